@@ -1,0 +1,60 @@
+"""Paths into a call's arguments: `updates.3.value`, and patterns such as `updates.*.value`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+Path = tuple[str | int, ...]
+Pattern = tuple[str, ...]
+
+EVERY = "*"
+
+
+def dotted(path: Path) -> str:
+    return ".".join(map(str, path))
+
+
+def parse(text: str) -> Pattern:
+    return tuple(text.split("."))
+
+
+def fits(path: Path, pattern: Pattern) -> bool:
+    return len(path) == len(pattern) and all(
+        wanted in (EVERY, str(step)) for step, wanted in zip(path, pattern, strict=True)
+    )
+
+
+def members(value: Any) -> Iterable[tuple[Any, Any]]:
+    """The keys or positions of a JSON container, with their values."""
+    if type(value) is dict:
+        return value.items()
+    return enumerate(value) if type(value) is list else ()
+
+
+def select(root: Any, pattern: Pattern) -> list[tuple[Path, Any, Any]]:
+    """Everything that the pattern names, as (path, value, the item under the last `*`)."""
+    found: list[tuple[Path, Any, Any]] = [((), root, None)]
+    for step in pattern:
+        parents, found = found, []
+        for path, value, item in parents:
+            if step == EVERY:
+                found += [((*path, key), member, member) for key, member in members(value)]
+            elif type(value) is dict:
+                if step in value:
+                    found.append(((*path, step), value[step], item))
+            elif type(value) is list and step.isdecimal() and int(step) < len(value):
+                found.append(((*path, int(step)), value[int(step)], item))
+    return found
+
+
+def exists(root: Any, path: Path) -> bool:
+    try:
+        at(root, path)
+    except (LookupError, TypeError):
+        return False
+    return True
+
+
+def at(root: Any, path: Path) -> Any:
+    for step in path:
+        root = root[step]
+    return root

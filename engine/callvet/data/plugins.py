@@ -1,0 +1,130 @@
+"""What a rule kind or a lookup is made of. The built-in field rules use the same parts."""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from datetime import datetime, tzinfo
+from decimal import Decimal
+from typing import Any, Generic, ParamSpec, TypeVar
+
+from callvet.wording import Message
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+JSON_TYPES = frozenset({"null", "boolean", "integer", "number", "string", "array", "object"})
+NUMBER_TYPES = frozenset({"integer", "number"})
+
+
+@dataclass(frozen=True, slots=True)
+class Fail:
+    """The value is refused. `message` is text, or a mapping from language to text."""
+
+    message: Message
+    _: KW_ONLY
+    code: str = "rule_failed"
+    suggestions: Sequence[Any] = ()
+    choices: Sequence[Any] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Fix:
+    """The value is wrong, and this is its one reading. A `private` value is never shown to the model."""
+
+    value: Any
+    _: KW_ONLY
+    reason: str = "plugin"
+    private: bool = False
+
+
+class Alias(Fix):
+    """A fix that staff wrote down, so it applies at every risk level."""
+
+
+class Call:
+    """The call being checked. Read it; never change it."""
+
+    __slots__ = ("arguments", "context", "digits", "now", "tool")
+
+    tool: str
+    arguments: dict[str, Any]
+    context: Mapping[str, Any]
+    now: datetime
+    digits: dict[float, Decimal]  # numbers that were sent with more digits than a float holds
+
+
+Check = Callable[[Any, Call], Fail | Fix | None]
+
+
+class OptionError(ValueError):
+    """Raised by a rule's factory when its options cannot work."""
+
+    def __init__(self, message: Message, option: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.option = option
+
+
+@dataclass(frozen=True)
+class Field:
+    """The field that a rule is put on, as the tool's schema declares it."""
+
+    path: str
+    types: frozenset[str]
+    format: str | None
+    accepts: Callable[[Any], bool]
+    timezone: tzinfo | None
+
+
+@dataclass(frozen=True)
+class RuleKind(Generic[P]):
+    name: str
+    factory: Callable[P, Check]
+    types: frozenset[str]
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Check:
+        return self.factory(*args, **kwargs)
+
+
+@dataclass(frozen=True)
+class Lookup(Generic[P, R]):
+    name: str
+    function: Callable[P, R]
+    timeout: float | None
+    cache_seconds: float
+    cache_size: int
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.function(*args, **kwargs)
+
+    @property
+    def is_async(self) -> bool:
+        return inspect.iscoroutinefunction(self.function)
+
+
+def rule(name: str, *, types: Collection[str] = JSON_TYPES) -> Callable[[Callable[P, Check]], RuleKind[P]]:
+    """Declare a rule kind for fields of these JSON types.
+
+    The decorated factory runs once, at load. Its keyword-only parameters are the options in YAML, and one
+    positional parameter before them, if it has one, receives the `Field`.
+    """
+    _check_name(name)
+    if unknown := set(types) - JSON_TYPES:
+        raise ValueError(f"rule {name!r}: {sorted(unknown)} are not JSON types")
+    allowed = frozenset(types) | (NUMBER_TYPES if "number" in types else frozenset())
+    return lambda factory: RuleKind(name, factory, allowed)
+
+
+def lookup(
+    name: str, *, timeout: float | None = None, cache_seconds: float = 0, cache_size: int = 1024
+) -> Callable[[Callable[P, R]], Lookup[P, R]]:
+    """Declare a function, plain or async, that expressions may call. `timeout` is in seconds."""
+    _check_name(name)
+    if (timeout is not None and timeout <= 0) or cache_seconds < 0 or cache_size < 1:
+        raise ValueError(f"lookup {name!r}: timeout, cache_seconds and cache_size must be positive")
+    return lambda function: Lookup(name, function, timeout, cache_seconds, cache_size)
+
+
+def _check_name(name: object) -> None:
+    if not (isinstance(name, str) and name.isidentifier()):
+        raise TypeError(f'a plugin needs a name of letters, digits and "_", as in @rule("my_rule"): {name!r}')

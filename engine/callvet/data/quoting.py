@@ -1,0 +1,41 @@
+"""Showing untrusted values inside a sentence: short, on one line, and with nothing that a terminal obeys."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
+
+
+def printable(text: str) -> str:
+    """Spell out control and invisible characters as escapes."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def clip(text: str, width: int = 80) -> str:
+    text = printable(text[: width + 1])
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def quote(value: Any, width: int = 80) -> str:
+    """A value as JSON, clipped."""
+    if not isinstance(value, dict | list):
+        return clip(_ENCODER.encode(value[:width] if isinstance(value, str) else value), width)
+    text = ""
+    for piece in _ENCODER.iterencode(value):
+        text += piece
+        if len(text) > width:
+            break
+    return clip(text, width)
+
+
+def listed(values: Iterable[Any]) -> list[str]:
+    """Values for a comma-separated list: text stands bare unless it could be misread."""
+    return [
+        clip(value)
+        if isinstance(value, str) and value == value.strip() != "" and "," not in value and not value.isdigit()
+        else quote(value)
+        for value in values
+    ]

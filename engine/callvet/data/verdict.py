@@ -1,0 +1,75 @@
+"""What the engine says about one call."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from callvet.data import feedback
+from callvet.data.findings import Correction, Problem, Status
+
+_OK = frozenset({Status.PASS, Status.WARN, Status.CORRECTED})
+
+
+@dataclass(slots=True, repr=False)
+class Verdict:
+    """`arguments` (when ok) and `proposed` (when confirming) hold real values; all else is masked."""
+
+    status: Status
+    tool: str
+    arguments: dict[str, Any] | None
+    revision: str
+    language: str
+    _mask: Callable[[Any], Any] = field(compare=False)
+    problems: tuple[Problem, ...] = ()
+    corrections: tuple[Correction, ...] = ()
+    proposed: dict[str, Any] | None = None
+    approval: str | None = None
+    _refunds: list[Callable[[], None]] | None = field(default=None, compare=False)
+
+    @property
+    def ok(self) -> bool:
+        return self.status in _OK
+
+    def __bool__(self) -> bool:
+        return self.status in _OK
+
+    def feedback(self) -> str:
+        """What to tell the model; empty for a plain pass."""
+        return feedback.for_model(self.status, self.tool, self.problems, self.corrections, self.language)
+
+    def user_message(self) -> str:
+        """What to tell the end user; empty when there is nothing to tell."""
+        return feedback.for_user(self.status, self.problems, self._mask(self.proposed), self.language)
+
+    def release(self) -> None:
+        """Give back the budgets that this verdict spent. Only the first call does anything."""
+        try:
+            refund = (self._refunds or []).pop()  # atomic, so two threads cannot both get it
+        except IndexError:
+            return
+        refund()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The verdict as JSON data, with sensitive values masked."""
+        return {
+            "status": self.status.value,
+            "ok": self.ok,
+            "tool": self.tool,
+            "arguments": self._mask(self.arguments),
+            "proposed": self._mask(self.proposed),
+            "approval": self.approval,
+            "problems": [problem.to_dict() for problem in self.problems],
+            "corrections": [correction.to_dict() for correction in self.corrections],
+            "revision": self.revision,
+            "feedback": self.feedback(),
+        }
+
+    def __repr__(self) -> str:
+        parts = {
+            "arguments": self._mask(self.arguments),
+            "proposed": self._mask(self.proposed),
+            "problems": self.problems,
+            "corrections": self.corrections,
+        }
+        details = "".join(f", {name}={value!r}" for name, value in parts.items() if value)
+        return f"Verdict({self.status.value!r}, tool={self.tool!r}{details})"

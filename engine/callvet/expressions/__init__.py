@@ -1,0 +1,1 @@
+"""The expression language: checked against the schemas at load, and compiled into closures."""

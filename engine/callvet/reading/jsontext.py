@@ -1,0 +1,121 @@
+"""Parsing a model's JSON text, and the repairs to it that have one reading."""
+
+import ast
+import json
+import re
+from decimal import Decimal
+from typing import Any
+
+import jiter
+
+from callvet.data import limits
+from callvet.data.limits import LimitError
+from callvet.reading.plain import NotJSONError, plain, same
+
+# An outline of the text (digits as 0, exponents as e, openings as [) shows cheaply whether it can hold
+# anything that the parser lets through: a number that a float changes, or nesting past the limit.
+_CLASSES = dict.fromkeys(b"0123456789.", "0") | dict.fromkeys(b"eE", "e") | dict.fromkeys(b"[{", "[")
+_OUTLINE = "".join(_CLASSES.get(byte, " ") for byte in range(256)).encode()
+_LONG_NUMBER = b"0" * 16
+
+_FENCE = re.compile(r"```(?:json5?|python|javascript|js)?(.*)```", re.DOTALL | re.IGNORECASE)
+_STRAY_OBJECT = re.compile(r"\{\s*\}\s*(?=\{)")
+# A string with no closing quote runs to the end, so that no text is scanned twice.
+_TOKEN = re.compile(
+    r""" "[^"\\]*(?:\\.[^"\\]*)*"? | '[^'\\]*(?:\\.[^'\\]*)*(?P<closed>')?
+       | [\[{]\s*, | ,\s*(?P<end>[\]}]) | \b(?:True|False|None)\b """,
+    re.DOTALL | re.VERBOSE,
+)
+_PYTHON_ESCAPES = re.compile(r"""\\[\\'"bfnrtxuU]""")
+_PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
+
+
+def parse(text: str | bytes, digits: dict[float, Decimal], depth: int = 0) -> tuple[Any, bool]:
+    """The value, and whether the text had to be repaired. Raises NotJSONError or LimitError."""
+    if len(text) > limits.ARGUMENT_BYTES:
+        raise LimitError("bytes", limits.ARGUMENT_BYTES)
+    try:
+        data = text.encode() if isinstance(text, str) else text
+    except UnicodeError:
+        raise NotJSONError("json_character") from None
+    if len(data) > limits.ARGUMENT_BYTES:
+        raise LimitError("bytes", limits.ARGUMENT_BYTES)
+    outline = data.translate(_OUTLINE)
+    suspect = (
+        outline.find(b"0e") >= 0
+        or outline.find(_LONG_NUMBER) >= 0
+        or outline.count(b"[") + depth > limits.DEPTH
+        or data.find(b"\\u0000") >= 0
+    )
+    try:
+        value = jiter.from_json(
+            data, allow_inf_nan=False, catch_duplicate_keys=True, float_mode="decimal" if suspect else "float"
+        )
+    except (ValueError, ArithmeticError):
+        return plain(_repair(data), digits, depth), True
+    return (plain(value, digits, depth) if suspect else value), False
+
+
+def _repair(data: bytes) -> Any:
+    try:
+        text = data.decode().strip()
+    except UnicodeError:
+        raise NotJSONError("json_character") from None
+    if fenced := _FENCE.fullmatch(text):
+        text = fenced[1].strip()
+    if stray := _STRAY_OBJECT.match(text):
+        text = text[stray.end() :]
+    try:
+        # Text that is JSON already needs no scan, and some refusals show without one.
+        return _DECODER.decode(text)
+    except json.JSONDecodeError as error:
+        if error.msg == "Extra data" or error.pos == len(text) or error.msg.startswith("Unterminated"):
+            raise _refusal(error) from None
+    try:
+        return _DECODER.decode(_TOKEN.sub(_as_json, text))
+    except json.JSONDecodeError as error:
+        raise _refusal(error) from None
+
+
+def _refusal(error: json.JSONDecodeError) -> NotJSONError:
+    if error.msg == "Extra data":
+        return NotJSONError("json_extra")
+    cut = error.pos == len(error.doc) > 0 or error.msg.startswith("Unterminated")
+    return NotJSONError("json_cut" if cut else "json_syntax")
+
+
+def _as_json(token: re.Match[str]) -> str:
+    if not token[0].startswith("'"):
+        return token["end"] or _PYTHON_WORDS.get(token[0], token[0])
+    if not token["closed"]:
+        raise NotJSONError("json_cut")
+    if "\\" not in token[0]:
+        return json.dumps(token[0][1:-1])
+    if "\\" in _PYTHON_ESCAPES.sub("", token[0]):
+        raise NotJSONError("json_syntax")
+    try:
+        return json.dumps(ast.literal_eval(token[0].replace("\n", "\\n").replace("\r", "\\r")))
+    except (SyntaxError, ValueError):
+        raise NotJSONError("json_syntax") from None
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result = dict(pairs)
+    if len(result) < len(pairs) and not all(same(value, result[key]) for key, value in pairs):
+        raise NotJSONError("json_repeated_key")
+    return result
+
+
+class _Decoder(json.JSONDecoder):
+    def decode(self, s: str, *_: Any) -> Any:  # type: ignore[override]
+        try:
+            return super().decode(s)
+        except RecursionError:
+            raise LimitError("levels", limits.DEPTH) from None
+        except (json.JSONDecodeError, NotJSONError):
+            raise
+        except (ValueError, ArithmeticError):
+            raise LimitError("digits", limits.NUMBER_DIGITS) from None
+
+
+_DECODER = _Decoder(strict=False, parse_float=Decimal, object_pairs_hook=_object)

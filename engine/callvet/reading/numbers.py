@@ -1,0 +1,54 @@
+"""Exact numbers, and the spellings of an amount that have one reading."""
+
+import re
+from decimal import Context, Decimal, DivisionByZero, Inexact, InvalidOperation, Overflow
+
+from callvet.data import limits
+from callvet.reading.text import narrow
+
+# Arithmetic that raises where it would round, whatever the host has done to decimal's own context.
+EXACT = Context(
+    prec=limits.RESULT_DIGITS,
+    Emax=limits.RESULT_DIGITS,
+    Emin=-limits.RESULT_DIGITS,
+    traps=[Inexact, InvalidOperation, Overflow, DivisionByZero],
+)
+
+PLAIN = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
+# One comma and no point ("1,234") is a decimal comma in much of the world.
+_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}(?:(?:,[0-9]{3})+\.[0-9]+|(?:,[0-9]{3}){2,})")
+_UNITS = {"万": 4, "萬": 4, "亿": 8, "億": 8}
+
+
+def exact(number: int | float | Decimal) -> Decimal:
+    """The number that the digits say: 0.1 is one tenth."""
+    return Decimal(repr(number) if isinstance(number, float) else number)
+
+
+def json_number(number: Decimal) -> int | float | None:
+    """The int or float with exactly this value, if there is one."""
+    if number == number.to_integral_value():
+        return int(number)
+    near = float(number)
+    return near if exact(near) == number else None
+
+
+def spelled(number: int | float | Decimal) -> str:
+    """The digits, with no exponent."""
+    return format(exact(number), "f")
+
+
+def read_plain(text: str) -> Decimal | None:
+    return Decimal(text) if len(text) <= limits.NUMBER_DIGITS and PLAIN.fullmatch(text) else None
+
+
+def read_amount(text: str) -> Decimal | None:
+    """Read `1,234.50`, `1.5万` or full-width digits. `1,234` and `$5` have no single reading."""
+    if len(text) > limits.NUMBER_DIGITS:
+        return None
+    text = narrow(text).strip()
+    power = _UNITS.get(text[-1:], 0)
+    if power:
+        text = text[:-1].rstrip()
+    number = read_plain(text.replace(",", "") if _GROUPED.fullmatch(text) else text)
+    return None if number is None else Decimal(spelled(EXACT.scaleb(number, power)))

@@ -1,0 +1,100 @@
+"""Turning a Python object into plain JSON data that is safe to validate, or saying why it is not."""
+
+import math
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from callvet.data import limits
+from callvet.data.limits import LimitError
+from callvet.reading.numbers import exact
+
+_UNUSABLE = re.compile("[\x00\ud800-\udfff]")
+_LARGEST = 10**limits.NUMBER_DIGITS
+_TYPES = {
+    type(None): "null",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
+
+
+class NotJSONError(ValueError):
+    """`cause` names the catalogue entry that says what is wrong."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+
+def json_type(value: Any) -> str:
+    return _TYPES[type(value)]
+
+
+def same(left: Any, right: Any) -> bool:
+    """Equality of JSON values, where true is not 1."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same(value, right[key]) for key, value in left.items())
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same, left, right))
+    return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
+
+
+def plain(value: Any, digits: dict[float, Decimal] | None = None, depth: int = 0) -> Any:
+    """A deep copy of `value`, which stands `depth` levels down. Raises NotJSONError or LimitError.
+
+    A Decimal becomes a float; where that loses digits, `digits` keeps them.
+    """
+    characters, values = limits.ARGUMENT_BYTES, limits.ARGUMENT_VALUES
+
+    def text(value: Any) -> str:
+        nonlocal characters
+        if not isinstance(value, str):
+            raise NotJSONError("json_key")
+        characters -= len(value)
+        if characters < 0:
+            raise LimitError("bytes", limits.ARGUMENT_BYTES)
+        if not value.isprintable() and _UNUSABLE.search(value):
+            raise NotJSONError("json_character")
+        return str.__str__(value)
+
+    def copy(value: Any, depth: int) -> Any:
+        nonlocal values
+        if isinstance(value, str):
+            return text(value)
+        if value is None or value is True or value is False:
+            return value
+        if isinstance(value, int):
+            if abs(value) >= _LARGEST:
+                raise LimitError("digits", limits.NUMBER_DIGITS)
+            return int(value)
+        if isinstance(value, float | Decimal):
+            return _float(value, digits)
+        if not isinstance(value, list | tuple | dict | Mapping):
+            raise NotJSONError("json_type")
+        if depth >= limits.DEPTH:
+            raise LimitError("levels", limits.DEPTH)
+        values -= len(value) + 1
+        if values < 0:
+            raise LimitError("values", limits.ARGUMENT_VALUES)
+        if isinstance(value, list | tuple):
+            return [copy(item, depth + 1) for item in value]
+        return {text(key): copy(item, depth + 1) for key, item in value.items()}
+
+    return copy(value, depth)
+
+
+def _float(number: float | Decimal, digits: dict[float, Decimal] | None) -> float:
+    near = math.nan if isinstance(number, Decimal) and number.is_nan() else float(number)
+    if not math.isfinite(near) or (near == 0) != (number == 0):
+        raise NotJSONError("json_number")
+    if isinstance(number, Decimal) and exact(near) != number:
+        if len(number.as_tuple().digits) > limits.NUMBER_DIGITS:
+            raise LimitError("digits", limits.NUMBER_DIGITS)
+        if digits is not None:
+            digits[near] = number
+    return near

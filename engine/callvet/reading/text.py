@@ -1,0 +1,79 @@
+"""When two spellings are the same text, and when two names only resemble each other."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from rapidfuzz.distance import OSA
+
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: 0x20}
+# Unicode's default-ignorable code points, and the control characters that are not white space.
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
+    "\u202a-\u202e\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffb"
+    "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
+)
+_INNER_SEPARATORS = re.compile(r"(?<=[^\s_-])[\s_-]+(?=[^\s_-])")
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\da-zA-Z_]+")
+_LONGEST_NAME = 200
+
+
+def decode(data: bytes) -> str:
+    """UTF-8 or UTF-16, with or without a byte order mark. Raises UnicodeDecodeError."""
+    return data.decode(json.detect_encoding(data))
+
+
+def narrow(text: str) -> str:
+    """Full-width letters, digits and punctuation as ASCII."""
+    return text.translate(_NARROW)
+
+
+def visible(text: str) -> str:
+    return _INVISIBLE.sub("", text)
+
+
+def spaced(text: str) -> str:
+    """Lower case and narrow, with one space for each inner run of spaces, `_` and `-`."""
+    return _INNER_SEPARATORS.sub(" ", unicodedata.normalize("NFKC", text).casefold().strip())
+
+
+def fold(text: str) -> str:
+    """What is left when letter case, width and separators are ignored.
+
+    A separator stays where it may carry meaning: at either end (`-5`, `A-`), and between digits (`1-23`).
+    """
+    if text.isascii() and text.isalnum():
+        return text.lower()
+    return re.sub(r"(?<!\d) | (?!\d)", "", spaced(text))
+
+
+def words(name: str) -> list[str]:
+    """The words of `sheetName`, `sheet_name` or `sheet-name`."""
+    return [word.casefold() for word in _WORDS.findall(name[:_LONGEST_NAME])]
+
+
+def squash(name: str) -> str:
+    """A key or a tool's name, without its letter case or separators."""
+    return fold(name.replace(".", "_")).strip("_-") if len(name) <= _LONGEST_NAME else name
+
+
+def misspelt(name: str, other: str) -> bool:
+    """Whether the two names are a slip of the hand apart."""
+    name, other = squash(name), squash(other)
+    slips = (0, 0, 0, 0, 1, 1, 1, 2)[min(max(len(name), len(other)), 7)]
+    return OSA.distance(name, other, score_cutoff=slips) <= slips
+
+
+def resembling(name: str, candidates: Iterable[str]) -> list[str]:
+    """The candidates that `name` may have been meant as, nearest first: misspelt, cut short or extended."""
+    if len(name) > _LONGEST_NAME:
+        return []
+    own, short = set(words(name)), squash(name)
+
+    def resembles(candidate: str) -> bool:
+        other, (low, high) = set(words(candidate)), sorted((short, squash(candidate)), key=len)
+        shares_words = bool(own and other) and (own <= other or other <= own)
+        return shares_words or (len(low) >= 3 and high.startswith(low)) or misspelt(name, candidate)
+
+    return sorted(filter(resembles, candidates), key=lambda c: (OSA.distance(short, squash(c)), c))

@@ -1,0 +1,1 @@
+"""The engine, and the watcher that keeps its rules current."""

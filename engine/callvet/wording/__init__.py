@@ -1,0 +1,58 @@
+"""Every built-in sentence, in one folder of catalogues per language.
+
+An entry's `text` is for the model or the rule's author. It may add a `user` form, free of jargon, for the
+end user, and a `hint`.
+"""
+
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+
+LANGUAGES = ("en", "zh")
+
+
+@cache
+def catalogue(language: str) -> dict[str, dict[str, str]]:
+    entries: dict[str, dict[str, str]] = {}
+    for file in (files(__name__) / language).iterdir():
+        entries |= tomllib.loads(file.read_text("utf-8"))
+    return entries
+
+
+class Phrase:
+    """A sentence whose language is chosen later. A parameter may be a phrase, or a list of things to join."""
+
+    __slots__ = ("key", "parameters")
+
+    def __init__(self, key: str, /, **parameters: object) -> None:
+        self.key = key
+        self.parameters = parameters
+
+    def render(self, language: str, form: str = "text", /, **more: object) -> str:
+        """The sentence in that form. Without the form, `user` reads as `text` does and `hint` is empty."""
+        entry = catalogue(language)[self.key]
+        template = entry.get(form, "" if form == "hint" else entry["text"])
+        for name, value in self.parameters.items():
+            more[name] = value if type(value) is str else _fill(value, language, form)
+        return template.format_map(more)
+
+
+Message = str | Mapping[str, str] | Phrase
+
+
+def _fill(value: object, language: str, form: str) -> object:
+    if isinstance(value, Phrase):
+        return value.render(language, "text" if form == "hint" else form)
+    if isinstance(value, list | tuple):
+        return say(language, "comma").join(str(_fill(part, language, form)) for part in value)
+    return value
+
+
+def say(language: str, key: str, /, **parameters: object) -> str:
+    return Phrase(key, **parameters).render(language)
+
+
+def in_language(texts: Mapping[str, str], language: str) -> str:
+    """An author's text in this language, else in English, else in the first one that they gave."""
+    return texts.get(language) or texts.get("en") or next(iter(texts.values()))

@@ -1,0 +1,1 @@
+"""Rule kinds that ship with callvet, written against its public API alone."""

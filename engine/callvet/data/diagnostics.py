@@ -1,8 +1,10 @@
 """What a rule's author is told when the rules cannot be loaded."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from callvet.wording import say
 
 
 class Place(NamedTuple):
@@ -23,10 +25,11 @@ class Diagnostic:
     column: int
     message: str
     hint: str = ""
+    language: str = field(default="en", repr=False)
 
     def __str__(self) -> str:
         text = f"{self.file}:{self.line}:{self.column}: {self.message}"
-        return f"{text}\n  {self.hint}" if self.hint else text
+        return f"{text}\n  {say(self.language, 'hint', hint=self.hint)}" if self.hint else text
 
 
 class LoadError(Exception):

@@ -7,6 +7,7 @@ from datetime import datetime, tzinfo
 from decimal import Decimal
 from typing import Any, Generic, ParamSpec, TypeVar
 
+from callvet.data.diagnostics import Place
 from callvet.wording import Message
 
 P = ParamSpec("P")
@@ -57,12 +58,12 @@ Check = Callable[[Any, Call], Fail | Fix | None]
 
 
 class OptionError(ValueError):
-    """Raised by a rule's factory when its options cannot work."""
+    """Raised by a rule's factory when its options cannot work. `at` is the option at fault, or a place."""
 
-    def __init__(self, message: Message, option: str | None = None) -> None:
+    def __init__(self, message: Message, at: str | Place | None = None) -> None:
         super().__init__(message)
         self.message = message
-        self.option = option
+        self.at = at
 
 
 @dataclass(frozen=True)

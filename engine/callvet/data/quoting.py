@@ -35,7 +35,10 @@ def listed(values: Iterable[Any]) -> list[str]:
     """Values for a comma-separated list: text stands bare unless it could be misread."""
     return [
         clip(value)
-        if isinstance(value, str) and value == value.strip() != "" and "," not in value and not value.isdigit()
+        if isinstance(value, str)
+        and value == value.strip() != ""
+        and "," not in value
+        and not value.isdigit()
         else quote(value)
         for value in values
     ]

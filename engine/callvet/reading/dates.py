@@ -104,4 +104,4 @@ def read_bound(text: str) -> Bound | None:
         shift = relativedelta(**{f"{unit}s": int(count) * (-1 if direction == "ago" else 1)})  # type: ignore[arg-type]
         return Bound(text, by_day=unit not in ("second", "minute", "hour"), shift=shift)
     fixed = read_spelling(text, None)
-    return fixed and Bound(fixed.isoformat(), by_day=not isinstance(fixed, datetime), fixed=fixed)
+    return Bound(fixed.isoformat(), by_day=not isinstance(fixed, datetime), fixed=fixed) if fixed else None

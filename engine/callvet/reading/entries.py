@@ -5,6 +5,7 @@ from decimal import Decimal, InvalidOperation
 from functools import cached_property
 
 from callvet.data import limits
+from callvet.data.diagnostics import Place
 from callvet.reading.fuzzy import Matcher
 from callvet.reading.numbers import exact
 from callvet.reading.text import fold, narrow, visible
@@ -13,8 +14,15 @@ from callvet.reading.text import fold, narrow, visible
 class Entries:
     """An immutable list. It outlives reloads that leave its file alone, and so do its indexes."""
 
-    def __init__(self, names: Iterable[str], aliases: Mapping[str, str], *, public: bool, name: str = "") -> None:
-        self.name = name  # empty for an inline list
+    def __init__(
+        self,
+        names: Iterable[str],
+        aliases: Mapping[str, str],
+        *,
+        public: bool,
+        places: Mapping[str, Place] | None = None,
+    ) -> None:
+        self.places = places or {}
         self.public = public
         self.names = dict.fromkeys(names)
         self.aliases = aliases

@@ -107,7 +107,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 class _Decoder(json.JSONDecoder):
-    def decode(self, s: str, *_: Any) -> Any:  # type: ignore[override]
+    def decode(self, s: str, *_: Any) -> Any:
         try:
             return super().decode(s)
         except RecursionError:

@@ -12,7 +12,7 @@ from callvet.reading.numbers import exact
 
 _UNUSABLE = re.compile("[\x00\ud800-\udfff]")
 _LARGEST = 10**limits.NUMBER_DIGITS
-_TYPES = {
+JSON_TYPE = {
     type(None): "null",
     bool: "boolean",
     int: "integer",
@@ -32,7 +32,7 @@ class NotJSONError(ValueError):
 
 
 def json_type(value: Any) -> str:
-    return _TYPES[type(value)]
+    return JSON_TYPE[type(value)]
 
 
 def same(left: Any, right: Any) -> bool:

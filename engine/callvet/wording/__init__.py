@@ -44,7 +44,7 @@ Message = str | Mapping[str, str] | Phrase
 def _fill(value: object, language: str, form: str) -> object:
     if isinstance(value, Phrase):
         return value.render(language, "text" if form == "hint" else form)
-    if isinstance(value, list | tuple):
+    if isinstance(value, list):
         return say(language, "comma").join(str(_fill(part, language, form)) for part in value)
     return value
 

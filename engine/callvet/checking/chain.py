@@ -1,0 +1,150 @@
+"""What a rule folder compiles into: one frozen chain of rules for each tool."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+from decimal import Decimal
+from typing import Any, Literal
+
+from callvet.checking.masking import Mask
+from callvet.data.findings import Severity
+from callvet.data.paths import Path, Pattern
+from callvet.data.plugins import Call, Check
+from callvet.expressions.closures import Evaluate
+from callvet.expressions.environment import Origin
+from callvet.expressions.templates import Template
+from callvet.reading.entries import Entries
+from callvet.reading.plain import JSON_TYPE
+from callvet.schemas.document import Document
+from callvet.schemas.shape import Shape
+
+Period = Literal["minute", "hour", "day", "week", "month"]
+
+_TIMELESS = ("one_of", "none_of", "amount")  # kinds whose answer depends on the value alone
+
+
+@dataclass(frozen=True, slots=True)
+class FieldCheck:
+    """A built-in or plugin kind. `options` are as its factory received them."""
+
+    check: Check
+    types: frozenset[str]
+    options: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    name: str  # the key that holds the other tool's name
+    arguments: str
+    excluded: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Requirement:
+    holds: Evaluate
+    over: Pattern  # the field up to its last `*`: the items that it must hold for
+    text: str
+    reads: tuple[Origin, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    cap: Decimal
+    per: Period
+    amount: Evaluate | None  # None: calls are counted
+    by: tuple[Evaluate, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    name: str
+    kind: str
+    body: FieldCheck | Document | ToolCall | Requirement | Budget  # a Document for the `schema` kind
+    field: Pattern
+    when: Evaluate | None
+    message: Template | None
+    severity: Severity
+    exported: bool
+    uses_lookups: bool
+    position: int  # in the chain, by file order
+    source: str
+    fingerprint: str  # of what the rule says, wherever it stands
+
+    @property
+    def is_binding(self) -> bool:
+        """Whether it rejects, and under no condition."""
+        return self.when is None and self.severity == "reject"
+
+
+@dataclass(frozen=True, slots=True)
+class Risk:
+    correct: bool
+    unknown_arguments: Literal["reject", "drop", "allow"]
+    confirm: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Chain:
+    name: str
+    description: str
+    schema: Document
+    shape: Shape
+    locate: Callable[[Path], str]  # a place in the schema, as file:line
+    risk: Risk
+    mask: Mask
+    field_rules: tuple[Rule, ...]  # in the order that they run
+    requirements: tuple[Rule, ...]
+    budgets: tuple[Rule, ...]
+    droppable: tuple[Pattern, ...]
+    has_defaults: bool
+    on_reject: Literal["retry", "ask_user", "stop"] | None
+    source: str
+
+    @property
+    def rules(self) -> list[Rule]:
+        return sorted((*self.field_rules, *self.requirements, *self.budgets), key=lambda rule: rule.position)
+
+    def refuses(self, field: Pattern, value: Any, exported_only: bool = False) -> bool:
+        """Whether this value fails on this field in every call, so that it should never be offered."""
+        call = Call()
+        call.digits = {}
+        return any(
+            rule.body.check(value, call) is not None
+            for rule in self.field_rules
+            if rule.field == field
+            and rule.kind in _TIMELESS
+            and rule.is_binding
+            and (rule.exported or not exported_only)
+            if isinstance(rule.body, FieldCheck) and JSON_TYPE[type(value)] in rule.body.types
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    tool: str
+    arguments: Any
+    expect: str
+    result: Any
+    rule: str | None
+    context: Mapping[str, Any]
+    now: datetime | None
+    lookups: Mapping[str, Any]
+    source: str
+
+
+@dataclass(frozen=True, slots=True)
+class RuleSet:
+    revision: str
+    chains: Mapping[str, Chain]
+    real_names: Mapping[str, str]  # by the name that some provider is given instead
+    by_spelling: Mapping[str, list[str]]  # tool names without case or separators
+    language: str
+    timezone: tzinfo | None
+    context: Shape | None  # given only if it has defaults
+    unknown_mask: Mask  # for a call to a tool that is not known
+    examples: tuple[Example, ...]
+    lists: Mapping[str, Entries]
+    values: Mapping[str, Any]
+    derived: dict[object, Any] = field(
+        default_factory=dict, compare=False
+    )  # caches that end with this revision

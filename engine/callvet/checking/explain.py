@@ -1,0 +1,166 @@
+"""Schema faults and unknown keys as findings: what is wrong, and what would be accepted."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from callvet.checking import keys
+from callvet.checking.repairs import LIST_MARKS
+from callvet.checking.run import Finding, Run
+from callvet.data import paths
+from callvet.data.paths import Path, dotted
+from callvet.data.plugins import Fail
+from callvet.data.quoting import clip, listed, quote
+from callvet.expressions.values import MISSING
+from callvet.kinds.lists import MOST_CHOICES, not_allowed
+from callvet.reading.text import resembling
+from callvet.schemas.faults import Fault
+from callvet.schemas.shape import Shape
+from callvet.wording import Phrase
+
+_BOUNDS = {
+    "minimum": "at_least",
+    "exclusiveMinimum": "more_than",
+    "maximum": "at_most",
+    "exclusiveMaximum": "less_than",
+}
+_CODES = {
+    **dict.fromkeys(("minLength", "minItems", "minProperties"), "too_short"),
+    **dict.fromkeys(("maxLength", "maxItems", "maxProperties"), "too_long"),
+    "pattern": "wrong_format",
+    "uniqueItems": "repeated_item",
+}
+_EXAMPLES = {
+    "date": "{now:%Y-%m-%d}",
+    "date-time": "{now:%Y-%m-%d}T09:30:00{offset}",
+    "time": "09:30:00{offset}",
+    "duration": "P1DT2H",
+    "email": "name@example.com",
+    "hostname": "example.com",
+    "ipv4": "192.0.2.1",
+    "ipv6": "2001:db8::1",
+    "uri": "https://example.com/page",
+    "uuid": "123e4567-e89b-12d3-a456-426614174000",
+}
+
+
+def describe(run: Run, fault: Fault) -> tuple[Fail, Any]:
+    """What to say about a fault, and the value to quote."""
+    path, keyword, expected, schema = fault
+    if keyword == "required":
+        return _missing(run, path), MISSING
+    value = paths.at(run.arguments, path)
+    if keyword == "false":
+        if not path or not isinstance(path[-1], str):
+            return Fail(Phrase("no_place"), code="schema"), value
+        return _unknown(run, path), MISSING
+    if keyword == "type":
+        return _wrong_type(expected, value), value
+    if keyword == "enum":
+        near = schema.entries.matcher.suggest(value) if type(value) is str else ()
+        return not_allowed(expected[: MOST_CHOICES + 1], len(expected), near), value
+    if keyword in _BOUNDS:
+        code = "too_small" if "inimum" in keyword else "too_large"
+        wanted = [
+            Phrase(key, limit=schema.limits[name]) for name, key in _BOUNDS.items() if name in schema.limits
+        ]
+        return Fail(Phrase(code, wanted=wanted), code=code), value
+    if keyword == "format":
+        example = _EXAMPLES.get(expected, "").format(now=run.now, offset=run.now.isoformat()[-6:])
+        return Fail(
+            Phrase("format_like" if example else "format", name=expected, example=example),
+            code="wrong_format",
+        ), value
+    size = len(value) if isinstance(value, str | list | dict) else 0
+    limit = clip(expected, 200) if isinstance(expected, str) else quote(expected, 200)
+    phrase = Phrase(f"schema_{keyword}", limit=limit, size=size)
+    if keyword == "pattern" and schema.raw.get("examples"):
+        phrase = Phrase("with_example", problem=phrase, example=quote(schema.raw["examples"][0]))
+    return Fail(phrase, code=_CODES.get(keyword, "schema")), value
+
+
+def unknown_keys(run: Run, oddities: list[keys.Oddity]) -> Iterator[Finding]:
+    """Findings for the keys that a schema, silent on them, would let through."""
+    warnings = 0
+    for path, shape, value in oddities:
+        if (
+            not shape.closed
+            or type(value) is not dict
+            or (not path and run.chain.risk.unknown_arguments == "allow")
+        ):
+            continue
+        missing = keys.omitted(shape, value)
+        for key in keys.unknown(shape, value):
+            if not path or resembling(key, missing):
+                yield Finding((*path, key), _unknown(run, (*path, key)), source=run.chain.source)
+            elif (warnings := warnings + 1) <= 100:
+                yield Finding(
+                    (*path, key), _unknown(run, (*path, key)), severity="warn", source=run.chain.source
+                )
+
+
+def _shape_at(run: Run, path: Path) -> Shape:
+    shape = run.chain.shape
+    for step in path:
+        shape = shape.child(step)
+    return shape
+
+
+def _place(path: Path) -> Phrase:
+    return Phrase("inside", path=clip(dotted(path))) if path else Phrase("top_level")
+
+
+def _unknown(run: Run, path: Path) -> Fail:
+    key, shape = str(path[-1]), _shape_at(run, path[:-1])
+    near = resembling(key, keys.omitted(shape, _sent(run, path[:-1])))
+    if not near and (home := keys.home(run, key, path[:-1])) is not None:
+        return Fail(Phrase("misplaced", place=_place(home)), code="unknown_argument")
+    names = [name for name in shape.names if name != key][:MOST_CHOICES]
+    phrase = Phrase("unknown_key" if names else "no_keys", names=listed(names))
+    return Fail(phrase, code="unknown_argument", suggestions=near[:1])
+
+
+def _sent(run: Run, path: Path) -> Any:
+    return paths.at(run.sent, path) if paths.exists(run.sent, path) else {}
+
+
+def _missing(run: Run, path: Path) -> Fail:
+    name = clip(dotted(path))
+    oddities: list[keys.Oddity] = [((), run.chain.shape, run.sent)]
+    oddities += [((key,), run.chain.shape.child(key), v) for key, v in list(run.sent.items())[:100]]
+    for place, shape, value in oddities:
+        if type(value) is dict and path[-1] in value and path[-1] not in shape.names and place != path[:-1]:
+            key = "missing_inside" if path[:-1] else "missing_top"
+            return Fail(
+                Phrase(key, name=name, place=_place(path[:-1]), found=clip(dotted(place))), code="missing"
+            )
+    shape = _shape_at(run, path)
+    options = shape.options or []
+    if 0 < len(options) <= MOST_CHOICES:
+        return Fail(
+            Phrase("missing_choice", name=name, choices=listed(options)), code="missing", choices=options
+        )
+    return Fail(Phrase("missing", name=name, kinds=_kinds(shape.types - {"null"})), code="missing")
+
+
+def _kinds(types: frozenset[str]) -> Phrase:
+    names = sorted(types - {"integer"} if "number" in types else types)
+    if not 0 < len(names) <= 4:
+        return Phrase("type_any")
+    phrase = Phrase(f"type_{names.pop()}")
+    for name in reversed(names):
+        phrase = Phrase("either", first=Phrase(f"type_{name}"), second=phrase)
+    return phrase
+
+
+def wrong_type(types: frozenset[str]) -> Fail:
+    return Fail(Phrase("wrong_type", kinds=_kinds(types)), code="wrong_type")
+
+
+def _wrong_type(types: frozenset[str], value: Any) -> Fail:
+    fail = wrong_type(types)
+    if "array" in types and type(value) is str and len(value) < 1000 and value.lstrip()[:1] not in "[{":
+        items = [item.strip() for item in re.split(f"[{LIST_MARKS}]", value) if item.strip()]
+        if len(items) > 1:
+            return Fail(fail.message, code=fail.code, suggestions=[items])
+    return fail

@@ -1,0 +1,241 @@
+"""The schema and the field rules: correct what fails and, if anything changed, check it all again."""
+
+import copy
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from callvet.checking import explain, intake, keys
+from callvet.checking.chain import FieldCheck, Rule, ToolCall
+from callvet.checking.repairs import Mender
+from callvet.checking.run import Change, Finding, Run
+from callvet.data import limits, paths
+from callvet.data.limits import LimitError
+from callvet.data.paths import Path
+from callvet.data.plugins import Alias, Fail, Fix
+from callvet.expressions.values import MISSING, EvaluationError
+from callvet.reading.plain import JSON_TYPE, plain, same
+from callvet.schemas.document import Document
+from callvet.schemas.faults import Faults
+from callvet.wording import Phrase
+
+_SPARE_ROUNDS = 16
+# A field rule knows better what to send than these schema faults do.
+_SUPERSEDED: dict[str, tuple[str, ...]] = {
+    "needs_correction": ("not_allowed", "wrong_format", "wrong_type"),
+    "not_allowed": ("not_allowed",),
+    "invalid_date": ("wrong_format",),
+    "invalid_amount": ("wrong_type",),
+}
+
+
+def settle(run: Run) -> None:
+    """Leave in `run` the arguments once nothing more can be corrected, and what is still wrong with them."""
+    chain = run.chain
+    for _ in range(len(chain.field_rules) + _SPARE_ROUNDS):
+        changes = len(run.changes)
+        valid = chain.schema.root.valid(run.sent)
+        oddities: list[keys.Oddity] = []
+        keys.survey(chain.shape, run.sent, (), oddities)
+        if not valid or oddities:
+            if _repair(run, valid, oddities):
+                continue
+            _explain(run, valid, oddities)
+        for rule in chain.field_rules:
+            _apply(run, rule)
+        if len(run.changes) == changes:
+            if len(run.findings) > 1:
+                _arrange(run)
+            return
+        run.findings.clear()
+    run.add(
+        Finding((), Fail(Phrase("rule_error"), code="rule_error"), source=chain.source, name="corrections")
+    )
+
+
+def _take(run: Run, changes: Iterable[Change], result: Any) -> None:
+    for change in changes:
+        run.change(change.path, change.before, change.after, change.reason, change.private)
+    run.look_at(result)
+
+
+def _repair(run: Run, valid: bool, oddities: list[keys.Oddity]) -> bool:
+    if changes := keys.tidy(run, oddities, run.correct):
+        _take(run, changes, keys.applied(run.sent, changes))
+        return True
+    if valid:
+        return False
+    mender = Mender(run, run.correct)
+    mended = mender.mend(run.chain.schema.root, run.sent, ())
+    if mender.changes:
+        _take(run, mender.changes, mended)
+    return bool(mender.changes)
+
+
+def _explain(run: Run, valid: bool, oddities: list[keys.Oddity]) -> None:
+    chain = run.chain
+    reported = set()
+    if not valid:
+        withheld = {} if run.correct else _withheld(run, chain.schema, run.sent, ())
+        for fault in Faults().find(chain.schema.root, run.sent):
+            if (fault.path, fault.keyword) not in reported:
+                reported.add((fault.path, fault.keyword))
+                fail, value = explain.describe(run, fault)
+                source = chain.locate((*fault.schema.pointer, fault.keyword))
+                run.add(
+                    Finding(fault.path, fail, value, source=source, instead=withheld.get(fault.path, MISSING))
+                )
+    for finding in explain.unknown_keys(run, oddities):
+        if (finding.path, "false") not in reported:
+            run.add(finding)
+
+
+def _withheld(run: Run, schema: Document, value: Any, path: Path) -> dict[Path, Any]:
+    """The repairs that the risk level does not allow, to be suggested instead."""
+    mender = Mender(run, freely=True)
+    mender.mend(schema.root, value, path)
+    return {change.path: change.after for change in mender.changes if change.after is not None}
+
+
+def _apply(run: Run, rule: Rule) -> None:
+    if rule.uses_lookups and run.rejected:
+        return
+    body, fixes = rule.body, None
+    for path, value, item in paths.select(run.arguments, rule.field):
+        if value is None:
+            continue
+        run.item = item
+        try:
+            if rule.when is not None and not rule.when(run):
+                continue
+            if type(body) is not FieldCheck:
+                changes = _inspect(run, rule, path, value)
+            elif JSON_TYPE[type(value)] not in body.types:
+                changes = _judge(run, rule, path, value, explain.wrong_type(body.types))
+            elif (result := body.check(value, run)) is None:
+                continue
+            else:
+                changes = _judge(run, rule, path, value, result)
+        except LimitError:
+            raise
+        except Exception as error:
+            run.broke(rule, path, error)
+            continue
+        if changes:
+            run.fired.append(rule)
+            fixes = fixes or []
+            fixes.append(Change(path, value, changes[0], "field"))
+    if fixes:
+        run.look_at(keys.applied(run.sent, fixes))
+
+
+def _judge(run: Run, rule: Rule, path: Path, value: Any, result: object) -> list[Any]:
+    """Record what a check returned. The list holds the field's new value, if it has one."""
+    if not isinstance(result, Fail | Fix):
+        raise EvaluationError(f"a check must return None, Fail or Fix, not {type(result).__name__}")
+    sent = not run.chain.has_defaults or paths.exists(run.sent, path)
+    if isinstance(result, Fail):
+        run.fail(rule, path, _checked(result), value)
+        return []
+    fixed = plain(result.value, depth=len(path))
+    if same(fixed, value):
+        return []
+    # A default is never written into the call.
+    if sent and (run.correct or isinstance(result, Alias)):
+        run.change(path, value, fixed, result.reason, result.private)
+        return [fixed]
+    fail = Fail(Phrase("not_listed" if result.private else "not_as_written"), code="needs_correction")
+    run.fail(rule, path, fail, value, MISSING if result.private else fixed)
+    return []
+
+
+def _checked(fail: Fail) -> Fail:
+    """Find a malformed plugin result now, while it can still be reported as the plugin's failure."""
+    if not isinstance(fail.message, Phrase):
+        texts = [fail.message] if isinstance(fail.message, str) else list(fail.message.values())
+        if not texts or not all(isinstance(text, str) for text in (*texts, fail.code)):
+            raise EvaluationError("a Fail's message must be text, or a mapping from language to text")
+        return Fail(
+            fail.message,
+            code=fail.code,
+            suggestions=plain([*fail.suggestions]),
+            choices=plain([*fail.choices]),
+        )
+    return fail
+
+
+def _inspect(run: Run, rule: Rule, path: Path, value: Any) -> list[Any]:
+    """The kinds that look inside a field. They see it as it was sent, without defaults."""
+    sent = paths.exists(run.sent, path)
+    value = paths.at(run.sent, path) if sent else value
+    if isinstance(rule.body, ToolCall):
+        return _tool_call(run, rule, rule.body, path, value) if sent else []
+    assert isinstance(rule.body, Document)
+    if rule.body.root.valid(value):
+        return []
+    mender = Mender(run, run.correct)
+    mended = mender.mend(rule.body.root, value, path)
+    if sent and mender.changes:
+        for change in mender.changes:
+            run.change(change.path, change.before, change.after, change.reason)
+        return [mended]
+    withheld = _withheld(run, rule.body, value, path)
+    for fault in Faults().find(rule.body.root, value, path):
+        run.fail(rule, fault.path, *explain.describe(run, fault), withheld.get(fault.path, MISSING))
+    return []
+
+
+def _tool_call(run: Run, rule: Rule, body: ToolCall, path: Path, value: Any) -> list[Any]:
+    if type(value) is not dict:
+        run.fail(rule, path, explain.wrong_type(frozenset({"object"})), value)
+        return []
+    if run.depth >= limits.NESTED_CALLS:
+        raise LimitError("calls", limits.NESTED_CALLS)
+    name, given = value.get(body.name), value.get(body.arguments)
+    chain = intake.find_tool(run.rules, name)
+    if chain is None or chain.name in body.excluded or (chain.name != name and not run.correct):
+        allowed = [tool for tool in run.rules.chains if tool not in body.excluded]
+        run.fail(rule, (*path, body.name), intake.unknown_tool(name, allowed), name)
+        return []
+    if chain.name != name:
+        run.change((*path, body.name), name, chain.name, "tool_name")
+        return [value | {body.name: chain.name}]
+    if given is None or given == "":
+        return []
+    inner = copy.copy(run)
+    inner.findings, inner.changes, inner.depth = [], [], run.depth + 1
+    inner.begin(chain)
+    inner.correct &= run.correct
+    if intake.read_arguments(inner, given, depth=len(path) + 1):
+        settle(inner)
+    run.steps, place = inner.steps, (*path, body.arguments)
+    for finding in inner.findings:
+        finding.path = (*place, *finding.path)
+        if finding.severity == "reject" or rule.severity == "warn":
+            finding.severity = rule.severity
+        finding.rule = finding.rule or rule
+        run.add(finding)
+    for change in inner.changes:
+        run.change((*place, *change.path), change.before, change.after, change.reason, change.private)
+    if not inner.changes:
+        return []
+    return [
+        value
+        | {body.arguments: json.dumps(inner.sent, ensure_ascii=False) if type(given) is str else inner.sent}
+    ]
+
+
+def _arrange(run: Run) -> None:
+    """Put the schema's findings first and the rules' in file order, and say each thing once."""
+    findings = sorted(run.findings, key=lambda finding: finding.rule.position if finding.rule else -1)
+    by_schema = {(f.path, f.fail.code): f for f in findings if f.rule is None}
+    dropped = set()
+    for finding in findings:
+        if finding.rule and finding.severity == "reject":
+            codes = _SUPERSEDED.get(finding.fail.code, ())
+            dropped |= {
+                id(by_schema[finding.path, code]) for code in codes if (finding.path, code) in by_schema
+            }
+            if not codes and (finding.path, "wrong_type") in by_schema:
+                dropped.add(id(finding))
+    run.findings[:] = [finding for finding in findings if id(finding) not in dropped]

@@ -1,0 +1,71 @@
+"""The first two steps of a call: which tool it names, and its arguments as one JSON object."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from callvet.checking.chain import Chain, RuleSet
+from callvet.checking.run import Finding, Run
+from callvet.data.plugins import Fail
+from callvet.data.quoting import listed
+from callvet.kinds.lists import MOST_CHOICES
+from callvet.reading import jsontext
+from callvet.reading.plain import NotJSONError, plain
+from callvet.reading.text import resembling, squash
+from callvet.wording import Phrase
+
+# What providers and chat templates leave on a name: a namespace, a channel marker, a call's index or brackets.
+_DEBRIS = re.compile(r"^(?:functions|default_api)[.:/]|<\|.*|:[0-9]+$|\(\)$", re.DOTALL)
+_LONGEST_NAME = 300
+
+
+def find_tool(rules: RuleSet, name: Any) -> Chain | None:
+    """The one tool with this name, but for letter case, separators and debris."""
+    if not isinstance(name, str) or len(name) > _LONGEST_NAME:
+        return None
+    bare = _DEBRIS.sub("", name.strip())
+    if chain := rules.chains.get(name) or rules.chains.get(rules.real_names.get(bare, bare)):
+        return chain
+    matches = rules.by_spelling.get(squash(bare), ())
+    return rules.chains[matches[0]] if len(matches) == 1 else None
+
+
+def unknown_tool(name: Any, allowed: Collection[str]) -> Fail:
+    near = resembling(_DEBRIS.sub("", name[:_LONGEST_NAME]), allowed)[:3] if isinstance(name, str) else []
+    few = 0 < len(allowed) <= MOST_CHOICES
+    phrase = Phrase("unknown_tool_among", choices=listed(allowed)) if few else Phrase("unknown_tool")
+    return Fail(phrase, code="unknown_tool", suggestions=near, choices=list(allowed) if few else ())
+
+
+def read_arguments(run: Run, given: Any, depth: int = 0) -> bool:
+    """Give the run its own copy of the arguments, or a finding that says why there are none."""
+    try:
+        if not isinstance(given, str | bytes):
+            value, repaired = plain(given, run.digits, depth), False
+            given = value
+        else:
+            value, repaired = jsontext.parse(given, run.digits, depth) if given else ("", False)
+        if type(value) is str and value.lstrip().startswith("{"):
+            value, repaired = jsontext.parse(value, run.digits, depth)[0], True
+    except NotJSONError as error:
+        return _refuse(
+            run, Fail(Phrase(error.cause), code="truncated" if error.cause == "json_cut" else "invalid_json")
+        )
+    if type(value) is not dict:
+        if value is not None and value != "":
+            return _refuse(run, Fail(Phrase("not_an_object"), code="invalid_json"))
+        run.change((), value, value := {}, "no_arguments")
+    elif repaired:
+        if not run.correct:
+            run.add(
+                Finding((), Fail(Phrase("json_not_strict"), code="invalid_json"), name="json", instead=value)
+            )
+        else:
+            run.change((), given.decode() if isinstance(given, bytes) else given, value, "json")
+    run.look_at(value)
+    return not run.findings
+
+
+def _refuse(run: Run, fail: Fail) -> bool:
+    run.add(Finding((), fail, name="json"))
+    return False

@@ -1,0 +1,70 @@
+"""`drop_invalid_items`: removing the bad items of an array, so that they do not sink the good ones."""
+
+from callvet.checking import keys
+from callvet.checking.failures import logger
+from callvet.checking.run import Change, Finding, Run
+from callvet.data import paths
+from callvet.data.feedback import FAILURES
+from callvet.data.paths import Path
+
+
+class Dropper:
+    """Remembers where each item first stood, so that findings and changes count items as the model did."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._positions: dict[Path, list[int]] = {}  # by the array's first path: where its items first stood
+        self._causes: list[Finding] = []
+        self._changes = 0
+
+    def drop(self) -> bool:
+        """Drop the items that have been rejected, if there are any. Call it after each pass."""
+        run = self._run
+        bad: dict[Path, set[int]] = {}
+        causes = []
+        for finding in run.findings:
+            if item := self._item(finding):
+                bad.setdefault(item[0], set()).add(item[1])
+                causes.append(finding)
+            finding.path = self._first(finding.path)
+        for change in run.changes[self._changes :]:
+            change.path = self._first(change.path)
+        if not bad:
+            if run.rejected:
+                run.findings[:0] = self._causes
+            return False
+        self._causes += causes
+        run.fired += [cause.rule for cause in causes if cause.rule]
+        for path in sorted(bad, key=len, reverse=True):  # inner arrays first, while their paths hold
+            self._remove(path, bad[path])
+        logger.warning("%s: invalid items were dropped: %d", run.tool, sum(map(len, bad.values())))
+        self._changes = len(run.changes)
+        run.findings.clear()
+        return True
+
+    def _item(self, finding: Finding) -> tuple[Path, int] | None:
+        """The innermost droppable array, and the position in it, that a finding blames."""
+        if finding.severity == "reject" and finding.fail.code not in FAILURES:
+            for size in reversed(range(len(finding.path))):
+                array, index = finding.path[:size], finding.path[size]
+                if isinstance(index, int) and any(paths.fits(array, p) for p in self._run.chain.droppable):
+                    return (array, index) if paths.exists(self._run.sent, array) else None
+        return None
+
+    def _remove(self, path: Path, indexes: set[int]) -> None:
+        run, first = self._run, self._first(path)
+        items = paths.at(run.sent, path)
+        positions = self._positions.get(first, range(len(items)))
+        for index in sorted(indexes):
+            run.change((*first, positions[index]), items[index], None, "invalid_item")
+        kept = [index for index in range(len(items)) if index not in indexes]
+        self._positions[first] = [positions[index] for index in kept]
+        run.look_at(keys.applied(run.sent, [Change(path, items, [items[index] for index in kept], "field")]))
+
+    def _first(self, path: Path) -> Path:
+        first: Path = ()
+        for step in path:
+            first += (
+                self._positions[first][step] if first in self._positions and isinstance(step, int) else step,
+            )
+        return first

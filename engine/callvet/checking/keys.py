@@ -1,0 +1,160 @@
+"""What a schema lets pass in silence: keys that it does not declare, and `5.0` for an integer."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from callvet.checking.run import Change, Run
+from callvet.data import limits, paths
+from callvet.data.limits import LimitError
+from callvet.data.paths import Path
+from callvet.reading import jsontext
+from callvet.reading.numbers import exact
+from callvet.reading.plain import NotJSONError
+from callvet.reading.text import resembling, squash
+from callvet.schemas.shape import Shape
+
+# An object with keys that are not declared, or a float in an integer's place.
+Oddity = tuple[Path, Shape, Any]
+
+_SEARCHED_SHAPES = 200
+
+
+def survey(shape: Shape, value: Any, path: Path, found: list[Oddity]) -> None:
+    """This runs for every call, so it looks only where the schema says that there may be something to find."""
+    if type(value) is dict:
+        if not value.keys() <= shape.names.keys():
+            found.append((path, shape, value))
+            for key, member in value.items():
+                if key not in shape.names and type(member) in _WORTH_A_LOOK and shape.child(key).is_noted:
+                    survey(shape.child(key), member, (*path, key), found)
+        for key, child in shape.noted:
+            if type(value.get(key)) in _WORTH_A_LOOK:
+                survey(child, value[key], (*path, key), found)
+    elif type(value) is list:
+        if shape.positions or shape.item.is_noted:
+            for index, item in enumerate(value):
+                if type(item) in _WORTH_A_LOOK:
+                    survey(shape.child(index) if shape.positions else shape.item, item, (*path, index), found)
+    elif shape.whole and value.is_integer():
+        found.append((path, shape, value))
+
+
+_WORTH_A_LOOK = frozenset({dict, list, float})
+
+
+def unknown(shape: Shape, value: dict[str, Any]) -> Iterator[str]:
+    return (key for key in value if not shape.covers(key))
+
+
+def omitted(shape: Shape, value: dict[str, Any]) -> list[str]:
+    return [name for name in shape.names if name not in value]
+
+
+def home(run: Run, key: str, wrong_place: Path) -> Path | None:
+    """Where else the schema declares this key and the call omits it, nearest the top first."""
+    places: list[tuple[Path, Shape, Any]] = [((), run.chain.shape, run.sent)]
+    for path, shape, value in places:
+        if len(places) > _SEARCHED_SHAPES:
+            break
+        if path != wrong_place and key in shape.names and not (type(value) is dict and key in value):
+            return path
+        places += [
+            ((*path, name), child, value.get(name) if type(value) is dict else None)
+            for name, child in shape.noted
+        ]
+        if "array" in shape.types and shape.item.names:
+            places.append(((*path, 0), shape.item, value[0] if type(value) is list and value else None))
+    return None
+
+
+def tidy(run: Run, oddities: list[Oddity], freely: bool) -> list[Change]:
+    """The changes that these call for. Unless `freely`, no name is repaired."""
+    if freely and (inner := _unwrapped(run)) is not None:
+        return [Change((), run.sent, inner, "wrapper")]
+    changes: list[Change] = []
+    for path, shape, value in oddities:
+        if type(value) is float:
+            changes.append(Change(path, value, round(run.digits.get(value) or exact(value)), "integer"))
+        else:
+            renames = _renames(run, path, shape, value) if freely else {}
+            changes += [Change((*path, name), key, name, "key") for key, name in renames.items()]
+            if not path and run.chain.risk.unknown_arguments == "drop":
+                changes += _drops(run, shape, value, renames)
+        if len(changes) > limits.CORRECTIONS:
+            raise LimitError("corrections", limits.CORRECTIONS)
+    return changes
+
+
+def _renames(run: Run, path: Path, shape: Shape, value: dict[str, Any]) -> dict[str, str]:
+    """Keys that differ only in case or separators from exactly one omitted key, where the call fails as it is."""
+    tolerated = not shape.closed or (
+        not path and not shape.forbids_others and run.chain.risk.unknown_arguments == "allow"
+    )
+    wanted = [name for name in omitted(shape, value) if name in shape.required or not tolerated]
+    spellings: dict[str, tuple[list[str], list[str]]] = {squash(name): ([], []) for name in wanted}
+    for side, keys in enumerate((unknown(shape, value), shape.names) if wanted else ()):
+        for key in keys:
+            spellings.get(squash(key), ([], []))[side].append(key)
+    return {sent[0]: names[0] for sent, names in spellings.values() if len(sent) == len(names) == 1}
+
+
+def _drops(run: Run, shape: Shape, value: dict[str, Any], renames: dict[str, str]) -> Iterator[Change]:
+    if not shape.closed or shape.forbids_others or renames:
+        return
+    keys = list(unknown(shape, value))
+    if len(keys) > limits.PROBLEMS:
+        raise LimitError("problems", limits.PROBLEMS)
+    missing = omitted(shape, value)
+    for key in keys:
+        # The model meant something by a key that has a place, or that holds what has one.
+        wraps = type(value[key]) is dict and any(name in value[key] for name in missing)
+        if not wraps and not resembling(key, missing) and home(run, key, ()) is None:
+            yield Change((key,), value[key], None, "unknown_argument")
+
+
+def _unwrapped(run: Run) -> dict[str, Any] | None:
+    """The arguments inside one wrapper key, such as `{"arguments": {...}}`."""
+    shape, sent = run.chain.shape, run.sent
+    if len(sent) != 1:
+        return None
+    ((key, inner),) = sent.items()
+    tolerated = not shape.closed or run.chain.risk.unknown_arguments == "allow"
+    if shape.covers(key) or (tolerated and run.chain.schema.root.valid(sent)):
+        return None
+    if type(inner) is str and inner.startswith("{"):
+        try:
+            inner, _ = jsontext.parse(inner, run.digits)
+        except NotJSONError:
+            return None
+    if type(inner) is not dict:
+        return None
+    if any("object" in shape.child(name).types for name in resembling(key, shape.names)):
+        return None  # more likely a misspelt argument than a wrapper
+    names = set(map(squash, shape.names))
+    return inner if any(squash(name) in names for name in inner) or not (inner or names) else None
+
+
+def applied(root: Any, changes: list[Change]) -> Any:
+    """A copy of `root` with the changes made. Containers that no change reaches are shared."""
+    holder = [root]
+    copied: set[int] = set()
+    for change in sorted(changes, key=lambda change: -len(change.path)):  # inner first: a rename moves them
+        parent, last = holder, 0
+        for step in change.path:
+            if id(parent[last]) not in copied:
+                parent[last] = parent[last].copy()
+                copied.add(id(parent[last]))
+            parent, last = parent[last], step  # type: ignore[assignment]
+        _apply(parent, last, change)
+    return holder[0]
+
+
+def _apply(parent: Any, step: str | int, change: Change) -> None:
+    if change.reason == "key":
+        items = [(step if key == change.before else key, value) for key, value in paths.members(parent)]
+        parent.clear()
+        parent.update(items)
+    elif change.reason == "unknown_argument":
+        del parent[step]
+    else:
+        parent[step] = change.after

@@ -1,0 +1,139 @@
+"""The path of a call: `judge` has no side effects but lookups; `conclude` spends budgets and gives the verdict."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from callvet.checking import budgets, fields, intake, verdicts
+from callvet.checking.chain import Requirement, Rule
+from callvet.checking.failures import log_failure, logger
+from callvet.checking.items import Dropper
+from callvet.checking.run import Finding, Run, past_limit
+from callvet.data import paths
+from callvet.data.budgets import Spend, Store, StoreError
+from callvet.data.findings import Status
+from callvet.data.limits import LimitError
+from callvet.data.plugins import Fail
+from callvet.data.quoting import clip
+from callvet.data.verdict import Verdict
+from callvet.wording import Phrase
+
+_CONFIRM = Fail(Phrase("needs_approval"), code="needs_approval")
+_NOT_MET = Fail(Phrase("not_met"), code="not_met"), Fail(Phrase("not_met_confirm"), code="not_met")
+
+
+def judge(run: Run, tool: Any, arguments: Any, truncated: bool) -> list[budgets.Demand]:
+    """Take the call as far as its budgets, and return what it would spend. Never raises on a model's output."""
+    try:
+        if _open(run, tool, truncated) and intake.read_arguments(run, arguments):
+            dropper = Dropper(run) if run.chain.droppable and run.correct else None
+            while True:
+                fields.settle(run)
+                if not (run.findings and run.rejected):
+                    for rule in run.chain.requirements:
+                        _require(run, rule)
+                if dropper is None or not dropper.drop():
+                    break
+            if run.chain.budgets and not run.rejected:
+                return budgets.demands(run)
+    except LimitError as error:
+        run.findings.insert(0, Finding((), past_limit(error), name="limits"))
+    except Exception as error:
+        log_failure("a check", error, run.sent)
+        run.findings.insert(0, Finding((), Fail(Phrase("rule_error"), code="rule_error"), name="engine"))
+    return []
+
+
+def _open(run: Run, tool: Any, truncated: bool) -> bool:
+    chain = run.rules.chains.get(tool) if type(tool) is str else None
+    if chain is None:
+        chain = intake.find_tool(run.rules, tool)
+        exact = chain is not None and chain.name in (tool, run.rules.real_names.get(tool))
+        if chain is None or not (exact or chain.risk.correct):
+            run.tool = clip(tool, 128) if isinstance(tool, str) else ""
+            run.add(Finding((), intake.unknown_tool(tool, run.rules.chains), run.tool, name="name"))
+            return False
+        if not exact:
+            run.change((), clip(tool, 128), chain.name, "tool_name")
+    run.begin(chain)
+    if truncated:
+        run.add(Finding((), Fail(Phrase("json_cut"), code="truncated"), name="json"))
+    return not truncated
+
+
+def _require(run: Run, rule: Rule) -> None:
+    body = rule.body
+    assert isinstance(body, Requirement)
+    for path, _, item in paths.select(run.arguments, body.over) if body.over else (((), None, None),):
+        run.item = item
+        try:
+            if (rule.when is not None and not rule.when(run)) or body.holds(run):
+                continue
+        except Exception as error:
+            run.broke(rule, (*path, *rule.field[len(path) :]), error)
+            if isinstance(error, LimitError):
+                return
+        else:
+            run.fail(rule, (*path, *rule.field[len(path) :]), _NOT_MET[rule.severity == "confirm"])
+
+
+def conclude(
+    run: Run, wanted: list[budgets.Demand], store: Store | None, dry_run: bool, approved: str | None
+) -> Verdict:
+    if not (run.findings or run.changes or wanted or run.chain.risk.confirm):
+        rules = run.rules
+        return Verdict(Status.PASS, run.tool, run.sent, rules.revision, rules.language, run.chain.mask)
+    spent: list[Spend] = []
+    token = None
+    if not run.rejected:
+        if run.chain.risk.confirm:
+            run.findings.append(
+                Finding((), _CONFIRM, severity="confirm", source=run.chain.source, name="risk")
+            )
+        if wanted and store:
+            spent = _charge(run, store, wanted, dry_run, approved)
+        token = _token(run)
+        if token is not None and token == approved and not run.rejected:
+            run.findings[:] = [finding for finding in run.findings if finding.severity != "confirm"]
+    verdict = verdicts.build(run, token)
+    if spent and store:
+        verdict._refunds = [partial(_refund, store, spent)]
+    return verdict
+
+
+def _charge(
+    run: Run, store: Store, wanted: list[budgets.Demand], dry_run: bool, approved: str | None
+) -> list[Spend]:
+    waived: list[Rule] = []
+    if approved and any(rule.severity == "confirm" for rule, _ in wanted):
+        # The approval may cover budgets that are over, and only the store knows which those are.
+        before = len(run.findings)
+        budgets.charge(run, store, wanted, [], commit=False)
+        if _token(run) == approved:
+            waived = [f.rule for f in run.findings[before:] if f.rule and f.severity == "confirm"]
+        del run.findings[before:]
+    cleared = _token(run, waived) in (None, approved)
+    spent = budgets.charge(run, store, wanted, waived, commit=cleared and not dry_run)
+    if spent:  # nothing that was spent is left waiting for approval, even if a total fell meanwhile
+        run.findings[:] = [finding for finding in run.findings if finding.severity != "confirm"]
+    return spent
+
+
+def _token(run: Run, more: Iterable[Rule] = ()) -> str | None:
+    """A digest of exactly what a person would approve; None if nothing needs approval."""
+    asking = {f.rule.fingerprint if f.rule else f.name for f in run.findings if f.severity == "confirm"}
+    asking.update(rule.fingerprint for rule in more)
+    if not asking:
+        return None
+    return hashlib.sha256(
+        json.dumps([run.tool, run.sent, sorted(asking)], sort_keys=True).encode()
+    ).hexdigest()
+
+
+def _refund(store: Store, spent: list[Spend]) -> None:
+    try:
+        store.release(spent)
+    except StoreError as error:
+        logger.error("a budget could not be released, so it stays spent: %s", error)

@@ -1,0 +1,164 @@
+"""The state of one check: the arguments as they stand, and what has been found and changed."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Any
+
+from callvet.checking.chain import Chain, Rule, RuleSet
+from callvet.checking.defaults import with_defaults
+from callvet.checking.failures import LookupFailure, log_failure, logger
+from callvet.data import limits
+from callvet.data.findings import Severity
+from callvet.data.limits import LimitError
+from callvet.data.paths import Path
+from callvet.data.plugins import Fail, Lookup
+from callvet.expressions.values import MISSING, EvaluationError, Scope
+from callvet.schemas.patterns import PatternError
+from callvet.wording import Phrase
+
+Ask = Callable[[Lookup[..., Any], list[Any]], Any]
+
+
+@dataclass(slots=True)
+class Finding:
+    """A problem before it is put into words. `value` is MISSING where there is none to quote."""
+
+    path: Path
+    fail: Fail
+    value: Any = MISSING
+    rule: Rule | None = None
+    severity: Severity = "reject"
+    source: str = ""
+    name: str = "schema"  # of the stage, where there is no rule
+    item: Any = None
+    run: "Run | None" = None  # whose arguments the rule's own message speaks of
+    instead: Any = MISSING  # what would have been put here, had corrections been allowed
+
+
+@dataclass(slots=True)
+class Change:
+    path: Path
+    before: Any
+    after: Any
+    reason: str
+    private: bool = False
+
+
+class Run(Scope):
+    """`sent` is the call's own copy of the arguments. Rules see `arguments`, which adds the defaults."""
+
+    __slots__ = (
+        "answers",
+        "asker",
+        "chain",
+        "changes",
+        "correct",
+        "depth",
+        "findings",
+        "fired",
+        "rules",
+        "sent",
+    )
+
+    chain: Chain  # set once the tool is known
+    correct: bool
+
+    def __init__(
+        self, rules: RuleSet, context: Mapping[str, Any] | None, now: datetime | None, asker: Ask
+    ) -> None:
+        if now is not None and now.utcoffset() is None:
+            raise ValueError("`now` must be an aware datetime: the host's time zone is never assumed")
+        self.rules = rules
+        self.zone = zone = rules.timezone
+        self.now = datetime.now(zone or UTC) if now is None else now.astimezone(zone or UTC)
+        context = {} if context is None else context
+        self.context = with_defaults(rules.context, context) if rules.context else context
+        self.asker = asker
+        self.answers: dict[tuple[str, str], Any] = {}  # by a lookup's name and its arguments as JSON
+        self.findings: list[Finding] = []
+        self.changes: list[Change] = []
+        self.fired: list[Rule] = []  # the rules that corrected something, or had an item dropped
+        self.digits = {}
+        self.variables = {}
+        self.steps = limits.EXPRESSION_STEPS
+        self.depth = 0
+        self.sent: Any = None
+
+    def begin(self, chain: Chain) -> None:
+        self.chain = chain
+        self.tool = chain.name
+        self.correct = chain.risk.correct
+
+    def look_at(self, arguments: Any) -> None:
+        self.sent = arguments
+        self.arguments = with_defaults(self.chain.shape, arguments) if self.chain.has_defaults else arguments
+        self.memo = {}
+
+    @property
+    def today(self) -> date | None:
+        """Known only where the rules set a time zone."""
+        return self.now.date() if self.zone else None
+
+    @property
+    def rejected(self) -> bool:
+        return any(finding.severity == "reject" for finding in self.findings)
+
+    def add(self, finding: Finding) -> None:
+        """Past the limit, a rejection ends the check, and of the rest only a rule's first is kept."""
+        if len(self.findings) >= limits.PROBLEMS:
+            if finding.severity == "reject":
+                self.findings.sort(key=lambda other: other.severity != "reject")
+                if self.findings[limits.PROBLEMS - 1].severity == "reject":
+                    raise LimitError("problems", limits.PROBLEMS)
+            elif finding.severity == "warn" or any(other.rule is finding.rule for other in self.findings):
+                return
+        self.findings.append(finding)
+
+    def fail(self, rule: Rule, path: Path, fail: Fail, value: Any = MISSING, instead: Any = MISSING) -> None:
+        self.add(Finding(path, fail, value, rule, rule.severity, item=self.item, run=self, instead=instead))
+
+    def change(self, path: Path, before: Any, after: Any, reason: str, private: bool = False) -> None:
+        if len(self.changes) >= limits.CORRECTIONS:
+            raise LimitError("corrections", limits.CORRECTIONS)
+        self.changes.append(Change(path, before, after, reason, private))
+
+    def broke(self, rule: Rule, path: Path, error: Exception) -> None:
+        """A rule could not be worked out. That rejects the call, unless the rule only warns."""
+        if self.rejected or any(other.rule is rule and other.run is None for other in self.findings):
+            return
+        if isinstance(error, LookupFailure):
+            fail = Fail(Phrase(error.code), code=error.code)
+        elif isinstance(error, LimitError):
+            fail = past_limit(error)
+        else:
+            fail = Fail(Phrase("rule_error"), code="rule_error")
+            if isinstance(error, EvaluationError | PatternError):
+                logger.error("%s: the rule %s failed: %s", rule.source, rule.name, error)
+            else:
+                log_failure(f"{rule.source}: the rule {rule.name}", error, self.sent)
+        self.add(Finding(path, fail, rule=rule, severity="warn" if rule.severity == "warn" else "reject"))
+
+    def ask(self, lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
+        key = answer_key(lookup, arguments)
+        if key not in self.answers:
+            if len(self.answers) >= limits.LOOKUPS:
+                raise LimitError("lookups", limits.LOOKUPS)
+            try:
+                self.answers[key] = self.asker(lookup, arguments)
+            except LookupFailure as failure:
+                self.answers[key] = failure
+        if isinstance(answer := self.answers[key], LookupFailure):
+            raise LookupFailure(answer.code)
+        return answer
+
+
+def answer_key(lookup: Lookup[..., Any], arguments: list[Any]) -> tuple[str, str]:
+    return lookup.name, json.dumps(arguments, ensure_ascii=False, sort_keys=True)
+
+
+def past_limit(error: LimitError) -> Fail:
+    return Fail(
+        Phrase("past_limit", what=Phrase(f"limit_{error.what}", limit=f"{error.limit:,}")), code="too_big"
+    )

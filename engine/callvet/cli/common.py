@@ -1,0 +1,76 @@
+"""What the commands share: their options, and opening the rules."""
+
+import importlib
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+
+import click
+
+from callvet.data.diagnostics import LoadError
+from callvet.data.quoting import printable
+from callvet.loading import files, sources
+from callvet.runtime.engine import Engine
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+plugin_option = click.option(
+    "--plugin",
+    "plugins",
+    multiple=True,
+    metavar="MODULE",
+    help="A module or .py file with rule kinds or lookups.",
+)
+
+
+def rules_options(command: Command) -> Command:
+    """The RULES argument, with --tools and --plugin."""
+    about = "A JSON file of tool definitions, in any provider's format."
+    tools = click.option(
+        "--tools", multiple=True, type=click.Path(path_type=Path), metavar="FILE", help=about
+    )
+    return click.argument("rules", type=click.Path(path_type=Path))(tools(plugin_option(command)))
+
+
+class Broken(click.ClickException):
+    exit_code = 2
+
+    def show(self, file: Any = None) -> None:
+        click.echo(self.message, err=True)
+
+
+@contextmanager
+def reporting_broken_rules() -> Iterator[None]:
+    try:
+        yield
+    except LoadError as error:
+        raise Broken(str(error)) from None
+    except (TypeError, ValueError) as error:  # a plugin that cannot be registered
+        raise Broken(printable(str(error))) from None
+
+
+def open_engine(rules: Path, tools: Sequence[Path], plugins: Sequence[str]) -> Engine:
+    """An engine whose budgets are kept in memory, so that no command touches real totals."""
+    with reporting_broken_rules():
+        return Engine(rules, tools=read_tools(tools), plugins=import_plugins(plugins), state=":memory:")
+
+
+def read_tools(paths: Sequence[Path]) -> list[sources.Source]:
+    return [sources.parse(str(path), files.read(path), sources.tool_file) for path in paths]
+
+
+def import_plugins(names: Sequence[str]) -> list[ModuleType]:
+    modules = []
+    for name in names:
+        path = Path(name)
+        folder, module = (path.parent, path.stem) if path.suffix == ".py" else (Path(), name)
+        sys.path.insert(0, str(folder.absolute()))
+        try:
+            modules.append(importlib.import_module(module))
+        except Exception as error:
+            raise Broken(printable(f"--plugin {name}: {type(error).__name__}: {error}")) from None
+    return modules

@@ -1,0 +1,89 @@
+"""`callvet test`."""
+
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from callvet.checking.chain import RuleSet
+from callvet.cli import changes
+from callvet.cli.common import import_plugins, read_tools, reporting_broken_rules, rules_options
+from callvet.data.diagnostics import LoadError
+from callvet.data.quoting import printable
+from callvet.loading.files import Snapshot
+from callvet.loading.loader import Loader
+from callvet.runtime.examples import run_examples
+from callvet.runtime.watcher import Watcher
+from callvet.wording import say
+
+
+@click.command()
+@rules_options
+@click.option("--watch", is_flag=True, help="Test again on each save, and say what changed.")
+def test(rules: Path, tools: Sequence[Path], plugins: Sequence[str], watch: bool) -> None:
+    """Report every mistake in the files, run the examples, and name the rules that no example triggers."""
+    root = Path(os.path.abspath(rules))
+    with reporting_broken_rules():
+        loader = Loader(root, read_tools(tools), import_plugins(plugins))
+    tester = _Tester(loader)
+    status = tester.test(loader.scan())
+    if not watch:
+        sys.exit(status)
+    with contextlib.closing(Watcher(root, loader.scan, lambda: tester.snapshot, tester.retest)):
+        click.echo(say(tester.language, "watching"))
+        with contextlib.suppress(KeyboardInterrupt):
+            while not threading.Event().wait(1):
+                pass
+
+
+class _Tester:
+    def __init__(self, loader: Loader) -> None:
+        self.snapshot: Snapshot = {}
+        self.language = "en"
+        self._loader = loader
+        self._last: RuleSet | None = None
+
+    def retest(self, snapshot: Snapshot) -> None:
+        click.echo()
+        self.test(snapshot)
+
+    def test(self, snapshot: Snapshot) -> int:
+        self.snapshot = snapshot
+        try:
+            rules = self._loader.load(snapshot)
+        except LoadError as error:
+            self.language = error.diagnostics[0].language
+            click.echo(str(error), err=True)
+            click.secho(say(self.language, "mistakes", count=len(error.diagnostics)), fg="red", err=True)
+            return 2
+        self.language = rules.language
+        if self._last is not None:
+            click.secho("\n".join(changes.describe(self._last, rules)), bold=True)
+        self._last = rules
+        return self._examples(rules)
+
+    def _examples(self, rules: RuleSet) -> int:
+        fired, failed = set(), 0
+        for outcome in run_examples(rules):
+            fired |= {(rule.source, rule.fingerprint) for rule in outcome.fired}
+            if outcome.failure:
+                failed += 1
+                line = f"{outcome.example.source}: {outcome.example.tool}: {outcome.failure.render(self.language)}"
+                click.secho(printable(line), fg="red")
+                for line in outcome.verdict.feedback().splitlines()[1:]:
+                    click.echo(f"  {line}")
+        every = {
+            (rule.source, rule.fingerprint): rule for chain in rules.chains.values() for rule in chain.rules
+        }
+        if idle := [rule for key, rule in every.items() if key not in fired]:
+            click.secho(say(self.language, "untriggered"), fg="yellow")
+            for rule in idle:
+                click.echo(printable(f"  {rule.source}: {rule.name}"))
+        counts = {"tools": len(rules.chains), "rules": len(every), "lists": len(rules.lists)}
+        summary = say(self.language, "tested", passed=len(rules.examples) - failed, failed=failed, **counts)
+        click.secho(summary, fg="red" if failed else "green")
+        return 1 if failed else 0

@@ -1,0 +1,274 @@
+"""Each provider's strict subset of JSON Schema. What a subset cannot say moves into the description."""
+
+import copy
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from callvet.export.merging import DEFINITIONS, Json, describe, inline, merge
+from callvet.reading.plain import json_type
+from callvet.schemas.document import Document
+from callvet.schemas.keywords import ANNOTATIONS, KEYWORDS, subschemas
+from callvet.wording import say
+
+_FORMATS = frozenset({"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"})
+_NUMERIC = frozenset({"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"})
+_STRUCTURE = frozenset(
+    {"type", "description", "properties", "required", "items", "anyOf", "additionalProperties"}
+)
+_INTRICATE = re.compile(r"\(\?[=!<]|\\[1-9kbB]")  # lookaround, backreferences and word boundaries
+_MOST_SCHEMAS = 5000
+
+
+@dataclass(frozen=True)
+class Subset:
+    keywords: frozenset[str]  # beside those of _STRUCTURE
+    formats: frozenset[str]
+    closed: bool = True  # objects say `additionalProperties: false`
+    all_required: bool = False  # and an optional key takes null instead
+    recursion: bool = False
+
+
+OPENAI = Subset(
+    _NUMERIC | {"enum", "pattern", "format", "minItems", "maxItems"},
+    _FORMATS,
+    all_required=True,
+    recursion=True,
+)
+ANTHROPIC = Subset(frozenset({"enum", "pattern", "format", "default", "minItems"}), _FORMATS | {"uri"})
+GEMINI = Subset(
+    frozenset({"enum", "pattern", "format", "default", "minimum", "maximum"})
+    | {"minItems", "maxItems", "minLength", "maxLength"},
+    _FORMATS | {"uri"},
+    closed=False,
+)
+
+
+class Inexpressible(Exception):
+    """In the subset, the model could not make the calls that the tool needs."""
+
+
+def restrict(schema: Json, subset: Subset, language: str, text_for_objects: bool) -> Json:
+    """With `text_for_objects`, an object of free keys is asked for as JSON text, which a repair reads back."""
+    restrictor = _Restrictor(Document(schema), subset, language, text_for_objects)
+    root = restrictor.convert(schema, (), is_root=True)
+    return root | ({"$defs": restrictor.definitions} if restrictor.definitions else {})
+
+
+class _Restrictor:
+    def __init__(self, document: Document, subset: Subset, language: str, text_for_objects: bool) -> None:
+        self.definitions: dict[str, Json] = {}
+        self._document = document
+        self._subset = subset
+        self._language = language
+        self._text_for_objects = text_for_objects
+        self._names: dict[str, str] = {}
+        self._count = 0
+
+    def convert(
+        self, raw: Any, above: tuple[str, ...], is_root: bool = False, in_union: bool = False
+    ) -> Json:
+        self._count += 1
+        if not isinstance(raw, dict) or self._count > _MOST_SCHEMAS:
+            raise Inexpressible
+        references = [
+            part["$ref"] for part in (raw, *raw.get("allOf", ())) if isinstance(part, dict) and "$ref" in part
+        ]
+        if repeated := [reference for reference in references if reference in above]:
+            return self._recurse(repeated[0])
+        above, schema = (*above, *references), self._flat(raw)
+        branches = self._branches(schema, is_root)
+        if branches:
+            converted = [
+                self.convert(branch, above, in_union=len(branches) > 1 and _has_text(branches))
+                for branch in branches
+            ]
+            return self._finish(
+                schema,
+                {"anyOf": [b for c in converted for b in (c["anyOf"] if c.keys() == {"anyOf"} else [c])]},
+            )
+        kind = schema.pop("type")
+        if kind == "object":
+            return self._finish(schema, self._object(schema, above, is_root, in_union))
+        if kind == "array":
+            if "prefixItems" in schema or "items" not in schema:
+                raise Inexpressible
+            return self._finish(schema, {"type": kind, "items": self.convert(schema["items"], above)})
+        return self._finish(schema, {"type": kind})
+
+    def _flat(self, raw: Json) -> Json:
+        """A copy with `$ref` and `allOf` merged in, `const` as `enum`, and its type said."""
+        schema = copy.deepcopy({key: value for key, value in raw.items() if key not in DEFINITIONS})
+        for _ in range(10):
+            inline(schema, self._document)
+            for part in schema.pop("allOf", ()):
+                merge(schema, part if isinstance(part, dict) else {})
+        if "$ref" in schema:
+            raise Inexpressible
+        if "const" in schema:
+            schema["enum"] = [schema.pop("const")]
+        if "oneOf" in schema and "anyOf" not in schema:
+            schema["anyOf"] = schema.pop("oneOf")
+        if "type" not in schema and "enum" in schema:
+            schema["type"] = list(dict.fromkeys(map(json_type, schema["enum"])))
+        elif "type" not in schema and "properties" in schema:
+            schema["type"] = "object"
+        if isinstance(schema.get("type"), list) and len(schema["type"]) == 1:
+            (schema["type"],) = schema["type"]
+        return schema
+
+    def _branches(self, schema: Json, is_root: bool) -> list[Json]:
+        """Split a union, by `anyOf` or by a list of types, into schemas that stand alone."""
+        if isinstance(schema.get("type"), list):
+            types, rest = schema["type"], _take_constraints(schema)
+            return [branch for kind in types if (branch := _of_type(rest, kind))]
+        if "anyOf" not in schema:
+            if "type" not in schema:
+                raise Inexpressible
+            return []
+        if "type" in schema:
+            # The union only refines what is said here. It moves to the description, and its keys are offered.
+            for branch in (self._flat(b) for b in schema["anyOf"] if isinstance(b, dict)):
+                if any(name not in schema.get("properties", {}) for name in branch.get("properties", {})):
+                    if is_root:
+                        raise Inexpressible
+                    break
+            else:
+                return []
+        union = schema.pop("anyOf")
+        rest = _take_constraints(schema)
+        branches = [copy.deepcopy(branch) for branch in union if isinstance(branch, dict)]
+        for branch in branches:
+            merge(branch, rest)
+        return branches
+
+    def _object(self, schema: Json, above: tuple[str, ...], is_root: bool, in_union: bool) -> Json:
+        properties = {
+            name: child for name, child in schema.get("properties", {}).items() if child is not False
+        }
+        required = schema.get("required", [])
+        free = schema.get("additionalProperties", "properties" not in schema) is not False
+        if (
+            (free and not properties)
+            or "patternProperties" in schema
+            or not (properties or is_root or self._subset.closed)
+        ):
+            if is_root or in_union or not self._text_for_objects:
+                raise Inexpressible
+            describe(schema, say(self._language, "export_json_text"))
+            schema.pop("default", None)
+            return {"type": "string"}
+        if set(required) - properties.keys():
+            raise Inexpressible
+        converted = {name: self.convert(child, above) for name, child in properties.items()}
+        if self._subset.all_required:
+            converted = {
+                name: child if name in required else _or_null(child) for name, child in converted.items()
+            }
+            required = list(converted)
+        result = {"type": "object", "properties": converted, "required": required}
+        return result | ({"additionalProperties": False} if self._subset.closed else {})
+
+    def _recurse(self, reference: str) -> Json:
+        if not self._subset.recursion:
+            raise Inexpressible
+        if reference not in self._names:
+            name = self._names[reference] = f"d{len(self._names) + 1}"
+            self.definitions[name] = self.convert(
+                {"$ref": reference}, tuple(self._names.keys() - {reference})
+            )
+        return {"$ref": f"#/$defs/{self._names[reference]}"}
+
+    def _finish(self, schema: Json, result: Json) -> Json:
+        """Carry over the keywords that the subset has, and describe the rest."""
+        unsaid = {}
+        for keyword, value in schema.items():
+            if keyword == "description" or self._supports(keyword, value, result):
+                result[keyword] = value
+            elif keyword == "anyOf" or keyword in (KEYWORDS - _STRUCTURE - ANNOTATIONS) | {"default"}:
+                unsaid[keyword] = value
+        unsaid = {
+            key: value for key, value in unsaid.items() if not key.startswith("$") and value is not None
+        }
+        if unsaid:
+            parts = (f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in unsaid.items())
+            describe(result, f"({', '.join(parts)})")
+        return _compact(result, self._subset)
+
+    def _supports(self, keyword: str, value: Any, result: Json) -> bool:
+        if keyword not in self._subset.keywords:
+            return False
+        if keyword == "enum":
+            return all(
+                isinstance(v, str) if self._subset is GEMINI else not isinstance(v, dict | list)
+                for v in value
+            )
+        if keyword == "pattern":
+            return not _INTRICATE.search(value)
+        if keyword == "minItems" and self._subset is ANTHROPIC:
+            return value in (0, 1)
+        return keyword != "format" or (value in self._subset.formats and result.get("type") == "string")
+
+
+def _take_constraints(schema: Json) -> Json:
+    return {key: schema.pop(key) for key in list(schema) if key not in ANNOTATIONS}
+
+
+def _of_type(schema: Json, kind: str) -> Json | None:
+    """The schema for its values of one type; None if its enum has none."""
+    if "enum" in schema:
+        fits = {kind, "integer"} if kind == "number" else {kind}
+        schema = schema | {"enum": [option for option in schema["enum"] if json_type(option) in fits]}
+        if not schema["enum"]:
+            return None
+    return {"type": kind} if kind == "null" else schema | {"type": kind}
+
+
+def _has_text(branches: list[Json]) -> bool:
+    return any(branch.get("type") == "string" for branch in branches)
+
+
+def _or_null(schema: Json) -> Json:
+    about = {"description": schema.pop("description")} if "description" in schema else {}
+    branches = schema["anyOf"] if schema.keys() == {"anyOf"} else [schema]
+    return {"anyOf": branches if {"type": "null"} in branches else [*branches, {"type": "null"}], **about}
+
+
+def _compact(schema: Json, subset: Subset) -> Json:
+    """Gemini says `nullable` where the others have a branch for null."""
+    if subset is GEMINI and {"type": "null"} in schema.get("anyOf", ()):
+        branches = [branch for branch in schema.pop("anyOf") if branch != {"type": "null"}]
+        own = schema.pop("description", "")
+        schema = (branches[0] if len(branches) == 1 else {"anyOf": branches}) | schema | {"nullable": True}
+        if inner := schema.pop("description", "") or own:
+            schema["description"] = own
+            describe(schema, inner)
+    return schema
+
+
+@dataclass
+class Size:
+    """What providers count against their limits."""
+
+    properties: int = 0
+    optional: int = 0
+    unions: int = 0
+    enum_values: int = 0
+    characters: int = 0
+    depth: int = 0
+
+
+def size_of(schema: Json) -> Size:
+    size = Size()
+    for pointer, part in subschemas(schema):
+        names, options = part.get("properties", ()), part.get("enum", ())
+        size.properties += len(names)
+        size.optional += len(names) - len(part.get("required", ()))
+        size.unions += "anyOf" in part
+        size.enum_values += len(options)
+        size.characters += sum(len(str(text)) for text in (*names, *options))
+        size.depth = max(size.depth, 1 + pointer.count("properties") + pointer.count("items"))
+        if len(options) > 250 and sum(len(str(option)) for option in options) > 15_000:
+            size.characters += 120_000
+    return size

@@ -1,0 +1,126 @@
+"""The mistakes in an expression that show at load: unknown keys, and kinds that do not go together."""
+
+import ast
+from collections.abc import Iterable
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from callvet.data.quoting import clip, listed, quote
+from callvet.expressions.environment import Environment
+from callvet.expressions.syntax import ExpressionError
+from callvet.expressions.types import ORDERED, Kinds, Type
+from callvet.expressions.values import MISSING
+from callvet.reading.dates import read_iso
+from callvet.reading.plain import same
+from callvet.reading.text import resembling
+from callvet.schemas.patterns import PatternError, whole_matcher
+from callvet.wording import Phrase
+
+_UNKNOWN: dict[tuple[str, ...], str] = {("values",): "unknown_value", ("lists",): "unknown_list"}
+
+
+def shown(node: ast.AST) -> str:
+    return clip(ast.unparse(node))
+
+
+def meant(name: str, known: Iterable[str]) -> Phrase:
+    """The hint for a name that is not among the known ones."""
+    known = list(known)
+    if near := resembling(name, known):
+        return Phrase("meant", name=quote(near[0]))
+    return (
+        Phrase("known", names=listed(known[:12]) + ["…"] * (len(known) > 12))
+        if known
+        else Phrase("none_known")
+    )
+
+
+def named(kinds: Kinds) -> list[Phrase]:
+    return [Phrase(f"kind_{kind}") for kind in sorted(kinds or {"null"})]
+
+
+def expect(node: ast.AST, found: Kinds, wanted: Kinds) -> None:
+    if not found & wanted:
+        raise ExpressionError("expression_kind", part=shown(node), found=named(found), wanted=named(wanted))
+
+
+def mismatch(node: ast.AST, left: Kinds, right: Kinds) -> ExpressionError:
+    dates = "text" in left | right and (left | right) & {"date", "datetime"}
+    key = "expression_dates" if dates else "expression_mismatch"
+    return ExpressionError(key, part=shown(node), left=named(left), right=named(right))
+
+
+def key(node: ast.AST, parent: Type, name: str, tool: str) -> None:
+    """A key written in the expression must be one that the value can have."""
+    expect(node, parent.kinds, frozenset({"mapping"}))
+    if isinstance(parent.constant, dict) and name not in parent.constant:
+        what = _UNKNOWN.get(parent.origin, "unknown_member")
+        raise ExpressionError(what, owner=shown(node), name=quote(name), hint=meant(name, parent.constant))
+    if parent.shape and parent.shape.closed and not parent.shape.covers(name):
+        what, owner = (
+            ("unknown_argument", tool) if parent.origin == ("args",) else ("unknown_member", shown(node))
+        )
+        raise ExpressionError(what, owner=owner, name=quote(name), hint=meant(name, parent.shape.names))
+
+
+def comparison(node: ast.AST, relation: str, left: Type, right: Type) -> None:
+    if relation in ("eq", "ne"):
+        if (
+            left.kinds
+            and right.kinds
+            and not left.kinds & right.kinds
+            and "entries" not in left.kinds | right.kinds
+        ):
+            raise mismatch(node, left.kinds, right.kinds)
+        _among_options(node, left, [right.constant])
+        _among_options(node, right, [left.constant])
+    elif relation in ("in", "notin"):
+        items = {"text"} if "text" in right.kinds else set()
+        items |= {"text", "number", "date"} if right.kinds & {"mapping", "entries"} else set()
+        items |= right.looped().kinds if "list" in right.kinds else set()
+        if not items or (left.kinds and not left.kinds & items):
+            raise mismatch(node, left.kinds, frozenset(items) or right.kinds)
+        if isinstance(right.constant, list) and not right.origin:
+            _among_options(node, left, right.constant)
+        if right.kinds == {"list"}:
+            _among_options(node, right.looped(), [left.constant])
+    elif not left.kinds & right.kinds & ORDERED:
+        raise mismatch(node, left.kinds, right.kinds)
+
+
+def _among_options(node: ast.AST, operand: Type, constants: list[Any]) -> None:
+    options = operand.shape and operand.shape.options
+    for constant in constants if options else ():
+        value = float(constant) if isinstance(constant, Decimal) else constant
+        if (
+            options
+            and value is not MISSING
+            and value is not None
+            and not any(same(value, o) for o in options)
+        ):
+            hint = meant(str(value), map(str, options))
+            raise ExpressionError("expression_enum", part=shown(node), value=quote(value), hint=hint)
+
+
+def arguments(function: str, given: list[Type], environment: Environment) -> None:
+    """What a built-in function's arguments show at load, beyond their kinds."""
+    last = given[-1].constant
+    if function == "matches":
+        if given[-1].is_argument:
+            raise ExpressionError("expression_pattern_argument")
+        try:
+            if isinstance(last, str):
+                whole_matcher(last)
+        except PatternError:
+            raise ExpressionError("bad_pattern", pattern=quote(last)) from None
+    elif function in ("date", "datetime"):
+        found = read_iso(last) if isinstance(last, str) else None
+        if isinstance(last, str) and found is None:
+            raise ExpressionError("expression_date", value=quote(last))
+        declared = given[0].shape and given[0].shape.keyword("format")
+        is_instant = given[0].kinds == {"datetime"} or declared == "date-time"
+        is_instant |= isinstance(found, datetime) and found.tzinfo is not None
+        is_local = given[0].kinds == {"date"} or declared == "date" or (found is not None and not is_instant)
+        if not environment.has_timezone and (is_instant if function == "date" else is_local):
+            raise ExpressionError("needs_timezone")

@@ -1,0 +1,81 @@
+"""From an expression's text to its syntax tree. Python parses it; Python never runs it."""
+
+import ast
+import re
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+from callvet.data import limits
+from callvet.wording import Phrase
+
+# Habits from other languages and keyboards, looked for outside quotes.
+_HABITS = [
+    (re.compile("[（），“”‘’＝＜＞！【】。]"), "expression_full_width"),
+    (re.compile(r"&&|\|\||!(?!=)|\b(?:AND|OR|NOT)\b"), "expression_operators"),
+    (re.compile(r"(?<![=!<>])=(?!=)"), "expression_equals"),
+    (
+        re.compile(r"\b(?:from|class|pass|return|import|global|as)\b|\.(?:in|is|for|if)\b"),
+        "expression_keyword",
+    ),
+]
+_QUOTED = re.compile(r"""(\b[rR])?('(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")""")
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
+
+
+class ExpressionError(Exception):
+    """A mistake that shows at load."""
+
+    def __init__(self, key: str, /, **parameters: object) -> None:
+        super().__init__(key)
+        self.phrase = Phrase(key, **parameters)
+
+
+class _Number(Decimal):
+    def __repr__(self) -> str:  # as `ast.unparse` should show it
+        return str(self)
+
+
+@lru_cache(maxsize=4096)
+def parse(source: str) -> ast.expr:
+    """The tree, with exact numbers for its constants. It is shared, so it must not be changed."""
+    if len(source) > limits.EXPRESSION_CHARACTERS:
+        raise ExpressionError("expression_large")
+    bare = _QUOTED.sub("''", source)
+    if "#" in bare:
+        raise ExpressionError("expression_syntax")
+    line = " ".join(_QUOTED.sub(_keep_backslashes, source).split("\n")).strip()
+    try:
+        tree = ast.parse(line, mode="eval").body
+    except (SyntaxError, ValueError):
+        habit = next((key for pattern, key in _HABITS if pattern.search(bare)), "expression_syntax")
+        raise ExpressionError(habit) from None
+    except (RecursionError, MemoryError):
+        raise ExpressionError("expression_large") from None
+    level: list[Any] = [tree]
+    encoded = line.encode()
+    for _ in range(limits.EXPRESSION_DEPTH):
+        for node in level:
+            if isinstance(node, ast.Constant) and type(node.value) is float:
+                node.value = _number(encoded[node.col_offset : node.end_col_offset].decode())  # type: ignore[assignment]
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if not level:
+            return tree
+    raise ExpressionError("expression_large")
+
+
+def _number(digits: str) -> Decimal:
+    try:
+        number = _Number(digits)
+    except ArithmeticError:
+        raise ExpressionError("expression_syntax") from None
+    if abs(number.adjusted()) > limits.NUMBER_DIGITS:
+        raise ExpressionError("expression_large")
+    return number
+
+
+def _keep_backslashes(quoted: re.Match[str]) -> str:
+    r"""Patterns are the common case, so `\d` and `\b` stay as typed; only `\\ \' \" \n \t \uXXXX` are escapes."""
+    if quoted[1]:
+        return quoted[0]
+    return _ESCAPE.sub(lambda e: e[0] if e[1] in "\\'\"nt" or len(e[1]) > 1 else "\\" + e[0], quoted[0])

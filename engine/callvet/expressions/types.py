@@ -1,0 +1,92 @@
+"""What is known at load about the value of an expression."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from callvet.expressions.values import MISSING, kind
+from callvet.schemas.shape import Shape
+
+Kinds = frozenset[str]
+
+ALL = frozenset({"boolean", "number", "text", "list", "mapping", "entries", "date", "datetime", "duration"})
+COLLECTIONS = frozenset({"list", "mapping", "entries"})
+ORDERED = frozenset({"number", "text", "date", "datetime", "duration"})
+_OF_JSON = {"boolean": "boolean", "integer": "number", "number": "number", "string": "text"}
+_OF_JSON |= {"array": "list", "object": "mapping"}
+
+
+@dataclass(frozen=True)
+class Type:
+    kinds: Kinds = ALL  # null aside; empty for null itself
+    shape: Shape | None = None
+    constant: Any = MISSING
+    element: "Type | None" = None  # of a list that the expression built
+    row: "tuple[Type, ...] | None" = None  # of a list with a type for each position
+    origin: tuple[str, ...] = ()  # such as ("args", "contact", "phone")
+    optional: bool = False  # an argument that may be null
+
+    @property
+    def is_argument(self) -> bool:
+        return self.origin[:1] == ("args",)
+
+    @property
+    def mixed(self) -> bool:
+        """Whether the schema lets the model send values of several kinds here."""
+        return self.is_argument and len(self.kinds) > 1
+
+    def key(self, name: str) -> "Type":
+        if self.constant is not MISSING and isinstance(self.constant, dict):
+            return replace(of_constant(self.constant.get(name)), origin=self._step(name))
+        if self.shape is None:
+            return Type(origin=self._step(name))
+        child = self.shape.child(name)
+        always = name in self.shape.required and not ("null" in child.types and child.everything)
+        declared = self.is_argument and name in self.shape.names
+        return of_shape(child, self._step(name), declared and not always and name not in self.shape.defaults)
+
+    def any_member(self) -> "Type":
+        """The type at a position or key that is not known until a call."""
+        if self.shape is not None:
+            return of_shape(self.shape.member, self._step("*"))
+        if isinstance(self.constant, dict | list):
+            values = self.constant.values() if isinstance(self.constant, dict) else self.constant
+            return either(*map(of_constant, values))
+        return either(*self.row) if self.row else self.element or Type(origin=self._step("*"))
+
+    def looped(self) -> "Type":
+        """The type of what a loop over this sees."""
+        if "list" in self.kinds:
+            return self.any_member() if "mapping" not in self.kinds else Type(origin=self._step("*"))
+        return TEXT if self.kinds == {"entries"} else Type()
+
+    def _step(self, name: str) -> tuple[str, ...]:
+        return (*self.origin, name) if self.origin else ()
+
+
+def of_kinds(*kinds: str) -> Type:
+    return Type(frozenset(kinds))
+
+
+def of_shape(shape: Shape, origin: tuple[str, ...], optional: bool = False) -> Type:
+    kinds = frozenset(_OF_JSON[name] for name in shape.types if name != "null")
+    if origin[:1] == ("context",) and "text" in kinds:
+        kinds = kinds if len(kinds) == 1 else ALL  # a host may pass dates where its schema is silent
+    return Type(kinds, shape, origin=origin, optional=optional)
+
+
+def of_constant(value: Any) -> Type:
+    return Type(frozenset() if value is None else frozenset({kind(value)}), constant=value)
+
+
+def list_of(element: Type) -> Type:
+    return Type(frozenset({"list"}), element=element)
+
+
+def either(*types: Type) -> Type:
+    known = [t for t in types if t.kinds]
+    if len(known) == 1:
+        return known[0] if len(types) == 1 else replace(known[0], constant=MISSING)
+    return Type(frozenset(k for t in known for k in t.kinds) or ALL)
+
+
+BOOLEAN, NUMBER, TEXT = of_kinds("boolean"), of_kinds("number"), of_kinds("text")

@@ -1,0 +1,288 @@
+"""The values of an expression at run time, and the operators on them.
+
+Every operator looks at its operands' kinds first, so no method of a host's own object is ever called.
+"""
+
+import operator
+from collections.abc import Callable, Mapping, Set
+from datetime import date, datetime, timedelta, tzinfo
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from callvet.data import limits
+from callvet.data.limits import LimitError
+from callvet.data.plugins import Call, Lookup
+from callvet.reading.dates import instant, read_iso
+from callvet.reading.entries import Entries
+from callvet.reading.numbers import EXACT, exact, spelled
+
+Number = int | Decimal | Fraction
+
+_KINDS: dict[type, str] = {type(None): "null", bool: "boolean", str: "text", Entries: "entries"}
+_KINDS |= dict.fromkeys((int, float, Decimal, Fraction), "number")
+_KINDS |= {dict: "mapping", Mapping: "mapping", list: "list", tuple: "list", Set: "list"}
+_KINDS |= {datetime: "datetime", date: "date", timedelta: "duration"}
+_LARGEST = 10**limits.RESULT_DIGITS
+MISSING: Any = object()
+
+
+class EvaluationError(Exception):
+    """An expression cannot be worked out for this call. The text names no value, so it is safe to log."""
+
+
+class Scope(Call):
+    """What expressions see, and the work that they have left."""
+
+    __slots__ = ("item", "memo", "steps", "variables", "zone")
+
+    zone: tzinfo | None
+    item: Any
+    memo: dict[object, Any]  # `let` values
+    variables: dict[object, Any]  # of comprehensions
+    steps: int
+
+    def ask(self, lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
+        raise NotImplementedError
+
+    def spend(self, steps: int) -> None:
+        self.steps -= steps
+        if self.steps < 0:
+            raise LimitError("steps", limits.EXPRESSION_STEPS)
+
+
+def kind(value: Any) -> str:
+    found = _KINDS.get(type(value))
+    if found is None:
+        found = next((name for cls, name in _KINDS.items() if isinstance(value, cls)), None)
+    if found is None:
+        raise EvaluationError(f"a {type(value).__name__} is not plain data")
+    return found
+
+
+def wrong(wanted: str, value: Any) -> EvaluationError:
+    return EvaluationError(f"expected {wanted}, found {kind(value)}")
+
+
+def number(value: Any) -> Number:
+    if type(value) is int:
+        return value
+    if type(value) is float:
+        value = Decimal(repr(value))
+    elif type(value) is not Decimal:
+        if kind(value) != "number":
+            raise wrong("a number", value)
+        if not isinstance(value, float | Decimal):
+            return value if isinstance(value, Fraction) else int(value)
+        value = exact(float(value) if isinstance(value, float) else value)
+    if not value.is_finite():
+        raise EvaluationError("a number is not finite")
+    return value  # type: ignore[no-any-return]
+
+
+def whole(value: Any) -> int:
+    exact_value = number(value)
+    if exact_value != int(exact_value):
+        raise EvaluationError("expected a whole number")
+    return int(exact_value)
+
+
+def text(scope: Scope, value: Any) -> str:
+    if not isinstance(value, str):
+        raise wrong("text", value)
+    scope.spend(len(value) >> 5)
+    return value
+
+
+def truth(value: Any) -> bool:
+    if value is True or value is False:
+        return value
+    raise wrong("true or false", value)
+
+
+def elements(scope: Scope, value: Any, cost: int = 1) -> Any:
+    """What a loop goes over: a list's items, a mapping's keys or a staff list's entries."""
+    if type(value) is not list:
+        if kind(value) not in ("list", "mapping", "entries"):
+            raise wrong("a list", value)
+        value = value.names if isinstance(value, Entries) else value
+    scope.spend(len(value) * cost)
+    return value
+
+
+def moment(scope: Scope, value: datetime) -> datetime:
+    found = instant(value, scope.zone)
+    if found is None:
+        raise EvaluationError("a time with no offset needs settings.timezone")
+    return found
+
+
+def member(container: Any, key: Any) -> Any:
+    """The value at a key or position, or MISSING."""
+    container_kind = kind(container)
+    if container_kind == "mapping":
+        if isinstance(key, str):
+            return container.get(key, MISSING)
+        if key is None:
+            return MISSING
+        exact_key = number(key)  # JSON and YAML keys are text, but a host's may be numbers
+        found = container.get(spelled(decimal(exact_key).normalize(EXACT)), MISSING)
+        return container.get(exact_key, MISSING) if found is MISSING else found
+    if isinstance(container, list | tuple | str):
+        index = whole(key)
+        return container[index] if -len(container) <= index < len(container) else MISSING
+    if container is None:
+        return MISSING
+    raise wrong("a mapping or a list", container)
+
+
+def identity(scope: Scope, value: Any) -> Any:
+    """A hashable stand-in that is equal where the values are: 1.0 is 1, and true is not."""
+    if type(value) is str:
+        scope.spend(len(value) >> 8)
+        return value
+    value_kind = kind(value)
+    if value_kind == "number":
+        return number(value)
+    if value_kind == "mapping":
+        return frozenset((key, identity(scope, value[key])) for key in elements(scope, value, 3))
+    if value_kind in ("list", "entries"):
+        return ("list", *(identity(scope, item) for item in elements(scope, value, 3)))
+    if value_kind == "text":
+        return str.__str__(value)
+    return value_kind, moment(scope, value) if value_kind == "datetime" else value
+
+
+def equal(scope: Scope, left: Any, right: Any, mixed: bool) -> bool:
+    """Values of different kinds are a mistake, unless one is null or the schema allows `mixed` kinds."""
+    if left is None or right is None:
+        return left is right
+    left_kind, right_kind = kind(left), kind(right)
+    if left_kind == right_kind == "number":
+        return number(left) == number(right)
+    if left_kind == right_kind or {left_kind, right_kind} == {"list", "entries"}:
+        return bool(identity(scope, left) == identity(scope, right))
+    if mixed:
+        return False
+    raise EvaluationError(f"{left_kind} is compared with {right_kind}")
+
+
+def contains(scope: Scope, value: Any, container: Any, mixed: bool) -> bool:
+    container_kind, value_kind = kind(container), kind(value)
+    if container_kind == "text":
+        return text(scope, value) in text(scope, container)
+    if container_kind == "mapping":
+        return member(container, value) is not MISSING
+    if container_kind == "entries":
+        if value_kind == "date":
+            value = value.isoformat()
+        elif value_kind != "text":
+            return value is not None and bool(container.covers(decimal(number(value))))
+        scope.spend(len(value) >> 3)
+        return bool(container.covers(value))
+    if isinstance(container, Set) and value_kind == "text" and value in container:
+        return True
+    wanted, items = identity(scope, value), elements(scope, container)
+    if any(identity(scope, item) == wanted for item in items):
+        return True
+    kinds = set(map(kind, items)) - {"null"}
+    if kinds and not mixed and value_kind not in (*kinds, "null"):
+        raise EvaluationError(f"{value_kind} is looked for among {' and '.join(sorted(kinds))}")
+    return False
+
+
+def orderable(scope: Scope, left: Any, right: Any) -> tuple[Any, Any]:
+    """The pair in a form that Python orders correctly."""
+    if type(left) is str and type(right) is str and len(left) <= 10:
+        return left, right
+    left_kind, right_kind = kind(left), kind(right)
+    if left_kind == right_kind:
+        if left_kind == "number":
+            return number(left), number(right)
+        if left_kind == "text":
+            # Times with different offsets do not sort as text.
+            times = read_iso(text(scope, left)), read_iso(right)
+            if not (isinstance(times[0], datetime) and isinstance(times[1], datetime)):
+                return left, right
+            if times[0].tzinfo is times[1].tzinfo is None:
+                return times
+            return moment(scope, times[0]), moment(scope, times[1])
+        if left_kind == "datetime":
+            return moment(scope, left), moment(scope, right)
+        if left_kind in ("date", "duration"):
+            return left, right
+    raise EvaluationError(f"{left_kind} and {right_kind} have no order")
+
+
+def decimal(value: Number) -> Decimal:
+    return EXACT.divide(value.numerator, value.denominator) if isinstance(value, Fraction) else Decimal(value)
+
+
+def _arithmetic(name: str, on_decimals: Callable[[Any, Any], Decimal] | None) -> Callable[..., Any]:
+    apply = getattr(operator, name)
+
+    def calculate(scope: Scope, left: Any, right: Any) -> Any:
+        try:
+            left, right = number(left), number(right)
+        except EvaluationError:
+            return _not_numbers(scope, name, left, right)
+        if on_decimals and type(left) is not Fraction and type(right) is not Fraction:
+            if type(left) is not int or type(right) is not int:
+                return on_decimals(left, right)
+            result = apply(left, right)
+        else:
+            scope.spend(10)
+            result = apply(Fraction(left), Fraction(right))
+        if abs(result.numerator) >= _LARGEST or result.denominator >= _LARGEST:
+            raise LimitError("digits", limits.RESULT_DIGITS)
+        return result
+
+    return calculate
+
+
+def _not_numbers(scope: Scope, name: str, left: Any, right: Any) -> Any:
+    kinds = kind(left), kind(right)
+    if (name, *kinds) not in RESULTS:
+        raise EvaluationError(f"cannot {name} {kinds[0]} and {kinds[1]}")
+    if kinds == ("text", "text"):
+        return text(scope, left) + text(scope, right)
+    if kinds == ("list", "list"):
+        return [*elements(scope, left), *elements(scope, right)]
+    if "date" in kinds and any(isinstance(v, timedelta) and v % timedelta(days=1) for v in (left, right)):
+        raise EvaluationError("a date moves by whole days")
+    left, right = (moment(scope, v) if isinstance(v, datetime) else v for v in (left, right))
+    return getattr(operator, name)(left, right)
+
+
+ARITHMETIC = {
+    "add": _arithmetic("add", EXACT.add),
+    "sub": _arithmetic("sub", EXACT.subtract),
+    "mul": _arithmetic("mul", EXACT.multiply),
+    "truediv": _arithmetic("truediv", None),
+    "mod": _arithmetic("mod", None),
+}
+# The kind of each operator's result, by its operands' kinds. The checks at load read this too.
+RESULTS = {(name, "number", "number"): "number" for name in ARITHMETIC} | {
+    ("add", "text", "text"): "text",
+    ("add", "list", "list"): "list",
+    **{(name, k, "duration"): k for name in ("add", "sub") for k in ("date", "datetime", "duration")},
+    **{("add", "duration", k): k for k in ("date", "datetime")},
+    **{("sub", k, k): "duration" for k in ("date", "datetime")},
+}
+
+
+def as_json(scope: Scope, value: Any) -> Any:
+    """The value as plain JSON data, for a lookup or a message."""
+    value_kind = kind(value)
+    if value_kind == "number":
+        found = number(value)
+        return int(found) if found == int(found) else float(found)
+    if value_kind == "mapping":
+        return {str(key): as_json(scope, value[key]) for key in elements(scope, value)}
+    if value_kind in ("list", "entries"):
+        return [as_json(scope, item) for item in elements(scope, value)]
+    if value_kind == "datetime":
+        value = moment(scope, value).astimezone(scope.zone or value.tzinfo)
+    if value_kind in ("date", "datetime"):
+        return value.isoformat()
+    return str(value) if value_kind == "duration" else value

@@ -1,0 +1,60 @@
+"""`amount`."""
+
+from decimal import Decimal
+from typing import Any
+
+from callvet.data.plugins import Call, Check, Fail, Field, Fix, OptionError, rule
+from callvet.reading.numbers import exact, json_number, read_amount, read_plain, spelled
+from callvet.wording import Phrase
+
+
+@rule("amount", types=["number", "string"])
+def amount(
+    field: Field,
+    *,
+    max: Decimal | None = None,
+    min: Decimal | None = None,
+    above: Decimal | None = None,
+    decimals: int | None = None,
+) -> Check:
+    """Bound an amount exactly. It must be above 0 unless a lower bound says otherwise."""
+    if min is not None and above is not None:
+        raise OptionError(Phrase("amount_two_floors"), "above")
+    if min is None and above is None:
+        above = Decimal(0)
+    if max is not None and ((min is not None and min > max) or (above is not None and above >= max)):
+        raise OptionError(Phrase("amount_empty", max=spelled(max), floor=spelled(min or above or 0)), "max")
+    if decimals is not None and not 0 <= decimals <= 100:
+        raise OptionError(Phrase("amount_decimals"), "decimals")
+    limits = {"at_least": min, "more_than": above, "at_most": max}
+    wanted = [Phrase(key, limit=spelled(limit)) for key, limit in limits.items() if limit is not None]
+    too_small = Fail(Phrase("too_small", wanted=wanted), code="too_small")
+    too_large = Fail(Phrase("too_large", wanted=wanted), code="too_large")
+    too_fine = Fail(Phrase("too_many_decimals", decimals=decimals), code="too_many_decimals")
+    inexact = Fail(Phrase("too_many_digits"), code="too_many_decimals")
+    unreadable = Fail(Phrase("not_an_amount"), code="invalid_amount")
+    scale = 10 ** (decimals or 0)
+
+    def respell(text: str) -> Fail | Fix:
+        number = read_amount(text)
+        fixed = (
+            None if number is None else spelled(number) if "string" in field.types else json_number(number)
+        )
+        return unreadable if fixed is None else Fix(fixed, reason="amount")
+
+    def check(value: Any, call: Call) -> Fail | Fix | None:
+        if type(value) is str:
+            number = read_plain(value) if "string" in field.types else None
+            if number is None:
+                return respell(value)
+        else:
+            number = call.digits.get(value) or exact(value)
+        if (min is not None and number < min) or (above is not None and number <= above):
+            return too_small
+        if max is not None and number > max:
+            return too_large
+        if decimals is not None and scale % number.as_integer_ratio()[1]:
+            return too_fine
+        return inexact if value in call.digits else None  # the tool would get a rounded amount
+
+    return check

@@ -1,0 +1,146 @@
+"""The JSON Schema of a rule file: what the load checks, and what `callvet schema` gives to editors."""
+
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from callvet.checking.chain import Period
+from callvet.data.findings import Status
+from callvet.wording import LANGUAGES
+
+Json = dict[str, Any]
+
+
+def _mapping(about: str, required: tuple[str, ...] = (), /, **properties: Json) -> Json:
+    schema = {"type": "object", "description": about, "properties": properties, "additionalProperties": False}
+    return schema | ({"required": list(required)} if required else {})
+
+
+def _named(about: str, value: Json | bool) -> Json:
+    return {"type": "object", "description": about, "additionalProperties": value}
+
+
+def _of(kind: str | list[str], about: str, **more: Any) -> Json:
+    return {"type": kind, "description": about, **more}
+
+
+def _choice(about: str, *options: str) -> Json:
+    return {"enum": list(options), "description": about}
+
+
+def _texts(about: str) -> Json:
+    return _of(["array", "string"], about, items={"type": "string"})
+
+
+def _expression(about: str) -> Json:
+    return _of(["string", "boolean", "number"], about)
+
+
+_RISK = {
+    "correct": _of("boolean", "Whether repairs and fuzzy matches are applied, or only suggested."),
+    "unknown_arguments": _choice(
+        "What becomes of an argument that the schema lacks.", "reject", "drop", "allow"
+    ),
+    "confirm": _of("boolean", "Whether a person must approve every call."),
+}
+RULE_KEYS = {
+    "id": _of("string", "The rule's name in verdicts, logs and examples.", minLength=1),
+    "field": _of("string", "A path: contact.phone, or updates.*.value.", minLength=1),
+    "when": _expression("The rule applies only when this is true."),
+    "message": _of(
+        ["string", "object"],
+        "What to say, with {expression} holes; or one message per language.",
+        properties={language: {"type": "string", "minLength": 1} for language in LANGUAGES},
+        additionalProperties=False,
+        minProperties=1,
+        minLength=1,
+    ),
+    "otherwise": _choice("What a failure does.", "reject", "warn", "confirm"),
+    "export": _of("boolean", "false keeps the rule out of the definitions that the model is sent."),
+}
+# The kinds that are not made by a factory.
+STRUCTURAL_KINDS = {
+    "require": _expression("An expression that must be true."),
+    "schema": _of("object", "More JSON Schema for the field."),
+    "tool_call": _mapping(
+        "The field names another tool, and perhaps its arguments.",
+        name=_of("string", "The key that holds the tool's name (default: name)."),
+        arguments=_of("string", "The key that holds its arguments (default: arguments)."),
+        **{"except": _texts("Tools that may not be named.")},
+    ),
+    "budget": _mapping(
+        "A cap on a running total. The rule needs an id.",
+        ("max", "per"),
+        max=_of(["number", "string"], "The cap: a number, or values.x."),
+        per=_choice("The calendar period.", *get_args(Period)),
+        sum=_expression("What to add up. Without it, calls are counted."),
+        by=_texts("Expressions; there is one total for each combination of their values."),
+    ),
+}
+_EXAMPLE = _mapping(
+    "A call, and the verdict that `callvet test` expects.",
+    ("arguments", "expect"),
+    arguments=_of(["object", "string", "null"], "The arguments, or JSON text."),
+    expect=_choice("The expected status.", *(status.value for status in Status)),
+    result=_of("object", "The expected arguments after corrections."),
+    rule=_of("string", "The id or kind of a rule that is expected to fire."),
+    context=_of("object", "The host's context."),
+    now=_of("string", "The time of the call."),
+    lookups=_named("Canned answers, by a lookup's name or by a call such as find_order('W1').", True),
+)
+_SETTINGS = _mapping(
+    "Settings for the whole folder.",
+    timezone=_of("string", "An IANA name, such as Asia/Shanghai."),
+    language=_choice("The language of built-in messages.", *LANGUAGES),
+    context=_of("object", "The JSON Schema of the host's context."),
+    risk_levels=_named("Changes to the risk levels, and new ones.", _mapping("A risk level.", **_RISK)),
+)
+_LIST = _mapping(
+    "What engineers say about a staff list.",
+    reveal=_of("boolean", "Whether the model may be shown the entries."),
+    min_entries=_of("integer", "A shorter list stops the load.", minimum=0),
+    pattern=_of("string", "A regular expression that each entry must match whole."),
+)
+
+
+def file_schema(kinds: Mapping[str, Json] | None = None) -> Json:
+    """With the schemas of the rule kinds' options, it describes those too. The load checks them rule by rule."""
+    rule = _mapping("One kind of rule, and how it applies.", **RULE_KEYS, **STRUCTURAL_KINDS, **(kinds or {}))
+    rule["additionalProperties"] = kinds is None
+    body = {
+        "let": _named(
+            "Names for expressions, each worked out at most once a call.", _expression("An expression.")
+        ),
+        "rules": _of("array", "The rules, in order.", items={"$ref": "#/definitions/rule"}),
+    }
+    tool = _mapping(
+        "A tool and its rules.",
+        description=_of("string", "What the model is told."),
+        parameters=_of("object", "The JSON Schema of the arguments, unless it is imported."),
+        risk=_of("string", "A risk level.", examples=["low", "medium", "high", "critical"]),
+        **_RISK,
+        **body,
+        sensitive=_texts("Paths whose values appear in no message or log."),
+        drop_invalid_items=_texts("Arrays whose bad items are removed instead of sinking the call."),
+        on_reject=_choice("What a Toolbox session does after a rejection.", "retry", "ask_user", "stop"),
+        examples=_of("array", "Calls for `callvet test`.", items=_EXAMPLE),
+    )
+    group = _mapping(
+        "Rules for many tools.",
+        ("tools",),
+        tools=_texts("Names, or patterns such as cancel_*.") | {"minItems": 1},
+        **body,
+    )
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "callvet rule file",
+        **_mapping(
+            "A callvet rule file.",
+            settings=_SETTINGS,
+            **{"import": _texts("JSON files of tool definitions, in any provider's format.")},
+            values=_named("Constants, read as values.x.", True),
+            lists=_named("Settings for the lists under lists/.", _LIST),
+            shared=_of("array", "Rules for many tools, run before each tool's own.", items=group),
+            tools=_named("The tools, by name.", tool),
+        ),
+        "definitions": {"rule": rule},
+    }

@@ -1,0 +1,77 @@
+"""Reading a rule folder's bytes. Two snapshots that are equal hold the same rules."""
+
+import errno
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from callvet.data import limits
+
+_YAML = (".yaml", ".yml")
+ENDINGS = (*_YAML, ".txt", ".json")
+# Endings that were surely meant as YAML. Passing over such a file would switch its rules off.
+_NEAR_YAML = re.compile(r"\.(?:ymal|yalm|yam|yal|aml|yamll|yaaml|yamml|ymll|ylm|ya?ml\.txt|ya?ml\s+)$")
+
+
+class Unreadable(NamedTuple):
+    cause: str  # a catalogue key
+    detail: str = ""
+
+
+Snapshot = dict[str, bytes | Unreadable]  # by path from the rule folder, with "/"
+
+
+def is_list(name: str) -> bool:
+    return name.lower().startswith("lists/")
+
+
+def list_name(name: str) -> str:
+    return PurePosixPath(name).stem
+
+
+def base(root: Path) -> Path:
+    """The folder that a snapshot's names start from."""
+    return root if root.is_dir() else root.parent
+
+
+def read(path: Path) -> bytes | Unreadable:
+    try:
+        if path.exists() and not path.is_file():  # opening a pipe would hang
+            raise OSError(errno.EINVAL, "not a regular file")
+        with path.open("rb") as file:
+            too_large = os.fstat(file.fileno()).st_size > limits.FILE_BYTES
+            return Unreadable("file_large") if too_large else file.read()
+    except FileNotFoundError:
+        return Unreadable("file_missing")
+    except (OSError, ValueError) as error:
+        return Unreadable("file_unreadable", getattr(error, "strerror", None) or str(error))
+
+
+def scan(root: Path, imports: Iterable[str] = ()) -> Snapshot:
+    """The rule files and lists of a folder, or one rule file, and the files that they import."""
+    found = dict(_walk(root, "", ())) if root.is_dir() else {root.name: read(root)}
+    return found | {name: read(base(root) / name) for name in imports if name not in found}
+
+
+def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[str, bytes | Unreadable]]:
+    real = Path(os.path.realpath(folder))
+    if real in above:  # a link back up
+        return
+    try:
+        paths = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$", "#")))
+        folders = {path for path in paths if path.is_dir()}
+    except OSError as error:
+        yield prefix or ".", Unreadable("file_unreadable", error.strerror or "")
+        return
+    for path in paths:
+        name, suffix = prefix + path.name, path.suffix.lower()
+        if path in folders:
+            yield from _walk(path, f"{name}/", (*above, real))
+        elif _NEAR_YAML.search(name.lower()):
+            yield name, Unreadable("file_ending")
+        elif suffix in _YAML or (suffix == ".txt" and is_list(name)):
+            yield name, read(path)
+        elif not suffix and path.is_symlink() and not path.exists():  # it may have led to a folder of rules
+            yield name, Unreadable("file_missing")

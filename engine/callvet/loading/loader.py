@@ -1,0 +1,147 @@
+"""One load: every file parsed, every mistake gathered, and a rule set only if there are none."""
+
+import hashlib
+import json
+import posixpath
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from callvet.checking.chain import RuleSet
+from callvet.checking.masking import Mask
+from callvet.data.diagnostics import LoadError, Place
+from callvet.loading import files, sources
+from callvet.loading.files import Snapshot, Unreadable
+from callvet.loading.folder import Folder, Passed
+from callvet.loading.mistakes import Mistakes
+from callvet.loading.nodes import Node
+from callvet.loading.registry import Registry
+from callvet.loading.sources import Source
+from callvet.loading.tools import compile_chains, read_examples
+from callvet.reading.text import squash
+from callvet.schemas.tool_names import real_names
+
+# What may seem to be missing only because a file, or a part of one, could not be read.
+_ECHOES = frozenset({"unknown_value", "no_such_tool", "no_parameters", "needs_timezone"})
+_MOST_DIAGNOSTICS = 1000
+
+
+class Loader:
+    """Loads one folder again and again, keeping what did not change. It is not for two threads at once."""
+
+    def __init__(self, root: Path | None, host: list[Source], plugins: Iterable[object]) -> None:
+        self.root = root
+        self.registry = Registry(plugins)
+        self.imports: tuple[str, ...] = ()  # as of the last load, good or bad
+        self._host = host
+        self._parsed: dict[str, tuple[bytes | Unreadable, Source]] = {}
+        self._passed: Passed = WeakKeyDictionary()
+        self._language = "en"
+
+    def scan(self) -> Snapshot:
+        return files.scan(self.root, self.imports) if self.root else {}
+
+    def load(self, snapshot: Snapshot) -> RuleSet:
+        """Raises LoadError. The snapshot is brought up to date with the files that it imports."""
+        names = [name for name in snapshot if name not in self.imports]
+        staff_lists = [
+            self._source(snapshot, name, sources.staff_list) for name in names if files.is_list(name)
+        ]
+        rule_files = [
+            self._source(snapshot, name, sources.rule_file) for name in names if not files.is_list(name)
+        ]
+        nodes = [source.node for source in rule_files if source.node]
+        mistakes = Mistakes()
+        imports = [*self._imported(snapshot, nodes, mistakes), *self._host]
+        self._parsed = {name: parsed for name, parsed in self._parsed.items() if name in snapshot}
+        if self.root and not rule_files:
+            mistakes.add(Place(self.root.name), "no_rule_files")
+        incomplete = (
+            bool(mistakes) or any(source.mistakes for source in imports) or any(map(_has_gaps, rule_files))
+        )
+
+        tools = [tool for source in imports for tool in source.tools]
+        found = Mistakes()
+        folder = Folder(nodes, staff_lists, tools, self.registry, self._passed, found)
+        chains = compile_chains(folder, every_import=self.root is None)
+        examples = tuple(read_examples(folder))
+        mistakes += [mistake for mistake in found if not (incomplete and mistake.phrase.key in _ECHOES)]
+        mistakes += [
+            mistake for source in (*staff_lists, *rule_files, *imports) for mistake in source.mistakes
+        ]
+        if mistakes:
+            language = self._language_of(snapshot) if len(nodes) < len(rule_files) else folder.language
+            first = sorted(mistakes, key=lambda mistake: mistake.place)[:_MOST_DIAGNOSTICS]
+            raise LoadError(mistake.diagnostic(language) for mistake in first)
+
+        self._language = folder.language
+        by_spelling: dict[str, list[str]] = {}
+        for name in chains:
+            by_spelling.setdefault(squash(name), []).append(name)
+        return RuleSet(
+            revision=self._revision(snapshot),
+            chains=chains,
+            real_names=real_names(chains),
+            by_spelling=by_spelling,
+            language=folder.language,
+            timezone=folder.timezone,
+            context=folder.context if folder.context and folder.context.document.has_defaults else None,
+            unknown_mask=Mask(None, (), wary=any(chain.mask.wary for chain in chains.values())),
+            examples=examples,
+            lists=folder.lists,
+            values=folder.values,
+        )
+
+    def _source(self, snapshot: Snapshot, name: str, reader: sources.Reader) -> Source:
+        content = snapshot[name]
+        if name not in self._parsed or self._parsed[name][0] != content:
+            self._parsed[name] = content, sources.parse(name, content, reader)
+        return self._parsed[name][1]
+
+    def _imported(self, snapshot: Snapshot, rule_files: list[Node], mistakes: Mistakes) -> list[Source]:
+        wanted: dict[str, Place] = {}
+        for node in (node for file in rule_files for node in file.each("import")):
+            if node.value.lower().endswith(".json"):
+                name = posixpath.normpath(posixpath.join(posixpath.dirname(node.place.file), node.value))
+                wanted.setdefault(name, node.place)
+            else:
+                mistakes.add(node.place, "import_not_json", name=node.value)
+        for name in set(self.imports) - set(wanted):
+            snapshot.pop(name, None)
+        self.imports = tuple(wanted)
+        found = []
+        for name, place in wanted.items():
+            if name not in snapshot and self.root:
+                snapshot[name] = files.read(files.base(self.root) / name)
+            if snapshot[name] == Unreadable("file_missing"):
+                mistakes.add(place, "import_missing", name=name)
+            else:
+                found.append(self._source(snapshot, name, sources.tool_file))
+        return found
+
+    def _language_of(self, snapshot: Snapshot) -> str:
+        """The configured language, when the file that says it may be the one that cannot be parsed."""
+        texts = (content for content in snapshot.values() if isinstance(content, bytes))
+        return "zh" if any(re.search(rb"\blanguage: *[\"']?zh\b", text) for text in texts) else self._language
+
+    def _revision(self, snapshot: Snapshot) -> str:
+        digest = hashlib.sha256(
+            json.dumps([tool.definition[:3] for source in self._host for tool in source.tools]).encode()
+        )
+        for name, content in sorted(snapshot.items()):
+            assert isinstance(content, bytes)
+            digest.update(json.dumps([name, len(content)]).encode() + content)
+        return digest.hexdigest()[:12]
+
+
+def _has_gaps(source: Source) -> bool:
+    """Whether a mistake in a rule file may have hidden a setting, a value, an import or a tool."""
+    node = source.node
+    if node is None or not isinstance(node.children, dict):
+        return True
+    sections = ("settings", "import", "values", "lists", "shared", "tools")
+    return any(
+        name not in sections or child.broken or (child.damaged and name in sections[:3])
+        for name, child in node.children.items()
+    )

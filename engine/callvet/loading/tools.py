@@ -1,0 +1,213 @@
+"""Compiling each tool's schema and rules into its chain."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime, time
+from fnmatch import fnmatchcase
+
+from callvet.checking.chain import Budget, Chain, Example, Requirement, Rule, ToolCall
+from callvet.checking.masking import Mask, is_secret_name
+from callvet.data import paths
+from callvet.data.diagnostics import Place
+from callvet.data.paths import Path, Pattern
+from callvet.data.quoting import clip, quote
+from callvet.expressions import closures
+from callvet.expressions.checks import meant
+from callvet.expressions.compiler import Compiler
+from callvet.expressions.environment import RESERVED, Compiled, Environment, Let
+from callvet.expressions.types import Type
+from callvet.loading.folder import Folder, with_columns
+from callvet.loading.mistakes import Abandon
+from callvet.loading.nodes import Node
+from callvet.loading.rules import RuleBuilder, follow, source_of
+from callvet.loading.schema_checks import compile_schema, compile_written
+from callvet.reading.dates import read_iso
+from callvet.schemas.document import Document
+from callvet.schemas.shape import Shape, shape_of
+
+
+def compile_chains(folder: Folder, every_import: bool) -> dict[str, Chain]:
+    """A chain for each tool that the rules name; for `every_import`, when there are no rule files."""
+    known = list(dict.fromkeys([*folder.tools, *folder.imported]))
+    groups: dict[str, list[Node]] = {name: [] for name in (known if every_import else folder.tools)}
+    for group in folder.shared:
+        for name in dict.fromkeys(
+            name for pattern in group.each("tools") for name in _named(folder, pattern, known)
+        ):
+            groups.setdefault(name, []).append(group)
+    chains: dict[str, Chain] = {}
+    budgets: dict[str, Node] = {}
+    for name in groups:
+        with folder.mistakes.at(Place("")):
+            chains[name] = _ChainBuilder(folder, name, groups, budgets).build()
+    if any(chain.mask.wary for chain in chains.values()):
+        # The arguments inside a `tool_call` may be those of a tool with secrets.
+        for name, chain in chains.items():
+            if any(isinstance(rule.body, ToolCall) for rule in chain.field_rules):
+                chains[name] = replace(chain, mask=replace(chain.mask, wary=True))
+    return chains
+
+
+def _named(folder: Folder, pattern: Node, known: list[str]) -> list[str]:
+    names = [name for name in known if name == pattern.value or fnmatchcase(name, pattern.value)]
+    if not names:
+        hint = meant(pattern.value.replace("*", ""), known)
+        folder.mistakes.add(pattern.place, "no_such_tool", name=quote(pattern.value), hint=hint)
+    return names
+
+
+def read_examples(folder: Folder) -> Iterator[Example]:
+    for tool, named in folder.tools.items():
+        for node in named.node.each("examples"):
+            with folder.mistakes.at(node.place):
+                yield Example(
+                    tool,
+                    node.take("arguments"),
+                    node.take("expect"),
+                    node.take("result"),
+                    node.take("rule"),
+                    node.take("context", {}),
+                    _time(folder, node.get("now")),
+                    node.take("lookups", {}),
+                    str(node.place),
+                )
+
+
+def _time(folder: Folder, node: Node | None) -> datetime | None:
+    if node is None:
+        return None
+    found = read_iso(node.value)
+    if found is None:
+        raise folder.mistakes.add(node.place, "expression_date", value=quote(node.value))
+    moment = found if isinstance(found, datetime) else datetime.combine(found, time(12))
+    return moment if moment.tzinfo else moment.replace(tzinfo=folder.timezone or UTC)
+
+
+class _ChainBuilder:
+    def __init__(
+        self, folder: Folder, name: str, groups: dict[str, list[Node]], budgets: dict[str, Node]
+    ) -> None:
+        self._folder = folder
+        self._mistakes = folder.mistakes
+        self._name = name
+        self._groups = groups
+        self._budgets = budgets  # by id, over the whole folder
+        self._imported = folder.imported.get(name)
+        own = folder.tools.get(name)
+        self._place = own.place if own else folder.imported[name].place
+        self._node = own.node if own else Node({}, self._place)
+
+    def build(self) -> Chain:
+        node, folder = self._node, self._folder
+        document, locate = self._schema()
+        shape = shape_of(document)
+        if "object" not in shape.types:
+            raise self._mistakes.add(locate(("type",)), "parameters_type", name=self._name)
+        level = node.take("risk", "medium")
+        if level not in folder.risks:
+            place = node.trail(("risk",))[-1].place
+            self._mistakes.add(
+                place, "bad_choice", name="risk", value=quote(level), hint=meant(level, folder.risks)
+            )
+        rules = self._rules(shape)
+        sensitive = tuple(pattern for pattern, _, _ in self._paths("sensitive", shape))
+        droppable = []
+        for pattern, array, place in self._paths("drop_invalid_items", shape):
+            droppable.append(pattern)
+            if "array" not in array.types:
+                self._mistakes.add(place, "not_an_array", path=paths.dotted(pattern))
+        field_rules = [rule for rule in rules if not isinstance(rule.body, Requirement | Budget)]
+        return Chain(
+            name=self._name,
+            description=node.take(
+                "description", self._imported.definition.description if self._imported else ""
+            ),
+            schema=document,
+            shape=shape,
+            locate=lambda pointer: str(locate(pointer)),
+            risk=with_columns(folder.risks.get(level, folder.risks["medium"]), node),
+            mask=Mask(shape, sensitive, wary=bool(sensitive) or any(map(is_secret_name, document.key_names))),
+            # A condition should see corrected values, and a lookup only valid ones.
+            field_rules=tuple(
+                sorted(field_rules, key=lambda rule: (rule.uses_lookups, rule.when is not None))
+            ),
+            requirements=tuple(rule for rule in rules if isinstance(rule.body, Requirement)),
+            budgets=tuple(rule for rule in rules if isinstance(rule.body, Budget)),
+            droppable=tuple(droppable),
+            has_defaults=bool(rules) and document.has_defaults,
+            on_reject=node.take("on_reject"),
+            source=str(self._place),
+        )
+
+    def _schema(self) -> tuple[Document, Callable[[Path], Place]]:
+        written, imported = self._node.get("parameters"), self._imported
+        if written and imported:
+            raise self._folder.twice(self._name, written.place, imported.place)
+        if written:
+            return compile_written(written, self._mistakes), lambda pointer: written.trail(pointer)[-1].place
+        if imported:
+            document = compile_schema(
+                imported.definition.parameters, lambda _: imported.place, self._mistakes
+            )
+            return document, lambda _: imported.place
+        if self._node.damaged:
+            raise Abandon
+        hint = meant(self._name, self._folder.imported)
+        key = "no_such_tool" if hint.key == "meant" else "no_parameters"
+        raise self._mistakes.add(self._place, key, name=quote(self._name), hint=hint)
+
+    def _paths(self, key: str, shape: Shape) -> Iterator[tuple[Pattern, Shape, Place]]:
+        for node in self._node.each(key):
+            with self._mistakes.at(node.place):
+                yield paths.parse(node.value), follow(self._name, shape, node, self._mistakes)[-1], node.place
+
+    def _rules(self, shape: Shape) -> list[Rule]:
+        folder = self._folder
+        environment = Environment(
+            self._name,
+            shape,
+            folder.context,
+            folder.values,
+            folder.lists,
+            folder.registry.lookup,
+            folder.registry.lookup_names(),
+            has_timezone=folder.timezone is not None,
+        )
+        rules: list[Rule] = []
+        ids: dict[str, Node] = {}
+        unnamed: Counter[str] = Counter()
+        for block in (*self._groups[self._name], self._node):
+            for name, place, node in block.pairs("let"):
+                environment = self._with_let(environment, name, place, node)
+            for node in block.each("rules"):
+                with self._mistakes.at(node.place):
+                    rule = RuleBuilder(folder, environment, self._groups, node).build(len(rules))
+                    if not node.get("id"):
+                        unnamed[rule.name] += 1
+                        rule = (
+                            rule
+                            if unnamed[rule.name] == 1
+                            else replace(rule, name=f"{rule.name}#{unnamed[rule.name]}")
+                        )
+                    elif rule.name in ids:
+                        raise folder.twice(rule.name, node.place, ids[rule.name].place)
+                    elif rule.kind == "budget" and self._budgets.setdefault(rule.name, block) is not block:
+                        raise folder.twice(rule.name, node.place, self._budgets[rule.name].place)
+                    ids[rule.name] = node
+                    rules.append(rule)
+        return rules
+
+    def _with_let(self, environment: Environment, name: str, place: Place, node: Node) -> Environment:
+        if name in RESERVED or name in environment.arguments.names or not name.isidentifier():
+            self._mistakes.add(place, "let_name", name=clip(name))
+            return environment
+        compiler = Compiler(environment)
+        compiled = Compiled(
+            closures.constant(None), Type()
+        )  # stands in, so that its users are not blamed too
+        if not node.broken:
+            with self._mistakes.at(node.place):
+                evaluate, found = compiler.value(source_of(node))
+                compiled = Compiled(closures.once(evaluate), found)
+        return replace(environment, lets={**environment.lets, name: Let(compiled, compiler.uses)})

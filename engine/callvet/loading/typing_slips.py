@@ -1,0 +1,149 @@
+"""Recognising the slips that people really make in YAML, so that a message can name the cause."""
+
+import re
+from typing import Any
+
+import yaml
+
+from callvet.data.diagnostics import Place
+from callvet.data.quoting import clip, quote
+from callvet.loading.mistakes import Mistake, Mistakes
+from callvet.loading.nodes import Node
+from callvet.reading.text import narrow
+from callvet.wording import Phrase
+
+# Each is tried on the lines that the parser points at, in this order.
+_SYNTAX = [
+    (re.compile(r"^(?:<{7}|={7}|>{7})"), "slip_conflict"),
+    (re.compile(r"^ *\t"), "slip_tab"),
+    (re.compile(r"^[ -]*[\u3000\xa0]"), "slip_wide_space"),
+    (re.compile(r"^[ -]*(?:message|en|zh|description): +(?:\{|[^'\"].*: )"), "slip_quote_message"),
+    (
+        re.compile(r"""^[ -]*(?:require|when|sum|\w+): +(?:(['"]).*\1 *[^ #,\]}]|\[.*\] *[^ #,\]}])"""),
+        "slip_quote",
+    ),
+    (
+        re.compile(r"^[^#'\"]*?[\w\]}]：|^[^#'\"]*[\[{][^'\"]*，|^[^#'\"]*[【】］｝]|^ *[－—–]"),
+        "slip_full_width",
+    ),
+    (re.compile(r"^ *-[^ -]"), "slip_dash"),
+    (re.compile(r"^[ -]*\w+:[^ /]"), "slip_colon"),
+    (re.compile(r'"[^"]*\\[^"\\ntu]'), "slip_backslash"),
+    (re.compile(r"(?:: +|- +|[\[,] *)[*@`%!>&]"), "slip_sign"),
+]
+_MISTYPED_NUMBER = re.compile(
+    r"-?[0-9]{1,3}(?:[, _'][0-9]{3})+(?:\.[0-9]+)?|[0-9]+,[0-9]+|[$¥￥€£] ?[0-9][0-9.,]*|[0-9][0-9.,]* ?[万亿千元块]+"
+)
+
+
+def explain_syntax(name: str, lines: list[str], error: yaml.MarkedYAMLError, is_list: bool) -> Mistake:
+    marks: list[Any] = [mark for mark in (error.problem_mark, error.context_mark) if mark]
+    row = min(marks[0].line, len(lines) - 1)
+    place = Place(name, row + 1, marks[0].column + 1)
+    if "single document" in (error.context or ""):
+        return Mistake(place, Phrase("yaml_documents"))
+    if "depth" in (error.problem or ""):
+        return Mistake(place, Phrase("file_deep"))
+    # The parser notices some slips only on the next line, and names where an unclosed part began.
+    opened = marks[-1].line if re.search("flow|quoted|simple key", error.context or "") else row
+    above = next((n for n in range(row - 1, -1, -1) if lines[n].strip()), row)
+    for suspect in dict.fromkeys((opened, row, above)):
+        line = lines[suspect][:1000] if suspect < len(lines) else ""
+        for pattern, key in _SYNTAX:
+            if pattern.search(line):
+                at = place if suspect == row else Place(name, suspect + 1, len(line) - len(line.lstrip()) + 1)
+                return Mistake(at, Phrase(key, line=clip(_mended(line)), quoted=clip(_quoted(line), 200)))
+    if opened != row:
+        place = Place(name, opened + 1, marks[-1].column + 1)
+    if re.search("flow|quoted", error.context or ""):
+        return Mistake(place, Phrase("yaml_unclosed"))
+    return Mistake(place, Phrase("list_syntax" if is_list else "yaml_syntax", detail=error.problem or ""))
+
+
+def _mended(line: str) -> str:
+    """The line with its punctuation as YAML wants it."""
+    line = narrow(line.translate(str.maketrans("【】、—–\xa0", "[],-- "))).strip()
+    return re.sub(r"(^-|[:,]) *", r"\1 ", line).strip()
+
+
+def _quoted(line: str) -> str:
+    key, _, value = line.strip(" -").partition(": ")
+    value = value.strip()
+    return (
+        f'{key}: "{value}"'
+        if not {'"', "\\"} & set(value)
+        else f"{key}: '{value.replace(chr(39), chr(39) * 2)}'"
+    )
+
+
+def explain_empty(key: Node, value: Node, previous: Node | None, in_braces: bool) -> Mistake:
+    """Why a key has no value."""
+    text = key.text or ""
+    if (
+        in_braces
+        and previous
+        and previous.bare
+        and text[:1].isdigit()
+        and (previous.text or "")[-1:].isdigit()
+    ):
+        phrase = Phrase("number_comma", typed=f"{previous.text},{text}", number=f"{previous.text}{text}")
+        return Mistake(previous.place, phrase)
+    if re.search("[:：]", text):
+        return Mistake(
+            key.place, Phrase("slip_colon" if ":" in text else "slip_full_width", line=_mended(text))
+        )
+    if value.comment and value.comment[1:2].strip():
+        return Mistake(key.place, Phrase("entry_comment", entry=quote(value.comment)))
+    return Mistake(key.place, Phrase("no_value_in_braces" if in_braces else "no_value", name=clip(text)))
+
+
+def cut_by_comment(node: Node) -> bool:
+    """Whether a `#` that was surely meant as text, as in `Shop #12`, began a comment."""
+    return bool(node.comment) and (node.comment[1:2] not in ("", " ") or node.comment[1:].strip().isdigit())
+
+
+def check_message(node: Node, mistakes: Mistakes) -> None:
+    if cut_by_comment(node):
+        mistakes.add(node.place, "entry_comment", entry=quote(f"{node.text} {node.comment}", 200))
+
+
+def check_value(node: Node, mistakes: Mistakes, among_numbers: bool = False) -> None:
+    """A number under `values` that was typed so that it became text."""
+    if node.children is not None:
+        members = list(node.children.values()) if isinstance(node.children, dict) else node.children
+        numbers = isinstance(node.children, dict) and any(type(m.value) in (int, float) for m in members)
+        for member in members:
+            check_value(member, mistakes, numbers)
+    elif node.bare and isinstance(node.value, str):
+        text = narrow(node.value)
+        wide = text != node.value and text.replace(".", "").isdigit()
+        garbled = among_numbers and re.fullmatch("[0-9][0-9a-zA-Z.]*", text)
+        if wide or garbled or _MISTYPED_NUMBER.fullmatch(text):
+            mistakes.add(node.place, "number_as_text", typed=quote(node.value))
+            node.broken = True
+        elif re.fullmatch(r"[^:：]+：\s*[0-9０-９.]+.*", node.value):
+            mistakes.add(node.place, "slip_full_width", line=clip(_mended(node.value)))
+            node.broken = True
+        else:
+            check_message(node, mistakes)
+
+
+def entry_slip(node: Node, is_alias: bool) -> Phrase | None:
+    """What is wrong with a list's entry or alias that has no quotes around it."""
+    text = node.text or ""
+    if node.joined:
+        return Phrase("entry_joined", entry=quote(text))
+    if cut_by_comment(node) or (node.comment and not text):
+        return Phrase("entry_comment", entry=quote(f"{text} {node.comment}".strip()))
+    if not text.isascii() or ":" in text or (is_alias and "," in text):
+        if re.search(r"：|:\s*[\[【［]|[^\x00-\x7f]:|:[^\x00-\x7f]", text):
+            name, aliases = re.split("[:：]", text, maxsplit=1)
+            line = f"- {name.strip()}: [{_mended(aliases).strip('[] ')}]"
+            return Phrase(
+                "entry_colon" if "：" in text else "entry_tight_colon", entry=quote(text), line=clip(line)
+            )
+        if re.search("[,，、；]|^[【［]" if is_alias else "[，、；]", text):
+            return Phrase("alias_comma" if is_alias else "entry_comma", entry=quote(text))
+        if text[0] in "“‘" and text[-1] in "”’":
+            return Phrase("entry_quotes", entry=quote(text), bare=clip(text[1:-1]))
+    return None

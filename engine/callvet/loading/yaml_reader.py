@@ -1,0 +1,172 @@
+"""YAML text as nodes. Scalars are typed as YAML 1.2 types them, except that `010` stays text."""
+
+import math
+import re
+from typing import Any
+
+import yaml
+
+from callvet.data import limits
+from callvet.data.diagnostics import Place
+from callvet.data.quoting import clip, quote
+from callvet.loading import typing_slips
+from callvet.loading.mistakes import Abandon, Mistakes
+from callvet.loading.nodes import Node
+
+_WORDS: dict[str, Any] = dict.fromkeys(("", "~", "null", "Null", "NULL"))
+_WORDS |= dict.fromkeys(("true", "True", "TRUE"), True) | dict.fromkeys(("false", "False", "FALSE"), False)
+_INTEGER = re.compile(r"[-+]?(?:0|[1-9][0-9]*)|0x[0-9a-fA-F]+|0o[0-7]+")
+_FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|(?:0|[1-9][0-9]*)(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
+_LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
+_COMMENT = re.compile(r"\s*(#.*)")
+_TEXT_TAG = "tag:yaml.org,2002:str"
+
+
+class _Composer(yaml.CBaseLoader):
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+        return ""  # so that only a tag that was written shows
+
+
+def read_yaml(name: str, text: str, mistakes: Mistakes, *, is_list: bool) -> Node | None:
+    """None if the file cannot be read at all. Smaller mistakes leave broken nodes."""
+    lines = _LINE_BREAK.split(text)
+    try:
+        root = yaml.compose(text, _Composer)
+        if root is None or (isinstance(root, yaml.ScalarNode) and not root.value):
+            raise mistakes.add(Place(name), "list_empty" if is_list else "file_empty")
+        return _Reader(name, lines, mistakes, is_list).node(root, 0)
+    except yaml.MarkedYAMLError as error:
+        mistakes.append(typing_slips.explain_syntax(name, lines, error, is_list))
+    except yaml.reader.ReaderError as error:
+        before = _LINE_BREAK.split(text.encode()[: error.position].decode(errors="ignore"))
+        mistakes.add(Place(name, len(before), len(before[-1]) + 1), "file_character")
+    except Abandon:
+        pass
+    return None
+
+
+def _typed(text: str) -> Any:
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] not in "0123456789+-." or len(text) > limits.NUMBER_DIGITS:
+        return text
+    if _INTEGER.fullmatch(text):
+        return int(text, 0)
+    return float(text) if _FLOAT.fullmatch(text) and math.isfinite(float(text)) else text
+
+
+class _Reader:
+    def __init__(self, name: str, lines: list[str], mistakes: Mistakes, is_list: bool) -> None:
+        self._name = name
+        self._lines = lines
+        self._mistakes = mistakes
+        self._is_list = is_list
+        self._size = 0  # nodes so far, counting what an alias stands for each time
+        self._aliased = 0
+        self._deepest = 0
+        self._seen: dict[yaml.Node, tuple[Node, int, int] | None] = {}  # each with its size and height
+
+    def node(self, source: yaml.Node, depth: int) -> Node:
+        place = Place(self._name, source.start_mark.line + 1, source.start_mark.column + 1)
+        if source.tag and (source.tag != _TEXT_TAG or not isinstance(source, yaml.ScalarNode)):
+            raise self._mistakes.add(place, "yaml_tag", tag=clip(source.tag))
+        if isinstance(source, yaml.ScalarNode):
+            self._size += 1 + len(source.value) // 100
+            return self._scalar(source, place)
+        if source in self._seen:
+            return self._alias(source, place, depth)
+        if depth > limits.FILE_DEPTH:
+            raise self._mistakes.add(place, "file_deep")
+        self._seen[source], size, deepest, self._deepest = None, self._size, self._deepest, depth
+        self._size += 1
+        if isinstance(source, yaml.MappingNode):
+            node = self._mapping(source, place, depth + 1)
+        else:
+            items = [self.node(item, depth + 1) for item in source.value]
+            self._split_numbers(source.value, items)
+            node = Node(
+                [i.value for i in items], place, children=items, damaged=any(i.damaged for i in items)
+            )
+        self._seen[source] = node, self._size - size, self._deepest - depth
+        self._deepest = max(deepest, self._deepest)
+        return node
+
+    def _alias(self, source: yaml.Node, place: Place, depth: int) -> Node:
+        seen = self._seen[source]
+        if seen is None:
+            raise self._mistakes.add(place, "yaml_cycle")
+        node, size, height = seen
+        self._size += size
+        self._aliased += size
+        self._deepest = max(self._deepest, depth + height)
+        if self._aliased > limits.ALIASED_NODES or self._deepest > limits.FILE_DEPTH:
+            raise self._mistakes.add(
+                place, "file_deep" if self._deepest > limits.FILE_DEPTH else "yaml_aliases"
+            )
+        return node
+
+    def _scalar(self, source: yaml.ScalarNode, place: Place) -> Node:
+        text = source.value
+        if source.style or source.tag:
+            return Node(text, place, text)
+        end: Any = source.end_mark
+        node = Node(
+            text if self._is_list else _typed(text), place, text, bare=True, joined=end.line >= place.line
+        )
+        line = self._lines[end.line] if end.line < len(self._lines) else ""
+        if comment := _COMMENT.match(line, end.column):
+            node.comment = comment[1]
+        return node
+
+    def _mapping(self, source: yaml.MappingNode, place: Place, depth: int) -> Node:
+        children: dict[str, Node] = {}
+        keys: dict[str, Node] = {}
+        node = Node({}, place, children=children, keys=keys)
+        merged: list[Node] = []
+        previous = None
+        for key_source, value_source in source.value:
+            key, value = self.node(key_source, depth), self.node(value_source, depth)
+            if key.text is None:
+                raise self._mistakes.add(key.place, "yaml_key")
+            if key.text == "<<" and key.bare:
+                merged += value.children if isinstance(value.children, list) else [value]
+            elif key.text in children:
+                self._mistakes.add(
+                    key.place, "defined_twice", name=quote(key.text), other=keys[key.text].place
+                )
+                node.damaged = True
+            elif value.text == "" and value.bare and not self._is_list:
+                self._mistakes.append(
+                    typing_slips.explain_empty(key, value, previous, bool(source.flow_style))
+                )
+                value.broken = value.damaged = True
+            if key.text not in children and not (key.text == "<<" and key.bare):
+                children[key.text], keys[key.text], previous = value, key, value
+        for other in merged:
+            if not (isinstance(other.children, dict) and other.keys is not None):
+                raise self._mistakes.add(other.place, "yaml_merge")
+            for name, value in other.children.items():
+                children.setdefault(name, value)
+                keys.setdefault(name, other.keys[name])
+        node.value = {name: child.value for name, child in children.items()}
+        node.damaged |= any(child.damaged for child in children.values())
+        return node
+
+    def _split_numbers(self, sources: list[yaml.Node], items: list[Node]) -> None:
+        """`[1,000]` is two items."""
+        for index in range(1, len(items)):
+            first, second = items[index - 1], items[index]
+            touching = sources[index - 1].end_mark.index + 1 == sources[index].start_mark.index
+            if (
+                touching
+                and first.bare
+                and second.bare
+                and re.fullmatch(r"[1-9]\d{0,2},0\d\d", f"{first.text},{second.text}")
+            ):
+                self._mistakes.add(
+                    first.place,
+                    "number_comma",
+                    typed=f"{first.text},{second.text}",
+                    number=f"{first.text}{second.text}",
+                )
+                first.broken = first.damaged = True

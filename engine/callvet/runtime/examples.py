@@ -1,0 +1,86 @@
+"""Running the examples that authors write beside their rules."""
+
+import ast
+import asyncio
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from callvet.checking import pipeline
+from callvet.checking.chain import Example, Rule, RuleSet
+from callvet.checking.failures import LookupFailure
+from callvet.checking.lookups import Lookups
+from callvet.checking.run import Run
+from callvet.data.plugins import Lookup
+from callvet.data.quoting import quote
+from callvet.data.verdict import Verdict
+from callvet.reading.plain import same
+from callvet.stores import open_store
+from callvet.wording import Phrase
+
+
+class Outcome(NamedTuple):
+    example: Example
+    verdict: Verdict
+    fired: list[Rule]
+    failure: Phrase | None
+
+
+def run_examples(rules: RuleSet) -> Iterator[Outcome]:
+    """Budgets start from nothing for each example, and no real store is touched."""
+    store = open_store(":memory:")
+    try:
+        for example in rules.examples:
+            run = Run(rules, example.context, example.now, _Canned(example.lookups))
+            verdict = pipeline.conclude(
+                run, pipeline.judge(run, example.tool, example.arguments, False), store, True, None
+            )
+            fired = [*run.fired, *(finding.rule for finding in run.findings if finding.rule)]
+            yield Outcome(example, verdict, fired, _failure(example, verdict, fired, run))
+    finally:
+        store.close()
+
+
+def _failure(example: Example, verdict: Verdict, fired: list[Rule], run: Run) -> Phrase | None:
+    if verdict.status != example.expect:
+        return Phrase("example_status", expected=example.expect, found=verdict.status.value)
+    if example.rule is None and any(
+        problem.code in ("rule_error", "lookup_failed") for problem in verdict.problems
+    ):
+        return Phrase("example_error")  # rejected, but not for the reason that the example is there to show
+    if example.result is not None and not same(example.result, verdict.arguments or verdict.proposed or {}):
+        found = run.chain.mask(verdict.arguments or verdict.proposed)
+        return Phrase(
+            "example_result", expected=quote(run.chain.mask(example.result), 300), found=quote(found, 300)
+        )
+    names = [problem.rule for problem in verdict.problems] + [rule.name for rule in fired]
+    if example.rule is not None and example.rule not in (*names, *(rule.kind for rule in fired)):
+        return Phrase("example_rule", expected=example.rule, found=list(dict.fromkeys(names)) or "-")
+    return None
+
+
+class _Canned:
+    """Answers by a call (`find_order('W1')`), else by the lookup's name, else from the lookup itself."""
+
+    def __init__(self, answers: Mapping[str, Any]) -> None:
+        self._answers = answers
+
+    def __call__(self, lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
+        for key, answer in self._answers.items():
+            name, _, rest = key.partition("(")
+            if name == lookup.name and rest and _is_call(rest, arguments):
+                return answer
+        if lookup.name in self._answers:
+            return self._answers[lookup.name]
+        if not lookup.is_async:
+            return Lookups().ask(lookup, arguments)
+        answer = asyncio.run(Lookups().await_answer(lookup, arguments))
+        if isinstance(answer, LookupFailure):
+            raise answer
+        return answer
+
+
+def _is_call(rest: str, arguments: list[Any]) -> bool:
+    try:
+        return same(ast.literal_eval(f"[{rest.rstrip().removesuffix(')')}]"), arguments)
+    except (SyntaxError, ValueError):
+        return False

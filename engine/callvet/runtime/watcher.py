@@ -1,0 +1,137 @@
+"""Keeping an engine's rules current. Events only wake the watcher; the files' content decides."""
+
+import contextlib
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import BaseObserver
+
+from callvet.checking.failures import logger
+from callvet.loading import files
+from callvet.loading.files import Snapshot
+
+POLL_SECONDS = 0.4  # between scans, for the changes that send no event
+QUIET_SECONDS = 0.2  # content must stand still this long
+OPEN_SECONDS = 60.0  # how long a writer that has gone silent is waited for
+
+# Our own reads send `opened` and `closed_no_write`, so those are left out.
+_EVENTS = [
+    *(events.FileModifiedEvent, events.FileClosedEvent),
+    *(events.FileCreatedEvent, events.FileDeletedEvent, events.FileMovedEvent),
+    *(events.DirCreatedEvent, events.DirDeletedEvent, events.DirMovedEvent),
+]
+_REPORTS_CLOSING = sys.platform == "linux"
+
+
+class Watcher(events.FileSystemEventHandler):
+    """`scan` reads the files. `offer` is given each snapshot that has settled and differs from `current()`."""
+
+    def __init__(
+        self,
+        root: Path,
+        scan: Callable[[], Snapshot],
+        current: Callable[[], Snapshot],
+        offer: Callable[[Snapshot], object],
+    ) -> None:
+        self._root = root
+        self._scan = scan
+        self._current = current
+        self._offer = offer
+        self._wake = threading.Event()
+        self._stop = threading.Event()
+        self._writing: dict[str, float] = {}  # files that were written to and not yet closed, with when
+        self._observer: BaseObserver | None = None
+        self._folders: set[tuple[str, int, bool]] = set()
+        self._observe(current())  # before the caller goes on, so that its next write is seen
+        self._thread = threading.Thread(target=self._run, name="callvet-watcher", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._stop.set()
+        self._wake.set()
+        if threading.current_thread() is not self._thread:  # a callback may close its own engine
+            self._thread.join()
+
+    def on_any_event(self, event: events.FileSystemEvent) -> None:
+        path = os.fsdecode(event.src_path)
+        if event.event_type == "modified":
+            if _REPORTS_CLOSING and not event.is_directory and path.lower().endswith(files.ENDINGS):
+                self._writing[path] = time.monotonic()
+        elif event.event_type in ("closed", "deleted", "moved", "created"):
+            written = self._writing.pop(path, None)
+            if destination := os.fsdecode(event.dest_path):
+                self._writing.pop(destination, None)
+                if written:
+                    self._writing[destination] = written
+        self._wake.set()
+
+    def _run(self) -> None:
+        failing = False
+        while not self._stop.is_set():
+            self._wake.wait(POLL_SECONDS)
+            self._wake.clear()
+            try:
+                self._look()
+                failing = False
+            except Exception:
+                if not failing:
+                    logger.exception("the rule watcher failed, and will keep trying")
+                failing = True
+            self._stop.wait(0.05)  # a busy file nearby must not keep us scanning
+        self._forget()
+
+    def _look(self) -> None:
+        snapshot = self._scan()
+        self._observe(snapshot)
+        while snapshot != self._current() and not self._stop.wait(QUIET_SECONDS):
+            before, snapshot = snapshot, self._scan()
+            self._observe(snapshot)
+            if snapshot == before and not self._being_written(snapshot):
+                self._offer(snapshot)
+                return
+
+    def _real_paths(self, snapshot: Snapshot) -> set[str]:
+        base = files.base(self._root)
+        return {os.path.realpath(base / name) for name in snapshot}
+
+    def _being_written(self, snapshot: Snapshot) -> bool:
+        recent = time.monotonic() - OPEN_SECONDS
+        return any(self._writing.get(path, recent) > recent for path in self._real_paths(snapshot))
+
+    def _observe(self, snapshot: Snapshot) -> None:
+        """Watch the folders where the files really are. A watch dies in silence when its folder is replaced."""
+        root = os.path.realpath(self._root)
+        outside = {
+            os.path.dirname(path) for path in self._real_paths(snapshot) if not path.startswith(root + os.sep)
+        }
+        folders = set()
+        for folder in {root, *outside}:
+            with contextlib.suppress(OSError):
+                if os.path.isdir(folder):
+                    folders.add((folder, os.stat(folder).st_ino, folder == root))
+        alive = self._observer is None or all(emitter.is_alive() for emitter in self._observer.emitters)
+        if folders == self._folders and alive:
+            return
+        self._forget()
+        self._folders, self._observer = folders, Observer()
+        self._observer.start()
+        try:
+            for folder, _, recursive in folders:
+                self._observer.schedule(self, folder, recursive=recursive, event_filter=list(_EVENTS))
+        except OSError as error:
+            logger.warning(
+                "no file events for the rules (%s); they are still read every %s s", error, POLL_SECONDS
+            )
+
+    def _forget(self) -> None:
+        if self._observer is not None:
+            self._observer.stop()
+            self._observer.join()
+        self._observer = None
+        self._writing.clear()

@@ -1,0 +1,233 @@
+"""A compiled JSON Schema, and each subschema in it as something that can be asked about a value.
+
+jsonschema-rs alone decides what is valid. The structure here only serves to explain and to repair.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, NoReturn
+from urllib.parse import unquote, urldefrag, urljoin
+
+import jsonschema_rs
+
+from callvet.data import paths
+from callvet.data.paths import Path
+from callvet.data.plugins import JSON_TYPES, NUMBER_TYPES
+from callvet.reading.entries import Entries
+from callvet.reading.plain import json_type
+from callvet.schemas.keywords import ASSERTIONS, subschemas
+from callvet.schemas.patterns import searcher
+
+_BASE = "https://callvet.invalid/schema"  # a name only: nothing is ever fetched
+
+Test = Callable[[Any], bool]
+
+
+class SchemaError(ValueError):
+    def __init__(self, message: str, pointer: Path) -> None:
+        super().__init__(message)
+        self.pointer = pointer
+
+
+def _never_fetch(uri: str) -> NoReturn:
+    raise LookupError(uri)
+
+
+class Document:
+    def __init__(self, raw: Any) -> None:
+        """Compile the schema. Raises SchemaError."""
+        try:
+            validator = jsonschema_rs.validator_for(raw, validate_formats=True, offline=True, base_uri=_BASE)
+        except jsonschema_rs.ValidationError as error:
+            raise SchemaError(error.message, tuple(error.instance_path)) from None
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            raise SchemaError(str(error), ()) from None
+        self.raw = raw
+        # Before 2019-09, the keywords beside a `$ref` do not count.
+        self.old_draft = isinstance(raw, dict) and "draft-0" in raw.get("$schema", "")
+        self.shapes: dict[object, Any] = {}
+        self._schemas: dict[Path, Schema] = {}
+        self.root = self.at(())
+        self.root.valid = validator.is_valid
+
+    def at(self, pointer: Path) -> "Schema":
+        found = self._schemas.get(pointer)
+        return found or self._schemas.setdefault(pointer, Schema(self, pointer))
+
+    def test(self, pointer: Path) -> Test:
+        text = "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in pointer)
+        return jsonschema_rs.validator_at(
+            _BASE, text, registry=self._registry, validate_formats=True, offline=True
+        ).is_valid
+
+    def resolve(self, reference: str, pointer: Path) -> "Schema | None":
+        """What a `$ref` at this pointer names. None for a meta-schema, which is not in the document."""
+        bases, named = self._identifiers
+        base = next(bases[pointer[:n]] for n in range(len(pointer), -1, -1) if pointer[:n] in bases)
+        uri, fragment = (base, reference[1:]) if reference[:1] == "#" else urldefrag(urljoin(base, reference))
+        fragment = unquote(fragment)
+        anchor, steps = ("", fragment.split("/")[1:]) if fragment[:1] == "/" else (fragment, [])
+        if (target := named.get((uri, anchor))) is None:
+            return None
+        for step in steps:
+            step = step.replace("~1", "/").replace("~0", "~")
+            target += (int(step) if isinstance(paths.at(self.raw, target), list) else step,)
+        return self.at(target) if paths.exists(self.raw, target) else None
+
+    @cached_property
+    def has_defaults(self) -> bool:
+        return any(raw.get("default") is not None for _, raw in subschemas(self.raw))
+
+    @cached_property
+    def key_names(self) -> set[str]:
+        """Every key that is declared anywhere."""
+        return {name for _, raw in subschemas(self.raw) for name in raw.get("properties", ())}
+
+    @cached_property
+    def _registry(self) -> jsonschema_rs.Registry:
+        return jsonschema_rs.Registry([(_BASE, self.raw)], retriever=_never_fetch)
+
+    @cached_property
+    def _identifiers(self) -> tuple[dict[Path, str], dict[tuple[str, str], Path]]:
+        """The base URI of each subschema, and the subschema that each (URI, anchor) names."""
+        bases: dict[Path, str] = {(): _BASE}
+        named: dict[tuple[str, str], Path] = {(_BASE, ""): ()}
+        for pointer, raw in subschemas(self.raw):
+            base, anchor = bases.get(pointer[:-1]) or bases[pointer[:-2]], raw.get("$anchor")
+            if "$id" in raw:
+                uri, fragment = urldefrag(raw["$id"])
+                base, anchor = urljoin(base, uri), fragment or anchor
+            bases[pointer] = base
+            named.setdefault((base, ""), pointer)
+            if anchor:
+                named[base, anchor] = pointer
+        return bases, named
+
+
+class Schema:
+    """One subschema. Its parts are worked out when first needed: a valid call needs none of them."""
+
+    def __init__(self, document: Document, pointer: Path) -> None:
+        self.document = document
+        self.pointer = pointer
+        raw = paths.at(document.raw, pointer)
+        self.never = raw is False
+        self.raw: dict[str, Any] = raw if isinstance(raw, dict) else {}
+        if document.old_draft and "$ref" in self.raw:
+            self.raw = {"$ref": self.raw["$ref"]}
+
+    def at(self, *steps: str | int) -> "Schema":
+        return self.document.at(self.pointer + steps)
+
+    @cached_property
+    def valid(self) -> Test:
+        return self.document.test(self.pointer)
+
+    @cached_property
+    def assertions(self) -> list[tuple[str, Test]]:
+        """A test for each keyword that judges the value on its own."""
+        return [
+            (keyword, jsonschema_rs.validator_for({keyword: limit}, validate_formats=True).is_valid)
+            for keyword, limit in self.limits.items()
+        ]
+
+    @cached_property
+    def limits(self) -> dict[str, Any]:
+        limits = {keyword: self.raw[keyword] for keyword in ASSERTIONS if keyword in self.raw}
+        for flag, bound in ("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum"):
+            if isinstance(limits.get(flag), bool) and limits.pop(flag):  # draft 4
+                limits[flag] = limits.pop(bound)
+        return limits
+
+    @cached_property
+    def parts(self) -> tuple["Schema", ...]:
+        """This schema and all that it includes through `$ref` and `allOf`."""
+        parts = [self]
+        for part in parts:
+            included = part.listed("allOf")
+            if "$ref" in part.raw and (target := self.document.resolve(part.raw["$ref"], part.pointer)):
+                included.append(target)
+            parts += [schema for schema in included if schema not in parts]
+        return tuple(parts)
+
+    @cached_property
+    def unions(self) -> list[list["Schema"]]:
+        return [self.listed(keyword) for keyword in ("anyOf", "oneOf") if keyword in self.raw]
+
+    @cached_property
+    def conditionals(self) -> list[tuple[Test, "Schema"]]:
+        """The schemas that apply only to some values, each with the test of whether it does."""
+        found: list[tuple[Test, Schema]] = []
+        if "if" in self.raw:
+            if "then" in self.raw:
+                found.append((lambda value: self.at("if").valid(value), self.at("then")))
+            if "else" in self.raw:
+                found.append((lambda value: not self.at("if").valid(value), self.at("else")))
+        for keyword in "dependentSchemas", "dependencies":
+            for key, raw in self.raw.get(keyword, {}).items():
+                if isinstance(raw, dict):
+                    found.append((_has_key(key), self.at(keyword, key)))
+        return found
+
+    @cached_property
+    def options(self) -> list[Any] | None:
+        return [self.raw["const"]] if "const" in self.raw else self.raw.get("enum")
+
+    @cached_property
+    def entries(self) -> Entries:
+        """The options that are text, as a list."""
+        return Entries([option for option in self.options or () if isinstance(option, str)], {}, public=True)
+
+    @cached_property
+    def types(self) -> frozenset[str]:
+        """The JSON types that this schema's own keywords allow. "number" always brings "integer"."""
+        if "type" in self.raw:
+            names = {self.raw["type"]} if isinstance(self.raw["type"], str) else set(self.raw["type"])
+        else:
+            names = set(JSON_TYPES if self.options is None else map(json_type, self.options))
+        return frozenset(() if self.never else names | NUMBER_TYPES if "number" in names else names)
+
+    def listed(self, keyword: str) -> list["Schema"]:
+        return [self.at(keyword, index) for index in range(len(self.raw.get(keyword, ())))]
+
+    def required(self, value: dict[str, Any]) -> Iterator[str]:
+        yield from self.raw.get("required", ())
+        for keyword in "dependentRequired", "dependencies":
+            for key, needed in self.raw.get(keyword, {}).items():
+                if key in value and isinstance(needed, list):
+                    yield from needed
+
+    def named(self, key: str) -> list["Schema"]:
+        """The schemas that `properties` and `patternProperties` give to this key."""
+        found = [self.at("properties", key)] if key in self.raw.get("properties", ()) else []
+        for pattern in self.raw.get("patternProperties", ()):
+            if searcher(pattern)(key):
+                found.append(self.at("patternProperties", pattern))
+        return found
+
+    def children(self, step: str | int) -> list["Schema"]:
+        """The schemas that this one gives to the value at a key or position."""
+        if isinstance(step, str):
+            named, rest = self.named(step), "additionalProperties"
+        else:
+            first, rest = ("prefixItems", "items")
+            if isinstance(self.raw.get("items"), list):
+                first, rest = ("items", "additionalItems")
+            named = [self.at(first, step)] if step < len(self.raw.get(first, ())) else []
+        return named or ([self.at(rest)] if rest in self.raw else [])
+
+    def refused(self, value: Any) -> Iterator[tuple[Any, Any, "Schema"]]:
+        """Each member of a container that fails a schema given to it here, as (key, member, schema)."""
+        leading = self.raw.get("prefixItems") or self.raw.get("items")
+        varying = len(leading) if isinstance(leading, list) else 0
+        children: list[Schema] = []
+        for step, member in paths.members(value):
+            if type(step) is str or step <= varying:
+                children = self.children(step)
+            for child in children:
+                if not child.valid(member):
+                    yield step, member, child
+
+
+def _has_key(key: str) -> Test:
+    return lambda value: isinstance(value, dict) and key in value

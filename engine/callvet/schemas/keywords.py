@@ -1,0 +1,50 @@
+"""JSON Schema's keywords, and a walk over every subschema of a document."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from callvet.data.paths import Path
+
+_HOLD_SCHEMAS = frozenset(
+    {"items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"}
+    | {"additionalProperties", "unevaluatedProperties", "propertyNames", "contentSchema"}
+    | {"allOf", "anyOf", "oneOf", "not", "if", "then", "else"}
+)
+_HOLD_NAMED_SCHEMAS = frozenset(
+    {"properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"}
+)
+# What a keyword can say about a value on its own, by the types that it speaks of.
+ASSERTIONS = {
+    "type": None,
+    "enum": None,
+    "const": None,
+    **dict.fromkeys(("format", "pattern", "minLength", "maxLength"), "string"),
+    **dict.fromkeys(("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "multipleOf"), "number"),
+    **dict.fromkeys(("minItems", "maxItems", "uniqueItems"), "array"),
+    **dict.fromkeys(("minProperties", "maxProperties"), "object"),
+}
+ANNOTATIONS = frozenset(
+    {"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", "$comment"}
+)
+KEYWORDS = frozenset(
+    {*_HOLD_SCHEMAS, *_HOLD_NAMED_SCHEMAS, *ASSERTIONS, *ANNOTATIONS}
+    | {"required", "dependentRequired", "minContains", "maxContains", "contentEncoding", "contentMediaType"}
+    | {"$schema", "$id", "$ref", "$anchor", "$vocabulary"}
+    | {"$dynamicRef", "$dynamicAnchor", "$recursiveRef", "$recursiveAnchor"}
+)
+
+
+def subschemas(schema: Any, pointer: Path = ()) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """The schema and each one inside it, parents first. The caller may change a schema as it is yielded."""
+    if not isinstance(schema, dict):
+        return
+    yield pointer, schema
+    for keyword, value in list(schema.items()):
+        if keyword in _HOLD_NAMED_SCHEMAS and isinstance(value, dict):
+            for name, child in value.items():
+                yield from subschemas(child, (*pointer, keyword, name))
+        elif keyword in _HOLD_SCHEMAS and isinstance(value, list):
+            for index, child in enumerate(value):
+                yield from subschemas(child, (*pointer, keyword, index))
+        elif keyword in _HOLD_SCHEMAS:
+            yield from subschemas(value, (*pointer, keyword))

@@ -1,0 +1,211 @@
+"""What a schema declares about one place in a call, whichever way it says so: inline, by `$ref`, in a union."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+from callvet.data.paths import EVERY, Pattern
+from callvet.data.plugins import JSON_TYPES
+from callvet.schemas.document import Document, Schema
+
+CONTAINERS = frozenset({"object", "array"})
+_REST = ("additionalProperties", "unevaluatedProperties")
+_ANY_KEY = "\n"  # stands for a key that no schema names
+
+Union = tuple["Shape", ...]
+
+
+class Shape:
+    """Every one of `parts` holds, as does one branch of each union. `maybe` holds under some condition."""
+
+    def __init__(
+        self, document: Document, parts: tuple[Schema, ...], unions: tuple[Union, ...], maybe: Union
+    ) -> None:
+        self.document = document
+        self.parts = parts
+        self.unions = unions
+        self.maybe = maybe
+        self._children: dict[str | int, Shape] = {}
+
+    @cached_property
+    def types(self) -> frozenset[str]:
+        types = JSON_TYPES.intersection(*(part.types for part in self.parts))
+        return types.intersection(*({t for branch in union for t in branch.types} for union in self.unions))
+
+    @cached_property
+    def everything(self) -> tuple[Schema, ...]:
+        """Each schema that may have a say here."""
+        others = [
+            part for union in (*self.unions, self.maybe) for shape in union for part in shape.everything
+        ]
+        return tuple(dict.fromkeys((*self.parts, *others)))
+
+    @cached_property
+    def names(self) -> dict[str, None]:
+        """The keys that are declared, in order. Some schemas require a key that they never describe."""
+        keywords = ("properties", "required")
+        return {name: None for key in keywords for part in self.everything for name in part.raw.get(key, ())}
+
+    @cached_property
+    def required(self) -> frozenset[str]:
+        names = {name for part in self.parts for name in part.raw.get("required", ())}
+        for branches in self._branches("object"):
+            names |= frozenset.intersection(*(branch.required for branch in branches))
+        return frozenset(names)
+
+    @cached_property
+    def forbids_others(self) -> bool:
+        """Whether the schema itself refuses every key that it does not cover."""
+        return any(part.raw.get(keyword) is False for part in self.parts for keyword in _REST) or any(
+            all(branch.forbids_others for branch in branches) for branches in self._branches("object")
+        )
+
+    @cached_property
+    def closed(self) -> bool:
+        """Whether the schema lists its keys and invites no others."""
+        if self.forbids_others:
+            return True
+        if any(part.raw.get(keyword, False) is not False for part in self.everything for keyword in _REST):
+            return False
+        return any("properties" in part.raw for part in self.parts) or any(
+            all(branch.closed for branch in branches) for branches in self._branches("object")
+        )
+
+    @cached_property
+    def options(self) -> list[Any] | None:
+        """The values allowed, where they are a fixed few."""
+        lists = [part.options for part in self.parts if part.options is not None]
+        for union in self.unions:
+            branches = [[None] if branch.types == {"null"} else branch.options for branch in union]
+            if all(options is not None for options in branches):
+                lists.append([option for options in branches for option in options or ()])
+        return [option for option in lists[0] if self.accepts(option)] if lists else None
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        """The default of each key that has one."""
+        found = {name: self.child(name).keyword("default") for name in self.names}
+        return {name: value for name, value in found.items() if value is not None}
+
+    @cached_property
+    def noted(self) -> list[tuple[str, "Shape"]]:
+        """The declared keys that can hold an unknown key or a whole number written as 5.0."""
+        return [(name, child) for name in self.names if (child := self.child(name)).is_noted]
+
+    @cached_property
+    def is_noted(self) -> bool:
+        return self.whole or bool(self.everything and self.types & CONTAINERS)
+
+    @cached_property
+    def whole(self) -> bool:
+        return "integer" in self.types and "number" not in self.types
+
+    @cached_property
+    def positions(self) -> int:
+        """How many leading items have schemas of their own."""
+        tuples = (part.raw.get(key) for part in self.everything for key in ("prefixItems", "items"))
+        return max((len(schemas) for schemas in tuples if isinstance(schemas, list)), default=0)
+
+    @cached_property
+    def item(self) -> "Shape":
+        """The shape of an array's items, after any leading ones."""
+        return self.child(self.positions)
+
+    @cached_property
+    def member(self) -> "Shape":
+        """The shape of what `*` stands for here: any item, or else any value of a mapping."""
+        steps: list[str | int] = [*range(self.positions + 1)]
+        if not self._speaks_of_items:
+            steps = [*self.names] if self.closed and self.names else [*self.names, _ANY_KEY]
+        return _shape(self.document, (), [tuple(self.child(step) for step in steps)])
+
+    @property
+    def _speaks_of_items(self) -> bool:
+        return "array" in self.types and not (self.names and "object" in self.types)
+
+    def keyword(self, name: str) -> Any:
+        """The value of a keyword that holds whichever branch applies, null aside."""
+        for part in self.parts:
+            if name in part.raw:
+                return part.raw[name]
+        for union in self.unions:
+            values = [branch.keyword(name) for branch in union if branch.types != {"null"}]
+            if values and values[0] is not None and values.count(values[0]) == len(values):
+                return values[0]
+        return None
+
+    def accepts(self, value: Any) -> bool:
+        return all(part.valid(value) for part in self.parts) and all(
+            any(branch.accepts(value) for branch in union) for union in self.unions
+        )
+
+    def covers(self, key: str) -> bool:
+        return key in self.names or any(part.named(key) for part in self.everything)
+
+    def child(self, step: str | int) -> "Shape":
+        """The shape of the value at a key or position."""
+        if isinstance(step, int):
+            step = min(step, self.positions)
+        elif step not in self.names:
+            if self.covers(step):
+                return self._child(step)  # not kept: the keys that fit a pattern are without number
+            step = _ANY_KEY
+        found = self._children.get(step)
+        return found or self._children.setdefault(step, self._child(step))
+
+    def follow(self, pattern: Pattern) -> Iterator["Shape"]:
+        """The shape after each step of a path, for as long as the schema allows the step."""
+        shape = self
+        for step in pattern:
+            if step == EVERY and shape.types & CONTAINERS:
+                shape = shape.member
+            elif step.isdecimal() and shape._speaks_of_items:
+                shape = shape.child(int(step))
+            elif "object" in shape.types and (shape.covers(step) or not shape.closed):
+                shape = shape.child(step)
+            else:
+                return
+            yield shape
+
+    def _child(self, step: str | int) -> "Shape":
+        def declares(shape: Shape) -> bool:
+            return isinstance(step, int) or shape.covers(step) or not self.covers(step)
+
+        unions = [
+            tuple(branch.child(step) for branch in branches if declares(branch))
+            for branches in self._branches("array" if isinstance(step, int) else "object")
+        ]
+        schemas = [child for part in self.parts for child in part.children(step)]
+        maybe = tuple(shape.child(step) for shape in self.maybe if declares(shape))
+        return _shape(self.document, schemas, unions, maybe)
+
+    def _branches(self, kind: str) -> list[list["Shape"]]:
+        """For each union, its branches that can be of this type."""
+        unions = ([branch for branch in union if kind in branch.types] for union in self.unions)
+        return [branches for branches in unions if branches]
+
+
+def shape_of(document: Document) -> Shape:
+    return _shape(document, [document.root])
+
+
+def _shape(
+    document: Document,
+    schemas: Iterable[Schema],
+    unions: Iterable[Union] = (),
+    maybe: Union = (),
+    above: frozenset[Schema] = frozenset(),
+) -> Shape:
+    """The one Shape with these contents, so that a recursive schema has a finite number of them."""
+    parts = tuple(dict.fromkeys(part for schema in schemas for part in schema.parts if part not in above))
+    above = above.union(parts)
+    choices = [tuple(dict.fromkeys(union)) for union in unions if union]
+    for part in parts:
+        for union in part.unions:
+            choices.append(tuple(_shape(document, [branch], above=above) for branch in union))
+        maybe += tuple(_shape(document, [schema], above=above) for _, schema in part.conditionals)
+    if not parts and not maybe and len(choices) == len(choices[0] if choices else ()) == 1:
+        return choices[0][0]
+    key = (parts, tuple(dict.fromkeys(choices)), tuple(dict.fromkeys(maybe)))
+    shape: Shape = document.shapes.setdefault(key, Shape(document, *key))
+    return shape

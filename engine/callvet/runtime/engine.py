@@ -79,6 +79,7 @@ class Engine:
         truncated: bool = False,
         dry_run: bool = False,
         approved: str | None = None,
+        conversation: str | None = None,
     ) -> Verdict:
         """Check one call, whose arguments are JSON text or a dict. No output of a model makes this raise."""
         run = Run(self._live.rules, context, now, self._lookups.ask)
@@ -98,6 +99,7 @@ class Engine:
         truncated: bool = False,
         dry_run: bool = False,
         approved: str | None = None,
+        conversation: str | None = None,
     ) -> Verdict:
         """As `check`, but the event loop never waits on a lookup or on the budget store."""
         rules = self._live.rules

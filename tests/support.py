@@ -35,7 +35,11 @@ def tool(parameters, *rules, **more):
     """A rule file with one tool, `t`, in Shanghai's time zone."""
     sections = {key: more.pop(key) for key in ("values", "lists") if key in more}
     settings = {"timezone": "Asia/Shanghai", **more.pop("settings", {})}
-    return {"settings": settings, **sections, "tools": {"t": {"parameters": parameters, "rules": rules, **more}}}
+    return {
+        "settings": settings,
+        **sections,
+        "tools": {"t": {"parameters": parameters, "rules": rules, **more}},
+    }
 
 
 def rows(name):
@@ -54,3 +58,22 @@ def eventually(condition, seconds=20):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.01)
+
+
+def table(names, cases):
+    """Parametrise a test by a dict of named cases."""
+    return pytest.mark.parametrize(names, list(cases.values()), ids=list(cases))
+
+
+def outcome(verdict):
+    """A verdict in brief, for tables: the arguments if it is ok, else each problem as `path code`."""
+    if verdict.ok:
+        return verdict.arguments
+    return "; ".join(f"{p.path} {p.code}".strip() for p in verdict.problems if p.severity == verdict.status)
+
+
+def assert_same(found, expected):
+    """Equal as JSON text, where 1, 1.0 and true all differ."""
+    assert json.dumps(found, sort_keys=True, ensure_ascii=False) == json.dumps(
+        expected, sort_keys=True, ensure_ascii=False
+    )

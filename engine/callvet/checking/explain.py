@@ -1,10 +1,12 @@
 """Schema faults and unknown keys as findings: what is wrong, and what would be accepted."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from callvet.checking import keys
+from callvet.checking.chain import Rule
 from callvet.checking.repairs import LIST_MARKS
 from callvet.checking.run import Finding, Run
 from callvet.data import paths
@@ -99,6 +101,21 @@ def unknown_keys(run: Run, oddities: list[keys.Oddity]) -> Iterator[Finding]:
                 )
 
 
+def narrowed(run: Run, finding: Finding) -> Fail:
+    """A `not_allowed` without the choices that another rule on the field would refuse."""
+    fail = finding.fail
+    choices, near = (_offerable(run, finding.path, v, finding.rule) for v in (fail.choices, fail.suggestions))
+    if len(choices) < len(fail.choices):
+        return not_allowed(choices, len(choices), near)
+    return fail if len(near) == len(fail.suggestions) else replace(fail, suggestions=near)
+
+
+def _offerable(run: Run, path: Path, values: Sequence[Any], source: Rule | None = None) -> Sequence[Any]:
+    for field in {r.field for r in run.chain.field_rules if r is not source and paths.fits(path, r.field)}:
+        values = [value for value in values if not run.chain.refuses(field, value)]
+    return values
+
+
 def _shape_at(run: Run, path: Path) -> Shape:
     shape = run.chain.shape
     for step in path:
@@ -135,7 +152,7 @@ def _missing(run: Run, path: Path) -> Fail:
                 Phrase(key, name=name, place=_place(path[:-1]), found=clip(dotted(place))), code="missing"
             )
     shape = _shape_at(run, path)
-    options = shape.options or []
+    options = _offerable(run, path, (shape.options or [])[: MOST_CHOICES + 1])
     if 0 < len(options) <= MOST_CHOICES:
         return Fail(
             Phrase("missing_choice", name=name, choices=listed(options)), code="missing", choices=options

@@ -7,6 +7,7 @@ from typing import Any
 
 from callvet.checking import explain, intake, keys
 from callvet.checking.chain import FieldCheck, Rule, ToolCall
+from callvet.checking.failures import logger
 from callvet.checking.repairs import Mender
 from callvet.checking.run import Change, Finding, Run
 from callvet.data import limits, paths
@@ -44,10 +45,11 @@ def settle(run: Run) -> None:
         for rule in chain.field_rules:
             _apply(run, rule)
         if len(run.changes) == changes:
-            if len(run.findings) > 1:
+            if run.findings:
                 _arrange(run)
             return
         run.findings.clear()
+    logger.error("%s: the corrections to a call keep undoing one another, or never end", chain.source)
     run.add(
         Finding((), Fail(Phrase("rule_error"), code="rule_error"), source=chain.source, name="corrections")
     )
@@ -239,3 +241,6 @@ def _arrange(run: Run) -> None:
             if not codes and (finding.path, "wrong_type") in by_schema:
                 dropped.add(id(finding))
     run.findings[:] = [finding for finding in findings if id(finding) not in dropped]
+    for finding in run.findings:
+        if finding.fail.code == "not_allowed":
+            finding.fail = explain.narrowed(run, finding)

@@ -35,6 +35,7 @@ class Mender:
             return value
         self._faults.step()
         self._open.add((schema, path))
+        original, start = value, len(self.changes)
         required = {key for part in schema.parts for key in part.raw.get("required", ())}
         for part in schema.parts:
             if self._freely:
@@ -47,6 +48,9 @@ class Mender:
             if applies(value):
                 value = self.mend(conditional, value, path)
         self._open.remove((schema, path))
+        if value is original or same(value, original):  # parts that contradict each other may undo a repair
+            del self.changes[start:]
+            return original
         return value
 
     def _note(self, path: Path, before: Any, after: Any, reason: str) -> Any:

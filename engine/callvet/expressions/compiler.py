@@ -151,12 +151,9 @@ class Compiler:
         if found.constant is not MISSING:
             return Compiled(closures.constant(found.constant), found)
         # An omitted argument is null. Any other missing key is a mistake.
-        declared = (
-            parent.type.shape
-            and key.type.constant is not MISSING
-            and found.origin[-1] in parent.type.shape.names
-        )
-        absent = None if parent.type.origin == ("args",) or (found.is_argument and declared) else MISSING
+        shape = parent.type.shape if parent.type.is_argument else None
+        omissible = shape and (parent.type.origin == ("args",) or key.type.constant in shape.names)
+        absent = None if omissible else MISSING
         return Compiled(closures.member(parent.evaluate, key.evaluate, shown(node), absent), found)
 
     def _member_type(self, node: ast.expr, parent: Type, key: Type) -> Type:

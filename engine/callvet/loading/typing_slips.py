@@ -55,6 +55,8 @@ def explain_syntax(name: str, lines: list[str], error: yaml.MarkedYAMLError, is_
                 return Mistake(at, Phrase(key, line=clip(_mended(line)), quoted=clip(_quoted(line), 200)))
     if opened != row:
         place = Place(name, opened + 1, marks[-1].column + 1)
+    if place.line > (last := max(n for n, line in enumerate(lines, 1) if line.strip() or n == 1)):
+        place = Place(name, last, len(lines[last - 1]) + 1)
     if re.search("flow|quoted", error.context or ""):
         return Mistake(place, Phrase("yaml_unclosed"))
     return Mistake(place, Phrase("list_syntax" if is_list else "yaml_syntax", detail=error.problem or ""))

@@ -94,7 +94,7 @@ class Document:
         named: dict[tuple[str, str], Path] = {(_BASE, ""): ()}
         for pointer, raw in subschemas(self.raw):
             base, anchor = bases.get(pointer[:-1]) or bases[pointer[:-2]], raw.get("$anchor")
-            if "$id" in raw:
+            if "$id" in raw and not (self.old_draft and "$ref" in raw):
                 uri, fragment = urldefrag(raw["$id"])
                 base, anchor = urljoin(base, uri), fragment or anchor
             bases[pointer] = base

@@ -33,19 +33,23 @@ class Phrase:
         """The sentence in that form. Without the form, `user` reads as `text` does and `hint` is empty."""
         entry = catalogue(language)[self.key]
         template = entry.get(form, "" if form == "hint" else entry["text"])
-        for name, value in self.parameters.items():
-            more[name] = value if type(value) is str else _fill(value, language, form)
-        return template.format_map(more)
+        if "{" not in template:
+            return template
+        filled = {
+            name: value if type(value) is str else _fill(value, language, form, more)
+            for name, value in self.parameters.items()
+        }
+        return template.format_map(more | filled)
 
 
 Message = str | Mapping[str, str] | Phrase
 
 
-def _fill(value: object, language: str, form: str) -> object:
+def _fill(value: object, language: str, form: str, more: dict[str, object]) -> object:
     if isinstance(value, Phrase):
-        return value.render(language, "text" if form == "hint" else form)
+        return value.render(language, "text" if form == "hint" else form, **more)
     if isinstance(value, list):
-        return say(language, "comma").join(str(_fill(part, language, form)) for part in value)
+        return say(language, "comma").join(str(_fill(part, language, form, more)) for part in value)
     return value
 
 

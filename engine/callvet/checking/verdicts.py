@@ -3,7 +3,7 @@
 import contextlib
 
 from callvet.checking.chain import Requirement
-from callvet.checking.masking import Mask, Screen
+from callvet.checking.masking import Mask, Screen, host_secrets
 from callvet.checking.run import Change, Finding, Run
 from callvet.data import paths
 from callvet.data.findings import MASKED, Correction, Problem, Status
@@ -19,7 +19,7 @@ _NAME_CHANGES = ("key", "tool_name")
 
 def mask_of(run: Run) -> Mask:
     chain = getattr(run, "chain", None)
-    return chain.mask if chain else run.rules.unknown_mask
+    return chain.mask.within(run.sent) if chain else run.rules.unknown_mask
 
 
 def screen_of(run: Run) -> Screen:
@@ -29,6 +29,8 @@ def screen_of(run: Run) -> Screen:
     for change in run.changes:
         if change.reason not in (*_NAME_CHANGES, "json", "wrapper"):
             secrets.update(mask.secrets(change.before, change.path))
+    if any(not isinstance(f.fail.message, Phrase) or (f.rule and f.rule.message) for f in run.findings):
+        secrets.update(host_secrets([run.context, *run.answers.values()]))
     return Screen(
         secrets,
         {c.after: c.before for c in run.changes if c.private and not isinstance(c.after, dict | list)},
@@ -44,7 +46,7 @@ def build(run: Run, token: str | None) -> Verdict:
         status = Status.CONFIRM
     else:
         status = Status.CORRECTED if run.changes else Status.WARN if severities else Status.PASS
-    verdict = Verdict(status, run.tool, None, rules.revision, rules.language, mask)
+    verdict = Verdict(status, mask.tool_name(run.tool), None, rules.revision, rules.language, mask)
     verdict.problems = tuple([_problem(finding, mask, screen, run) for finding in run.findings])
     verdict.corrections = tuple([_correction(change, mask, screen) for change in run.changes])
     if status is Status.CONFIRM:
@@ -58,7 +60,10 @@ def _correction(change: Change, mask: Mask, screen: Screen) -> Correction:
     before, after = change.before, change.after
     if change.reason not in _NAME_CHANGES:
         before, after = screen.value(mask(before, change.path)), screen.value(mask(after, change.path))
-    return Correction(clip(dotted(change.path), 200), before, after, change.reason, change.private)
+    elif change.reason == "tool_name":
+        before = mask.tool_name(before)
+    path = clip(dotted(screen.path(mask.path(change.path))), 200)
+    return Correction(path, before, after, change.reason, change.private)
 
 
 def _problem(finding: Finding, mask: Mask, screen: Screen, run: Run) -> Problem:
@@ -67,7 +72,7 @@ def _problem(finding: Finding, mask: Mask, screen: Screen, run: Run) -> Problem:
     if finding.instead is not MISSING:
         suggestions = [mask(finding.instead, finding.path)]
     if finding.value is not MISSING:
-        value = finding.value if finding.name == "name" else mask(finding.value, finding.path)
+        value = mask.tool_name(finding.value) if finding.name == "name" else mask(finding.value, finding.path)
         sent, suggestions = quote(screen.for_model(value)), () if value == MASKED else suggestions
     own = _own_message(finding, screen, language)
     if own is not None:
@@ -79,9 +84,13 @@ def _problem(finding: Finding, mask: Mask, screen: Screen, run: Run) -> Problem:
         assert isinstance(fail.message, Phrase)
         more = _requirement(finding, screen) if fail.code == "not_met" else {}
         text, for_user = (fail.message.render(language, form, sent=sent, **more) for form in ("text", "user"))
+    if (path := screen.path(mask.path(finding.path))) != finding.path:
+        text = screen.text(text.replace(clip(dotted(finding.path)), clip(dotted(path))))
+    # A model would send the stars back.
+    suggestions = [shown for shown in screen.value(list(suggestions)) if MASKED not in str(shown)]
     if suggestions:
         key = "send_instead" if finding.instead is not MISSING or fail.code == "wrong_type" else "suggested"
-        phrase = Phrase(key, values=[quote(screen.value(suggestion), 300) for suggestion in suggestions])
+        phrase = Phrase(key, values=[quote(suggestion, 300) for suggestion in suggestions])
         text += phrase.render(language)
         for_user += (
             "" if fail.code.startswith(("unknown_", "invalid_json")) else phrase.render(language, "user")
@@ -94,14 +103,14 @@ def _problem(finding: Finding, mask: Mask, screen: Screen, run: Run) -> Problem:
     ):
         text += say(language, "was_default") if run.chain.has_defaults else ""
     return Problem(
-        clip(dotted(finding.path), 200),
+        clip(dotted(path), 200),
         rule.name if rule else finding.name,
         fail.code,
         finding.severity,
         text,
-        tuple(screen.value(list(suggestions))),
+        tuple(suggestions),
         rule.source if rule else finding.source,
-        tuple(fail.choices),
+        tuple(fail.choices if isinstance(fail.message, Phrase) else screen.value(list(fail.choices))),
         for_user,
     )
 
@@ -129,7 +138,7 @@ def _requirement(finding: Finding, screen: Screen) -> dict[str, str]:
             paths.select(data, (*pattern, *steps[len(pattern) :])) if "*" not in steps[len(pattern) :] else ()
         ):
             if path and not isinstance(value, dict | list):
-                value = screen.for_model(run.chain.mask(value, path) if root == "args" else value)
+                value = screen.for_model(mask_of(run)(value, path) if root == "args" else value)
                 shown.append(
                     f"{clip(dotted(path if root == 'args' else (root, *path)))} = {quote(value, 60)}"
                 )

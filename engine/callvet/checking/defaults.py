@@ -15,7 +15,7 @@ def with_defaults(shape: Shape, value: Any) -> Any:
     if not isinstance(value, Mapping):
         return value
     filled = {key: default for key, default in shape.defaults.items() if key not in value}
-    for key in shape.names if shape.closed or type(value) is not dict else value:
+    for key in shape.names if shape.closed or not isinstance(value, dict) else value:
         if key in value and (child := shape.child(key)).is_noted and not child.whole:
             member = value[key]
             if (complete := with_defaults(child, member)) is not member:

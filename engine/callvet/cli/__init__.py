@@ -8,11 +8,14 @@ import click
 from callvet.cli.check import check
 from callvet.cli.export import export
 from callvet.cli.init import init, schema
+from callvet.cli.replay import replay
+from callvet.cli.report import report
 from callvet.cli.test import test
 
 
 @click.group(
-    commands=[check, test, init, export, schema], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[check, test, init, export, schema, replay, report],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="callvet")
 def main() -> None:

@@ -5,12 +5,13 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
+from time import perf_counter
 from typing import Any, Self
 
 from callvet.checking import lookups, pipeline
 from callvet.checking.budgets import Demand
 from callvet.checking.chain import RuleSet
-from callvet.checking.failures import log_failure
+from callvet.checking.failures import log_failure, logger
 from callvet.checking.lookups import AsyncLookupError, Lookups, Unanswered
 from callvet.checking.run import Run
 from callvet.data.budgets import Store, StoreError
@@ -23,6 +24,9 @@ from callvet.loading.sources import host_tools
 from callvet.runtime.live import EngineStatus, LiveRules
 from callvet.schemas.tool_names import Format
 from callvet.stores import open_store
+from callvet.traffic.counters import UNKNOWN, Counters, Observer
+from callvet.traffic.logfile import LogFile
+from callvet.traffic.recording import Given, Recording
 from callvet.wording import Phrase
 
 StrPath = str | os.PathLike[str]
@@ -42,6 +46,7 @@ class Engine:
         plugins: Iterable[object] = (),
         watch: bool = False,
         state: StrPath | None = None,
+        log: StrPath | None = None,
         on_reload: Callable[[EngineStatus], object] | None = None,
         on_verdict: Callable[[Verdict], object] | None = None,
     ) -> None:
@@ -54,6 +59,9 @@ class Engine:
         self._lookups = Lookups()
         self._on_reload = on_reload
         self._on_verdict = on_verdict
+        self._counters = Counters()
+        self._observers: tuple[Observer, ...] = ()
+        self._log = None if log is None else LogFile(log)
         self._live = LiveRules(
             Loader(root, host_tools(tools or []), plugins), self._open_store, self._reloaded
         )
@@ -82,12 +90,19 @@ class Engine:
         conversation: str | None = None,
     ) -> Verdict:
         """Check one call, whose arguments are JSON text or a dict. No output of a model makes this raise."""
-        run = Run(self._live.rules, context, now, self._lookups.ask)
+        started, recording = perf_counter(), None
+        if self._log is None:
+            run = Run(self._live.rules, context, now, self._lookups.ask)
+        else:
+            recording = Recording(context, Given(tool, arguments, truncated, dry_run, conversation))
+            run = recording.start(self._live.rules, now, self._lookups.ask)
         try:
             wanted = pipeline.judge(run, tool, arguments, truncated)
         except Unanswered as need:
             raise AsyncLookupError(need.lookup) from None
-        return self._observed(pipeline.conclude(run, wanted, self._store, dry_run, approved))
+        store = recording.before_concluding(run, wanted, self._store) if recording else self._store
+        verdict = pipeline.conclude(run, wanted, store, dry_run, approved)
+        return self._observed(run, verdict, started, recording)
 
     async def acheck(
         self,
@@ -102,21 +117,38 @@ class Engine:
         conversation: str | None = None,
     ) -> Verdict:
         """As `check`, but the event loop never waits on a lookup or on the budget store."""
-        rules = self._live.rules
+        started, rules = perf_counter(), self._live.rules
+        given = Given(tool, arguments, truncated, dry_run, conversation)
+        recording = None if self._log is None else Recording(context, given)
         answers: dict[tuple[str, str], Any] = {}
         while True:
             # Judging has no side effects, so it stops at each new lookup and starts again with the answer.
-            run = Run(rules, context, now, lookups.defer)
+            run = (
+                recording.start(rules, now, lookups.defer)
+                if recording
+                else Run(rules, context, now, lookups.defer)
+            )
             run.answers, now = answers, run.now
             try:
                 wanted = pipeline.judge(run, tool, arguments, truncated)
                 break
             except Unanswered as need:
                 key, pending = need.key, self._lookups.await_answer(need.lookup, need.arguments)
-            answers[key] = await pending
+            answers[key] = recording.reads.wrap(await pending) if recording else await pending
+        store = recording.before_concluding(run, wanted, self._store) if recording else self._store
         if wanted:
-            return self._observed(await self._conclude_in_thread(run, wanted, dry_run, approved))
-        return self._observed(pipeline.conclude(run, wanted, self._store, dry_run, approved))
+            verdict = await self._conclude_in_thread(run, wanted, store, dry_run, approved)
+        else:
+            verdict = pipeline.conclude(run, wanted, store, dry_run, approved)
+        return self._observed(run, verdict, started, recording)
+
+    def stats(self) -> dict[str, Any]:
+        """This engine's counts so far, as JSON data: calls by status, tool and rule, reloads and lost log lines."""
+        return self._counters.snapshot()
+
+    def observe(self, observer: Observer) -> None:
+        """Tell the observer of all that `stats` counts, from now on. For callvet's own integrations."""
+        self._observers += (observer,)
 
     def tools(self, format: Format, *, strict: bool = False) -> list[Any]:
         """The definitions to send to the model, from the rules in force, as that provider's `tools` list."""
@@ -143,24 +175,51 @@ class Engine:
         self.close()
 
     async def _conclude_in_thread(
-        self, run: Run, wanted: list[Demand], dry_run: bool, approved: str | None
+        self, run: Run, wanted: list[Demand], store: Store | None, dry_run: bool, approved: str | None
     ) -> Verdict:
-        future = lookups.in_thread(pipeline.conclude, run, wanted, self._store, dry_run, approved)
+        future = lookups.in_thread(pipeline.conclude, run, wanted, store, dry_run, approved)
         try:
             return await asyncio.wrap_future(future)
         except asyncio.CancelledError:  # nobody will get the verdict, so nobody else can release it
             lookups.in_thread(lambda: future.result().release())
             raise
 
-    def _observed(self, verdict: Verdict) -> Verdict:
+    def _observed(self, run: Run, verdict: Verdict, started: float, recording: Recording | None) -> Verdict:
+        tool = verdict.tool if hasattr(run, "chain") else UNKNOWN
+        self._counters.add("call", tool, verdict.status)
+        if verdict.problems:
+            for rule in {problem.rule for problem in verdict.problems}:
+                self._counters.add("rule", tool, rule)
+        if recording or self._observers:
+            seconds = perf_counter() - started
+            if recording and not self._logged(recording, run, verdict, seconds):
+                self._counters.add("log_failures")
+                self._tell("log_failed")
+            self._tell("checked", verdict, tool, seconds)
         if self._on_verdict is not None:
             try:
                 self._on_verdict(verdict)
             except Exception as error:
-                log_failure("on_verdict", error, verdict.arguments or verdict.proposed)
+                log_failure("on_verdict", error, [run.sent, [change.before for change in run.changes]])
         return verdict
 
+    def _logged(self, recording: Recording, run: Run, verdict: Verdict, seconds: float) -> bool:
+        try:
+            return self._log is not None and self._log.append(recording.line(run, verdict, seconds))
+        except Exception as error:  # its text may quote anything
+            logger.error("a line of the decision log could not be made: %s", type(error).__name__)
+            return False
+
+    def _tell(self, event: str, *details: Any) -> None:
+        for observer in self._observers:
+            try:
+                getattr(observer, event)(*details)
+            except Exception as error:
+                log_failure("an observer", error, None)
+
     def _reloaded(self, status: EngineStatus) -> None:
+        self._counters.add("reload_failures" if status.diagnostics else "reloads")
+        self._tell("reloaded", bool(status.diagnostics))
         if self._on_reload is not None:
             try:
                 self._on_reload(status)

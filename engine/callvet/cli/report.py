@@ -1,0 +1,104 @@
+"""`callvet report`, and reading a decision log for either command."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import IO, Any
+
+import click
+from rich.cells import cell_len
+
+from callvet.cli.common import Broken, json_option
+from callvet.cli.lines import numbered_lines
+from callvet.traffic import report as reports
+from callvet.traffic.page import page
+from callvet.traffic.rows import LogReader, Row, Skipped
+from callvet.wording import LANGUAGES, say
+
+
+@click.command()
+@click.argument("log", type=click.File("rb"))
+@click.option(
+    "--html", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="Write a page too."
+)
+@click.option("--language", type=click.Choice(LANGUAGES), help="By default, that of the logged rules.")
+@click.option("--top", type=click.IntRange(1), default=20, show_default=True, help="Rows in each table.")
+@click.option(
+    "--min-count", type=click.IntRange(1), default=3, show_default=True, help="Advise on nothing rarer."
+)
+@json_option
+def report(
+    log: IO[bytes], html: Path | None, language: str | None, top: int, min_count: int, as_json: bool
+) -> None:
+    """Show what fails most in a decision log (- for standard input), and what to do about it."""
+    if html and html.exists() and Path(log.name).exists() and html.samefile(log.name):
+        raise click.UsageError("--html would overwrite the log")
+    data, skipped = read_log(log, "reading", lambda rows: reports.report(rows, language, top, min_count))
+    if html:
+        notes = [*reports.notes(data), *reports.skipped_notes(skipped, data["language"])]
+        try:
+            html.write_text(page(data, notes), "utf-8")
+        except OSError as error:
+            raise Broken(f"--html: {error}") from None
+    click.echo(as_safe_json(data) if as_json else "\n".join(_lines(data)))
+    for note in reports.skipped_notes(skipped, data["language"]):
+        click.echo(note, err=True)
+
+
+def read_log(
+    log: IO[bytes], label: str, digest: Callable[[Iterator[Row]], dict[str, Any]]
+) -> tuple[dict[str, Any], Skipped]:
+    """What `digest` makes of the log's rows. A file in which no line can be read is a mistake."""
+    reader = LogReader()
+    data, skipped = digest(reader.rows(numbered_lines(log, label))), reader.skipped
+    if not reader.read and (skipped.newer or skipped.unreadable > 1):  # one may be a first line, torn
+        raise Broken(
+            "\n".join(
+                ["no line of this file can be read as a decision log", *reports.skipped_notes(skipped, "en")]
+            )
+        )
+    return data | {"skipped": asdict(skipped)}, skipped
+
+
+def as_safe_json(data: Any) -> str:
+    """Readable in any script, but with nothing in it that a terminal obeys."""
+    text = json.dumps(data, ensure_ascii=False, indent=2)
+    return "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)
+
+
+def _lines(data: dict[str, Any]) -> Iterator[str]:
+    language, calls, retries = data["language"], data["calls"], data["retries"]
+    yield reports.period(data)
+    if not calls:
+        return
+    yield say(language, "comma").join(
+        f"{say(language, f'report_status_{status}')} {count:,} ({reports.percent(count, calls)})"
+        for status, count in data["statuses"].items()
+        if count
+    )
+    if retried := retries["retried"]:
+        part = retries["retry_succeeded"]
+        yield say(
+            language,
+            "report_retried",
+            part=f"{part:,}",
+            whole=f"{retried:,}",
+            rate=reports.percent(part, retried),
+        )
+    yield from reports.notes(data)
+    for table in reports.tables(data):
+        yield "\n" + click.style(table.title, bold=True)
+        rows = [table.heads, *([cell.text for cell in row] for row in table.rows)]
+        widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            cells = (text + " " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True))
+            yield "  " + "  ".join(cells).rstrip()
+        yield from [f"  {table.note}"] if table.note else []
+    yield "\n" + click.style(say(language, "report_advice"), bold=True)
+    for number, advice in enumerate(data["advice"], 1):
+        yield f"{number:>3}. {advice['text']}"
+        if "paste" in advice:  # at the margin, since YAML minds what is copied with it
+            yield f"     {advice['how']}\n{click.style(advice['paste'], fg='green')}"
+    if note := reports.more(data, "advice") if data["advice"] else say(language, "report_no_advice"):
+        yield f"  {note}"

@@ -1,0 +1,163 @@
+"""The parts of context and lookup answers that were read, as JSON and back.
+
+What JSON cannot say is an object with a `$` key. docs/traffic.md lists them: this is a stored format.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Set
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from callvet.checking.masking import Screen
+from callvet.data import limits
+from callvet.expressions.values import MISSING
+from callvet.traffic.reads import DictLike, Noted
+
+_ABSENT, _UNREAD, _MASKED = {"$": "absent"}, {"$": "unread"}, {"$": "masked"}
+_ROOM = 2**20  # characters, roughly, for all of one check's data
+_LARGEST = 10**limits.NUMBER_DIGITS
+_SPELLED: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
+    "float": (float, str, float),
+    "decimal": (Decimal, str, Decimal),
+    "fraction": (Fraction, str, Fraction),
+    "datetime": (datetime, datetime.isoformat, datetime.fromisoformat),
+    "date": (date, date.isoformat, date.fromisoformat),
+    "seconds": (timedelta, lambda span: str(span.total_seconds()), lambda s: timedelta(seconds=float(s))),
+}
+
+
+class CannotJudge(BaseException):
+    """Stops a replayed check. It is not an Exception, so that no rule takes it for its own failure."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class Encoder:
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._room = _ROOM
+
+    def encode(self, value: Any, depth: int = 0) -> Any:
+        self._room -= 8 + (len(value) if isinstance(value, str) else 0)
+        if self._room < 0 or depth > limits.DEPTH:
+            return _UNREAD
+        if isinstance(value, Noted):
+            return self._mapping(value, depth + 1)
+        if isinstance(value, list | tuple | Set):
+            items = [self.encode(item, depth + 1) for item in value] if len(value) < self._room else [_UNREAD]
+            if _UNREAD in items or _MASKED in items:
+                return _MASKED if _MASKED in items else _UNREAD
+            return {"$": "set", "is": items} if isinstance(value, Set) else items
+        if isinstance(value, int) and abs(value) >= _LARGEST:
+            return _UNREAD
+        if isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value)):
+            return value if self._screen.value(value) == value else _MASKED
+        for tag, (kind, spell, _) in _SPELLED.items():
+            if isinstance(value, kind):
+                text = spell(value)
+                return {"$": tag, "is": text} if self._screen.value(text) == text else _MASKED
+        return _UNREAD
+
+    def _mapping(self, mapping: Noted, depth: int) -> Any:
+        notes, found = mapping.callvet_notes, {}
+        read = {key: value for key, value in notes.passed.items() if _is_touched(value)} | notes.read
+        listed = notes.listed
+        for key, present in (notes.present | dict.fromkeys(read, True)).items():
+            name = _name(key)
+            self._room -= 20 + len(name or "")
+            if self._room < 0:
+                return _UNREAD
+            if name is None or self._screen.value(key) != key:
+                listed = False
+            elif key not in read:
+                found[name] = _UNREAD if present else _ABSENT
+            elif self._screen.hides(read, name, read[key]):
+                found[name] = _MASKED
+            else:
+                found[name] = self.encode(read[key], depth)
+        return found | {"$all": True} if listed else found
+
+
+def _name(key: Any) -> str | None:
+    if isinstance(key, str):
+        return "$" + key if key.startswith("$") else str.__str__(key)
+    return f"$#{key}" if type(key) in (int, Decimal) else None
+
+
+def _is_touched(value: Any) -> bool:
+    if isinstance(value, Noted):
+        notes = value.callvet_notes
+        return bool(notes.present or notes.listed) or any(map(_is_touched, notes.passed.values()))
+    return type(value) is list and any(_is_touched(item) for item in value if isinstance(item, Noted))
+
+
+class Decoder:
+    """Gives back logged data. Reading what was not logged raises CannotJudge, except while `paused`."""
+
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+        self.paused = False
+        self.judged = False
+
+    def not_logged(self, masked: bool = False) -> BaseException:
+        """Once the call is judged, only a message's holes are left to fill, and built-in words will do."""
+        return ValueError() if self.judged else CannotJudge("masked" if masked else self._reason)
+
+    def decode(self, data: Any) -> Any:
+        if type(data) is list:
+            return [self.decode(item) for item in data]
+        if type(data) is not dict:
+            return data
+        if "$" not in data:
+            return _Logged(data, self)
+        try:
+            if data["$"] == "set":
+                return frozenset(self.decode(data["is"]))
+            return _SPELLED[data["$"]][2](data["is"])
+        except (LookupError, TypeError, ValueError, ArithmeticError):
+            if self.paused:
+                return None
+            raise self.not_logged(data == _MASKED) from None
+
+
+class _Logged(DictLike):
+    def __init__(self, data: dict[str, Any], decoder: Decoder) -> None:
+        dict.update(self, {"": None})  # `json` takes an empty dict's word for it
+        self._data = data
+        self._decoder = decoder
+
+    def __getitem__(self, key: Any) -> Any:
+        if key not in self:
+            raise KeyError(key)
+        return self._decoder.decode(self._data.get(_name(key) or "$", _UNREAD))
+
+    def __contains__(self, key: object) -> bool:
+        found = self._data.get(_name(key) or "$", MISSING)
+        if found is not MISSING or "$all" in self._data:
+            return found is not MISSING and found != _ABSENT
+        if self._decoder.paused:
+            return True  # so that no default is taken for it
+        raise self._decoder.not_logged()
+
+    def __iter__(self) -> Iterator[Any]:
+        if "$all" not in self._data and not self._decoder.paused:
+            raise self._decoder.not_logged()
+        names = [name for name, value in self._data.items() if name != "$all" and value != _ABSENT]
+        return iter(
+            [Decimal(name[2:]) if name.startswith("$#") else name.removeprefix("$") for name in names]
+        )
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return repr(self._data)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise self._decoder.not_logged()  # an attribute of the host's own class

@@ -1,0 +1,61 @@
+"""Appending whole lines to a file that other processes append to, and that may be rotated at any time."""
+
+import contextlib
+import os
+import stat
+from pathlib import Path
+
+from callvet.checking.failures import logger
+
+_FLAGS = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+
+
+class LogFile:
+    """It is opened for each line and takes no lock, so rotation, forks and stuck processes need no care."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = os.path.abspath(path)
+        self._failing = False
+        try:
+            Path(self._path).parent.mkdir(parents=True, exist_ok=True)
+            os.close(os.open(self._path, _FLAGS, 0o600))
+        except OSError as error:
+            self._failed(error)
+
+    def append(self, line: bytes) -> bool:
+        """False if the line was lost. The logger hears when that starts, and when it stops."""
+        try:
+            file = os.open(self._path, _FLAGS, 0o600)
+            try:
+                _write(file, line)
+            finally:
+                os.close(file)
+        except OSError as error:
+            self._failed(error)
+            return False
+        if self._failing:
+            self._failing = False
+            logger.warning("the decision log %s is being written again", self._path)
+        return True
+
+    def _failed(self, error: OSError) -> None:
+        if not self._failing:
+            self._failing = True
+            logger.error("the decision log %s cannot be written, so lines are lost: %s", self._path, error)
+
+
+def _write(file: int, line: bytes) -> None:
+    mode = os.fstat(file).st_mode
+    if stat.S_ISREG(mode) and mode & 0o077:
+        with contextlib.suppress(PermissionError, AttributeError):  # another user's file, or Windows
+            os.fchmod(file, 0o600)
+    for _ in range(3):
+        if os.write(file, line) < len(line):
+            raise OSError("only part of a line was written")
+        # Only after an append is it certain what came before. Joined to a torn line, ours goes in again.
+        if not stat.S_ISREG(mode) or (start := os.lseek(file, 0, os.SEEK_CUR) - len(line)) <= 0:
+            return
+        os.lseek(file, start - 1, os.SEEK_SET)
+        if os.read(file, 1) in (b"\n", b""):
+            return
+    raise OSError("other writers keep leaving torn lines")

@@ -1,0 +1,112 @@
+"""Noting which parts of the host's data the rules read: its context, and the answers of its lookups."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, cast
+
+from callvet.expressions.values import MISSING
+
+
+class Reads:
+    """Wraps one check's data. While `paused`, only absences are noted, which is what defaults rest on."""
+
+    def __init__(self) -> None:
+        self.paused = False
+        self._wrapped: dict[int, tuple[Any, Any]] = {}  # by id; the source is held so that its id stays taken
+
+    def wrap(self, value: Any) -> Any:
+        if type(value) not in (list, tuple) and not isinstance(value, Mapping):
+            return value
+        if id(value) not in self._wrapped:
+            if isinstance(value, Mapping):
+                noted = _Dict(value, self) if isinstance(value, dict) else Noted(value, self)
+                self._wrapped[id(value)] = value, noted
+            elif type(value) is tuple:
+                self._wrapped[id(value)] = value, tuple(map(self.wrap, value))
+            else:
+                items: list[Any] = []
+                self._wrapped[id(value)] = value, items  # first, since a list may hold itself
+                items += map(self.wrap, value)
+        return self._wrapped[id(value)][1]
+
+
+class Notes:
+    """What has been learnt about one mapping."""
+
+    def __init__(self) -> None:
+        self.present: dict[Any, bool] = {}
+        self.read: dict[Any, Any] = {}
+        self.passed: dict[Any, Any] = {}  # fetched while paused: rules may read inside these by another way
+        self.listed = False  # whether `present` has every key
+
+
+class Noted(Mapping[Any, Any]):
+    """A host's mapping, read no further than it would have been."""
+
+    def __init__(self, source: Mapping[Any, Any], reads: Reads) -> None:
+        self._source = source
+        self._reads = reads
+        self.callvet_notes = Notes()  # any other name may be one of the source's own attributes
+
+    def __getitem__(self, key: Any) -> Any:
+        try:
+            return self._found(key, self._source[key])
+        except KeyError:
+            self.callvet_notes.present[key] = False
+            raise
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        value = self._source.get(key, MISSING)
+        if value is MISSING:
+            self.callvet_notes.present[key] = False
+        return default if value is MISSING else self._found(key, value)
+
+    def __contains__(self, key: object) -> bool:
+        found = key in self._source
+        if not (found and self._reads.paused):
+            self.callvet_notes.present[key] = found
+        return found
+
+    def __iter__(self) -> Iterator[Any]:
+        self._list()
+        return iter(self._source)
+
+    def __len__(self) -> int:
+        self._list()
+        return len(self._source)
+
+    def __repr__(self) -> str:
+        return repr(self._source)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._source, name)
+
+    def _found(self, key: Any, value: Any) -> Any:
+        notes, value = self.callvet_notes, self._reads.wrap(value)
+        if self._reads.paused:
+            notes.passed[key] = value
+        else:
+            notes.present[key], notes.read[key] = True, value
+        return value
+
+    def _list(self) -> None:
+        if not (self.callvet_notes.listed or self._reads.paused):
+            self.callvet_notes.listed = True
+            self.callvet_notes.present |= dict.fromkeys(self._source, True)
+
+
+class DictLike(Mapping[Any, Any], dict[Any, Any]):  # type: ignore[misc, metaclass]
+    """A Mapping that passes for a dict, so that a plugin's `isinstance`, `json.dumps` or copy still works."""
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return dict, (list(cast(Any, self).items()),)
+
+
+class _Dict(Noted, DictLike):
+    def __init__(self, source: dict[Any, Any], reads: Reads) -> None:
+        Noted.__init__(self, source, reads)
+        dict.update(self, source if type(source) is dict else dict.items(source))

@@ -1,0 +1,165 @@
+"""What a rule set would change on logged calls."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from callvet.checking.chain import RuleSet
+from callvet.checking.run import Run
+from callvet.checking.verdicts import mask_of
+from callvet.data.feedback import FAILURES
+from callvet.data.findings import MASKED
+from callvet.data.quoting import clip
+from callvet.data.verdict import Verdict
+from callvet.reading.plain import same
+from callvet.traffic.counters import UNKNOWN
+from callvet.traffic.hostdata import CannotJudge
+from callvet.traffic.recording import corrections, shortened
+from callvet.traffic.rerun import rerun
+from callvet.traffic.rows import Row
+
+CHANGES = ("newly_rejected", "newly_held", "newly_allowed", "differently_corrected", "differently_warned")
+
+_MOST_GROUPS = 2000
+_OTHER = "(other)"
+_OF_FORM = ("json", "wrapper", "no_arguments")
+
+Items = list[dict[str, Any]]  # problems or corrections, as the log has them
+
+
+def replay(rules: RuleSet, rows: Iterable[Row], examples: int) -> dict[str, Any]:
+    """The counts, and the changes by rule with so many examples of each, as JSON data."""
+    counts: Counter[str] = Counter()
+    unjudged: dict[str, dict[str, int]] = {}
+    groups: dict[tuple[str, str, str], dict[str, Any]] = {}
+    for row in rows:
+        counts["rows"] += 1
+        try:
+            found = _judged(rules, row)
+        except CannotJudge as doubt:
+            unjudged.setdefault(doubt.reason, {"count": 0, "first_line": row.line})["count"] += 1
+            continue
+        counts[found[0] if found else "unchanged"] += 1
+        if found:
+            change, blamed, run, verdict = found
+            tool = (
+                verdict.tool if hasattr(run, "chain") else UNKNOWN if row.is_unknown_tool else clip(row.tool)
+            )
+            for rule in dict.fromkeys(clip(item["rule"]) for item in blamed):
+                key = (change, tool, rule)
+                key = key if key in groups or len(groups) < _MOST_GROUPS else (change, _OTHER, _OTHER)
+                group = groups.setdefault(key, {"count": 0, "examples": []})
+                group["count"] += 1
+                if len(group["examples"]) < examples:
+                    group["examples"].append(_example(row, run, verdict, rule))
+    ranked = sorted(groups.items(), key=lambda item: (CHANGES.index(item[0][0]), -item[1]["count"], item[0]))
+    return {
+        "revision": rules.revision,
+        "rows": counts["rows"],
+        "unchanged": counts["unchanged"],
+        "changed": sum(counts[change] for change in CHANGES),
+        "cannot_judge": sum(reason["count"] for reason in unjudged.values()),
+        "changes": {change: counts[change] for change in CHANGES},
+        "reasons": unjudged,
+        "groups": [{"change": key[0], "tool": key[1], "rule": key[2], **group} for key, group in ranked],
+    }
+
+
+def _judged(rules: RuleSet, row: Row) -> tuple[str, Items, Run, Verdict] | None:
+    """The change and what brought it about, or None if there is none."""
+    if "too_big" in row.altered or "not_json" in row.altered:
+        return None  # rejected whatever the rules say
+    try:
+        run, verdict = rerun(rules, row)
+        found = _difference(row, run, verdict)
+        if found is None:
+            return None
+        codes = {problem["code"] for problem in row.problems} | {p.code for p in verdict.problems}
+        # A rule that breaks is the rules' own doing, unless they are the very rules that were logged.
+        if codes & (FAILURES if row.revision == rules.revision else FAILURES - {"rule_error"}):
+            raise CannotJudge("failure")
+    except CannotJudge:
+        if row.revision == rules.revision:
+            return None  # whatever is missing from the log, these rules saw it
+        raise
+    return *found, run, verdict
+
+
+def _difference(row: Row, run: Run, verdict: Verdict) -> tuple[str, Items] | None:
+    if not (row.problems or row.corrections or verdict.problems or verdict.corrections):
+        return None
+    before, after = row.status, verdict.status.value
+    problems = [problem.to_dict() for problem in verdict.problems]
+    if after == "reject":
+        return None if before == "reject" else ("newly_rejected", _of(problems, "reject"))
+    if after == "confirm" != before:
+        return "newly_held", _of(problems, "confirm")
+    if before in ("reject", "confirm") and before != after:
+        return "newly_allowed", _of(row.problems, before)
+    old, new = _by_path(row.corrections), _by_path(corrections(run, verdict))
+    # New rules may mask more, so a logged value is compared with the real one.
+    real = _by_path(
+        [{"path": c.path, "after": k.after} for c, k in zip(verdict.corrections, run.changes, strict=True)]
+    )
+    differing = [
+        (new.get(path) or old[path])[-1]
+        for path in old | new
+        if path not in old or path not in new or not _ends_alike(old[path][-1], real[path][-1]["after"])
+    ]
+    if differing:
+        return "differently_corrected", differing
+    warned, warns = (
+        {(p["rule"], p["path"]): p for p in _of(side, "warn")} for side in (row.problems, problems)
+    )
+    differing = [(warned | warns)[key] for key in sorted(warned.keys() ^ warns.keys())]
+    return ("differently_warned", differing) if differing else None
+
+
+def _of(problems: Items, severity: str) -> Items:
+    return [problem for problem in problems if problem["severity"] == severity]
+
+
+def _by_path(items: Items) -> dict[str, Items]:
+    found: dict[str, Items] = {}
+    for item in items:
+        found.setdefault(item["path"], []).append(item)
+    return found
+
+
+def _ends_alike(logged: dict[str, Any], after: Any) -> bool:
+    was = logged.get("after")
+    return logged["reason"] in _OF_FORM or MASKED in str(was) or same(was, shortened(after))
+
+
+def _example(row: Row, run: Run, verdict: Verdict, rule: str) -> dict[str, Any]:
+    """Masked afresh, since these rules may call more things sensitive than the logged ones did."""
+    arguments = mask_of(run)(row.arguments)
+    quotable = arguments == row.arguments
+
+    def side(status: str, problems: Items, changes: Items, quotable: bool = True) -> dict[str, Any]:
+        def first(items: Items, names: tuple[str, ...], quoting: tuple[str, ...]) -> Items:
+            ordered = sorted(items, key=lambda item: item["rule"] != rule)[:3]
+            return [
+                {
+                    name: shortened(item.get(name)) if quotable or name not in quoting else MASKED
+                    for name in names + quoting
+                }
+                for item in ordered
+            ]
+
+        return {
+            "status": status,
+            "problems": first(problems, ("path", "rule", "code"), ("message",)),
+            "corrections": first(changes, ("path", "rule"), ("before", "after")),
+        }
+
+    return {
+        "line": row.line,
+        "time": row.time.isoformat(),
+        "conversation": shortened(row.conversation),
+        "arguments": shortened(arguments),
+        "before": side(row.status, row.problems, row.corrections, quotable),
+        "after": side(
+            verdict.status.value, [p.to_dict() for p in verdict.problems], corrections(run, verdict)
+        ),
+    }

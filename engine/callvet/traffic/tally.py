@@ -1,0 +1,30 @@
+"""Counting by keys that may be without number, in bounded memory."""
+
+from collections import Counter
+from collections.abc import Hashable
+from typing import Generic, TypeVar
+
+K = TypeVar("K", bound=Hashable)
+
+
+class Tally(Generic[K]):
+    """Named counts for each key. When it is full the rarer half goes, so later counts of those start again."""
+
+    def __init__(self, most: int = 10_000) -> None:
+        self.counts: dict[K, Counter[str]] = {}
+        self.exact = True
+        self._most = most
+
+    def add(self, key: K, *names: str) -> None:
+        counts = self.counts.get(key)
+        if counts is None:
+            if len(self.counts) >= self._most:
+                kept = sorted(self.counts.items(), key=lambda item: -item[1].total())[: self._most // 2]
+                self.counts, self.exact = dict(kept), False
+            counts = self.counts[key] = Counter()
+        for name in names:
+            counts[name] += 1
+
+    def ranked(self, *names: str) -> list[tuple[K, Counter[str]]]:
+        """Most first, by the first of these counts, then by the next."""
+        return sorted(self.counts.items(), key=lambda item: [-item[1][name] for name in names])

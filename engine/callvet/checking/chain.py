@@ -8,14 +8,15 @@ from typing import Any, Literal
 
 from callvet.checking.masking import Mask
 from callvet.data.findings import Severity
-from callvet.data.paths import Path, Pattern
+from callvet.data.paths import EVERY, Path, Pattern
 from callvet.data.plugins import Call, Check
-from callvet.expressions.closures import Evaluate
+from callvet.expressions.program import Evaluate
 from callvet.expressions.environment import Origin
 from callvet.expressions.templates import Template
+from callvet.kinds import BUILT_IN
 from callvet.reading.entries import Entries
 from callvet.reading.plain import JSON_TYPE
-from callvet.schemas.document import Document
+from callvet.schemas.document import Document, Test
 from callvet.schemas.shape import Shape
 
 Period = Literal["minute", "hour", "day", "week", "month"]
@@ -76,6 +77,19 @@ class Rule:
         return self.when is None and self.severity == "reject"
 
 
+# A field rule and, if it is a built-in one that always applies to one top-level argument: that argument, the
+# Python types that it takes, and its check. These have no side effects, so a pass can be seen at a glance.
+Step = tuple[Rule, str, frozenset[type], Check]
+
+
+def step_of(rule: Rule) -> Step:
+    body = rule.body
+    if isinstance(body, FieldCheck) and rule.kind in BUILT_IN and rule.when is None and len(rule.field) == 1:
+        types = frozenset(cls for cls, name in JSON_TYPE.items() if name in body.types)
+        return rule, rule.field[0], frozenset() if rule.field == (EVERY,) else types, body.check
+    return rule, "", frozenset(), lambda value, call: None
+
+
 @dataclass(frozen=True, slots=True)
 class Risk:
     correct: bool
@@ -89,10 +103,12 @@ class Chain:
     description: str
     schema: Document
     shape: Shape
+    is_quiet: Test  # false where valid arguments may hold unknown keys or whole floats
     locate: Callable[[Path], str]  # a place in the schema, as file:line
     risk: Risk
     mask: Mask
     field_rules: tuple[Rule, ...]  # in the order that they run
+    steps: tuple[Step, ...]  # the same, with their shortcuts
     requirements: tuple[Rule, ...]
     budgets: tuple[Rule, ...]
     droppable: tuple[Pattern, ...]

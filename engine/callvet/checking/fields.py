@@ -32,23 +32,22 @@ _SUPERSEDED: dict[str, tuple[str, ...]] = {
 
 def settle(run: Run) -> None:
     """Leave in `run` the arguments once nothing more can be corrected, and what is still wrong with them."""
-    chain = run.chain
-    for _ in range(len(chain.field_rules) + _SPARE_ROUNDS):
-        changes = len(run.changes)
+    chain, changes, rounds = run.chain, len(run.changes), 0
+    while True:
         valid = chain.schema.root.valid(run.sent)
-        oddities: list[keys.Oddity] = []
-        keys.survey(chain.shape, run.sent, (), oddities)
-        if not valid or oddities:
-            if _repair(run, valid, oddities):
-                continue
-            _explain(run, valid, oddities)
-        for rule in chain.field_rules:
-            _apply(run, rule)
-        if len(run.changes) == changes:
-            if run.findings:
-                _arrange(run)
-            return
+        if (valid and chain.is_quiet(run.sent)) or not _repair_or_explain(run, valid):
+            for rule, key, types, check in chain.steps:
+                value = run.arguments.get(key)
+                if type(value) not in types or check(value, run) is not None:
+                    _apply(run, rule)
+            if len(run.changes) == changes:
+                if run.findings:
+                    _arrange(run)
+                return
         run.findings.clear()
+        changes, rounds = len(run.changes), rounds + 1
+        if rounds > len(chain.steps) + _SPARE_ROUNDS:
+            break
     logger.error("%s: the corrections to a call keep undoing one another, or never end", chain.source)
     run.add(
         Finding((), Fail(Phrase("rule_error"), code="rule_error"), source=chain.source, name="corrections")
@@ -59,6 +58,17 @@ def _take(run: Run, changes: Iterable[Change], result: Any) -> None:
     for change in changes:
         run.change(change.path, change.before, change.after, change.reason, change.private)
     run.look_at(result)
+
+
+def _repair_or_explain(run: Run, valid: bool) -> bool:
+    """True if something was repaired."""
+    oddities: list[keys.Oddity] = []
+    if not run.chain.is_quiet(run.sent):
+        keys.survey(run.chain.shape, run.sent, (), oddities)
+    if _repair(run, valid, oddities):
+        return True
+    _explain(run, valid, oddities)
+    return False
 
 
 def _repair(run: Run, valid: bool, oddities: list[keys.Oddity]) -> bool:

@@ -17,6 +17,7 @@ from callvet.wording import Phrase
 # What providers and chat templates leave on a name: a namespace, a channel marker, a call's index or brackets.
 _DEBRIS = re.compile(r"^(?:functions|default_api)[.:/]|<\|.*|:[0-9]+$|\(\)$", re.DOTALL)
 _LONGEST_NAME = 300
+_TEXT = (str, bytes)
 
 
 def find_tool(rules: RuleSet, name: Any) -> Chain | None:
@@ -24,7 +25,9 @@ def find_tool(rules: RuleSet, name: Any) -> Chain | None:
     if not isinstance(name, str) or len(name) > _LONGEST_NAME:
         return None
     bare = _DEBRIS.sub("", name.strip())
-    if chain := rules.chains.get(name) or rules.chains.get(rules.real_names.get(bare, bare)):
+    if chain := rules.chains.get(rules.real_names.get(name, name)) or rules.chains.get(
+        rules.real_names.get(bare, bare)
+    ):
         return chain
     matches = rules.by_spelling.get(squash(bare), ())
     return rules.chains[matches[0]] if len(matches) == 1 else None
@@ -40,28 +43,26 @@ def unknown_tool(name: Any, allowed: Collection[str]) -> Fail:
 def read_arguments(run: Run, given: Any, depth: int = 0) -> bool:
     """Give the run its own copy of the arguments, or a finding that says why there are none."""
     try:
-        if not isinstance(given, str | bytes):
-            value, repaired = plain(given, run.digits, depth), False
-            given = value
-        else:
+        if isinstance(given, _TEXT):
             value, repaired = jsontext.parse(given, run.digits, depth) if given else ("", False)
+            if type(value) is dict and not repaired:
+                run.look_at(value)
+                return True
+        else:
+            value, repaired = plain(given, run.digits, depth), False
         if type(value) is str and value.lstrip().startswith("{"):
             value, repaired = jsontext.parse(value, run.digits, depth)[0], True
     except NotJSONError as error:
-        return _refuse(
-            run, Fail(Phrase(error.cause), code="truncated" if error.cause == "json_cut" else "invalid_json")
-        )
+        code = "truncated" if error.cause == "json_cut" else "invalid_json"
+        return _refuse(run, Fail(Phrase(error.cause), code=code))
     if type(value) is not dict:
         if value is not None and value != "":
             return _refuse(run, Fail(Phrase("not_an_object"), code="invalid_json"))
         run.change((), value, value := {}, "no_arguments")
+    elif repaired and run.correct:
+        run.change((), given.decode() if isinstance(given, bytes) else given, value, "json")
     elif repaired:
-        if not run.correct:
-            run.add(
-                Finding((), Fail(Phrase("json_not_strict"), code="invalid_json"), name="json", instead=value)
-            )
-        else:
-            run.change((), given.decode() if isinstance(given, bytes) else given, value, "json")
+        run.add(Finding((), Fail(Phrase("json_not_strict"), code="invalid_json"), name="json", instead=value))
     run.look_at(value)
     return not run.findings
 

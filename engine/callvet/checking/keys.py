@@ -20,23 +20,16 @@ _SEARCHED_SHAPES = 200
 
 
 def survey(shape: Shape, value: Any, path: Path, found: list[Oddity]) -> None:
-    """This runs for every call, so it looks only where the schema says that there may be something to find."""
     if type(value) is dict:
         if not value.keys() <= shape.names.keys():
             found.append((path, shape, value))
-            for key, member in value.items():
-                if key not in shape.names and type(member) in _WORTH_A_LOOK and shape.child(key).is_noted:
-                    survey(shape.child(key), member, (*path, key), found)
-        for key, child in shape.noted:
-            if type(value.get(key)) in _WORTH_A_LOOK:
-                survey(child, value[key], (*path, key), found)
-    elif type(value) is list:
-        if shape.positions or shape.item.is_noted:
-            for index, item in enumerate(value):
-                if type(item) in _WORTH_A_LOOK:
-                    survey(shape.child(index) if shape.positions else shape.item, item, (*path, index), found)
-    elif shape.whole and value.is_integer():
-        found.append((path, shape, value))
+    elif type(value) is float:
+        if shape.whole and value.is_integer():
+            found.append((path, shape, value))
+        return
+    for step, member in paths.members(value):
+        if type(member) in _WORTH_A_LOOK and (child := shape.child(step)).is_noted:
+            survey(child, member, (*path, step), found)
 
 
 _WORTH_A_LOOK = frozenset({dict, list, float})

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from callvet.checking import budgets, fields, intake, verdicts
-from callvet.checking.chain import Requirement, Rule
+from callvet.checking.chain import Chain, Requirement, Rule
 from callvet.checking.failures import log_failure, logger
 from callvet.checking.items import Dropper
 from callvet.checking.run import Finding, Run, past_limit
@@ -20,6 +20,7 @@ from callvet.data.quoting import clip
 from callvet.data.verdict import Verdict
 from callvet.wording import Phrase
 
+_ONCE: list[tuple[paths.Path, Any, Any]] = [((), None, None)]
 _CONFIRM = Fail(Phrase("needs_approval"), code="needs_approval")
 _NOT_MET = Fail(Phrase("not_met"), code="not_met"), Fail(Phrase("not_met_confirm"), code="not_met")
 
@@ -27,16 +28,17 @@ _NOT_MET = Fail(Phrase("not_met"), code="not_met"), Fail(Phrase("not_met_confirm
 def judge(run: Run, tool: Any, arguments: Any, truncated: bool) -> list[budgets.Demand]:
     """Take the call as far as its budgets, and return what it would spend. Never raises on a model's output."""
     try:
-        if _open(run, tool, truncated) and intake.read_arguments(run, arguments):
-            dropper = Dropper(run) if run.chain.droppable and run.correct else None
-            while True:
-                fields.settle(run)
-                if not (run.findings and run.rejected):
-                    for rule in run.chain.requirements:
-                        _require(run, rule)
-                if dropper is None or not dropper.drop():
-                    break
-            if run.chain.budgets and not run.rejected:
+        chain = run.rules.chains.get(tool) if type(tool) is str and not truncated else None
+        if (chain := chain or _open(run, tool, truncated)) is None:
+            return []
+        run.begin(chain)
+        if intake.read_arguments(run, arguments):
+            _check(run)
+            if run.findings and chain.droppable and run.correct:
+                dropper = Dropper(run)
+                while dropper.drop():
+                    _check(run)
+            if chain.budgets and not run.rejected:
                 return budgets.demands(run)
     except LimitError as error:
         run.findings.insert(0, Finding((), past_limit(error), name="limits"))
@@ -46,37 +48,37 @@ def judge(run: Run, tool: Any, arguments: Any, truncated: bool) -> list[budgets.
     return []
 
 
-def _open(run: Run, tool: Any, truncated: bool) -> bool:
-    chain = run.rules.chains.get(tool) if type(tool) is str else None
-    if chain is None:
-        chain = intake.find_tool(run.rules, tool)
-        exact = chain is not None and chain.name in (tool, run.rules.real_names.get(tool))
-        if chain is None or not (exact or chain.risk.correct):
-            run.tool = clip(tool, 128) if isinstance(tool, str) else ""
-            run.add(Finding((), intake.unknown_tool(tool, run.rules.chains), run.tool, name="name"))
-            return False
-        if not exact:
-            run.change((), clip(tool, 128), chain.name, "tool_name")
+def _open(run: Run, tool: Any, truncated: bool) -> Chain | None:
+    """The tool's chain, for a name that is not exactly its own or a reply that was cut off."""
+    chain = intake.find_tool(run.rules, tool)
+    exact = chain is not None and chain.name in (tool, run.rules.real_names.get(tool))
+    if chain is None or not (exact or chain.risk.correct):
+        run.tool = clip(tool, 128) if isinstance(tool, str) else ""
+        run.add(Finding((), intake.unknown_tool(tool, run.rules.chains), run.tool, name="name"))
+        return None
+    if not exact:
+        run.change((), clip(tool, 128), chain.name, "tool_name")
+    if not truncated:
+        return chain
     run.begin(chain)
-    if truncated:
-        run.add(Finding((), Fail(Phrase("json_cut"), code="truncated"), name="json"))
-    return not truncated
+    run.add(Finding((), Fail(Phrase("json_cut"), code="truncated"), name="json"))
+    return None
 
 
-def _require(run: Run, rule: Rule) -> None:
-    body = rule.body
-    assert isinstance(body, Requirement)
-    for path, _, item in paths.select(run.arguments, body.over) if body.over else (((), None, None),):
-        run.item = item
-        try:
-            if (rule.when is not None and not rule.when(run)) or body.holds(run):
-                continue
-        except Exception as error:
-            run.broke(rule, (*path, *rule.field[len(path) :]), error)
-            if isinstance(error, LimitError):
-                return
-        else:
-            run.fail(rule, (*path, *rule.field[len(path) :]), _NOT_MET[rule.severity == "confirm"])
+def _check(run: Run) -> None:
+    fields.settle(run)
+    if run.findings and run.rejected:
+        return
+    for rule in run.chain.requirements:
+        body: Requirement = rule.body  # type: ignore[assignment]
+        for path, _, run.item in paths.select(run.arguments, body.over) if body.over else _ONCE:  # noqa: B020
+            try:
+                if (rule.when is not None and not rule.when(run)) or body.holds(run):
+                    continue
+            except Exception as error:
+                run.broke(rule, (*path, *rule.field[len(path) :]), error)
+            else:
+                run.fail(rule, (*path, *rule.field[len(path) :]), _NOT_MET[rule.severity == "confirm"])
 
 
 def conclude(

@@ -28,6 +28,7 @@ class Mender:
         self._run = run
         self._freely = freely
         self._faults = Faults()
+        self._tried: dict[tuple[Schema, Path, int], tuple[Any, list[tuple[Any, list[Change]]]]] = {}
         self._open: set[tuple[Schema, Path]] = set()
 
     def mend(self, schema: Schema, value: Any, path: Path) -> Any:
@@ -97,7 +98,10 @@ class Mender:
         return attempts[0][0]
 
     def _branch(self, branches: list[Schema], value: Any, path: Path) -> Any:
-        attempts = [self._attempt(self.mend, branch, value, path) for branch in branches]
+        key = branches[0], path, id(value)
+        if key not in self._tried:  # in a recursive union, each branch above asks about the same value
+            self._tried[key] = value, [self._attempt(self.mend, branch, value, path) for branch in branches]
+        attempts = self._tried[key][1]
         pairs = [(branch, result) for branch, (result, _) in zip(branches, attempts, strict=True)]
         # Where no branch is satisfied, a field rule may yet mend the rest of the closest one.
         chosen = [i for i, (branch, result) in enumerate(pairs) if branch.valid(result)]

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from decimal import Inexact
 from typing import Any
 
 from callvet.checking.chain import Chain, Rule, RuleSet
@@ -81,7 +82,6 @@ class Run(Scope):
         self.changes: list[Change] = []
         self.fired: list[Rule] = []  # the rules that corrected something, or had an item dropped
         self.digits = {}
-        self.variables = {}
         self.steps = limits.EXPRESSION_STEPS
         self.depth = 0
         self.sent: Any = None
@@ -130,6 +130,8 @@ class Run(Scope):
             return
         if isinstance(error, LookupFailure):
             fail = Fail(Phrase(error.code), code=error.code)
+        elif isinstance(error, Inexact):
+            fail = past_limit(LimitError("digits", limits.RESULT_DIGITS))
         elif isinstance(error, LimitError):
             fail = past_limit(error)
         else:

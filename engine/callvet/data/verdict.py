@@ -7,8 +7,6 @@ from typing import Any
 from callvet.data import feedback
 from callvet.data.findings import Correction, Problem, Status
 
-_OK = frozenset({Status.PASS, Status.WARN, Status.CORRECTED})
-
 
 @dataclass(slots=True, repr=False)
 class Verdict:
@@ -28,10 +26,10 @@ class Verdict:
 
     @property
     def ok(self) -> bool:
-        return self.status in _OK
+        return self.arguments is not None
 
     def __bool__(self) -> bool:
-        return self.status in _OK
+        return self.arguments is not None
 
     def feedback(self) -> str:
         """What to tell the model; empty for a plain pass."""

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from callvet.data.quoting import clip, listed, quote
 from callvet.expressions.environment import Environment
 from callvet.expressions.syntax import ExpressionError
-from callvet.expressions.types import ORDERED, Kinds, Type
+from callvet.expressions.types import ORDERED, TEXT, Kinds, Type
 from callvet.expressions.values import MISSING
 from callvet.reading.dates import read_iso
 from callvet.reading.plain import same
@@ -51,7 +52,20 @@ def mismatch(node: ast.AST, left: Kinds, right: Kinds) -> ExpressionError:
     return ExpressionError(key, part=shown(node), left=named(left), right=named(right))
 
 
-def key(node: ast.AST, parent: Type, name: str, tool: str) -> None:
+def member(node: ast.AST, parent: Type, key: Type, tool: str) -> Type:
+    """The type of `parent[key]`."""
+    if isinstance(key.constant, str):
+        _key(node, parent, key.constant, tool)
+        return parent.key(key.constant)
+    expect(
+        node, parent.kinds, frozenset({"mapping", "list", "text"} if "number" in key.kinds else {"mapping"})
+    )
+    if parent.row and isinstance(key.constant, int) and -len(parent.row) <= key.constant < len(parent.row):
+        return replace(parent.row[key.constant], constant=MISSING, certain=False)
+    return TEXT if parent.kinds == {"text"} else replace(parent.any_member(), constant=MISSING, certain=False)
+
+
+def _key(node: ast.AST, parent: Type, name: str, tool: str) -> None:
     """A key written in the expression must be one that the value can have."""
     expect(node, parent.kinds, frozenset({"mapping"}))
     if isinstance(parent.constant, dict) and name not in parent.constant:

@@ -2,26 +2,37 @@
 
 import ast
 import inspect
+import operator
+from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from callvet.data.plugins import Lookup
 from callvet.data.quoting import quote
-from callvet.expressions import checks, closures, types, values
+from callvet.expressions import checks, scaled, types, values
 from callvet.expressions.checks import shown
-from callvet.expressions.closures import Evaluate, Loop, Target
 from callvet.expressions.environment import RESERVED, Compiled, Environment, Uses
 from callvet.expressions.functions import FUNCTIONS, no_repeats
+from callvet.expressions.program import Evaluate, Program, Target
+from callvet.expressions.scaled import Scaled
 from callvet.expressions.syntax import ExpressionError, parse
-from callvet.expressions.types import BOOLEAN, COLLECTIONS, NUMBER, Kinds, Type
+from callvet.expressions.types import BOOLEAN, COLLECTIONS, LIST, MAPPING, NUMBER, Kinds, Type
 from callvet.expressions.values import MISSING, Scope
 
 _WORDS = {"true": True, "false": False, "null": None}
 _OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Mod: "mod"}
 _RELATIONS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
 _RELATIONS |= {ast.In: "in", ast.NotIn: "notin"}
+_SIGNS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+_SIGNS |= {"add": "+", "sub": "-", "mul": "*"}
 _Comprehension = ast.ListComp | ast.GeneratorExp
+
+
+class Code(NamedTuple):
+    text: str  # Python, which needs no brackets around it
+    type: Type
+    scaled: Scaled | None = None  # the same number, for the arithmetic around it to go on with
 
 
 class Compiler:
@@ -30,187 +41,230 @@ class Compiler:
     def __init__(self, environment: Environment) -> None:
         self.environment = environment
         self.uses = Uses()
-        self._variables: dict[str, Compiled] = {}
+        self._program = Program()
+        self._variables: dict[str, Code] = {}
+        self._names = 0
 
     def value(self, source: str) -> Compiled:
-        return self._any(parse(source))
+        code = self._any(parse(source))
+        return Compiled(self._program.link(code.text), code.type)
 
     def number(self, source: str) -> Evaluate:
-        return self._operand(parse(source), NUMBER.kinds).evaluate
+        return self._program.link(self._operand(parse(source), NUMBER.kinds).text)
 
     def condition(self, source: str) -> Evaluate:
-        return self._condition(parse(source))
+        return self._program.link(self._condition(parse(source)))
 
-    def _any(self, node: ast.expr) -> Compiled:
-        compiled = self._form(node)
-        if compiled.type.origin:
-            self.uses.origins[compiled.type.origin] = None
-        return compiled
+    def _any(self, node: ast.expr) -> Code:
+        code = self._form(node)
+        if code.type.origin:
+            self.uses.origins[code.type.origin] = None
+        return code
 
-    def _form(self, node: ast.expr) -> Compiled:
+    def _form(self, node: ast.expr) -> Code:
         match node:
             case ast.Constant(None | bool() | int() | str() as value):
-                return _constant(value)
+                return self._constant(value)
             case ast.Constant(value) if isinstance(value, Decimal):
-                return _constant(Decimal(value))
+                return self._constant(Decimal(value))
             case ast.Name(name):
                 return self._name(name)
             case ast.Attribute(parent, name):
-                return self._member(node, parent, _constant(name))
+                return self._member(node, parent, self._constant(name))
             case ast.Subscript(parent, key):
                 return self._member(node, parent, self._operand(key, frozenset({"text", "number"})))
             case ast.List(items) | ast.Tuple(items):
-                return _list([self._any(item) for item in items])
-            case ast.BoolOp(operator, parts):
-                conditions = [self._condition(part) for part in parts]
-                return Compiled(closures.junction(conditions, isinstance(operator, ast.Or)), BOOLEAN)
+                return self._list([self._any(item) for item in items])
+            case ast.BoolOp(junction, parts):
+                word = " or " if isinstance(junction, ast.Or) else " and "
+                return Code(f"({word.join(map(self._condition, parts))})", BOOLEAN)
             case ast.UnaryOp(ast.Not(), operand):
-                return Compiled(closures.negation(self._condition(operand)), BOOLEAN)
+                return Code(f"(not {self._condition(operand)})", BOOLEAN)
             case ast.UnaryOp(ast.USub(), operand):
-                return _negative(self._operand(operand, NUMBER.kinds))
-            case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
-                return self._arithmetic(node, _OPERATORS[type(operator)], left, right)
+                return self._negative(node, self._operand(operand, NUMBER.kinds))
+            case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
+                return self._arithmetic(
+                    node, _OPERATORS[type(sign)], self._operand(left), self._operand(right)
+                )
             case ast.Compare(_, relations) if all(type(relation) in _RELATIONS for relation in relations):
                 return self._comparison(node)
             case ast.IfExp(test, body, orelse):
-                condition, then, otherwise = self._condition(test), self._any(body), self._any(orelse)
-                evaluate = closures.choice(condition, then.evaluate, otherwise.evaluate)
-                return Compiled(evaluate, types.either(then.type, otherwise.type))
+                condition, then, other = self._condition(test), self._any(body), self._any(orelse)
+                return Code(
+                    f"({then.text} if {condition} else {other.text})", types.either(then.type, other.type)
+                )
             case ast.ListComp() | ast.GeneratorExp():
-                generate, result = self._comprehension(node)
-                return Compiled(lambda scope: list(generate(scope)), result)
+                element, loops = self._comprehension(node)
+                return Code(f"[{element.text} {loops}]", types.list_of(element.type))
             case ast.Call(ast.Name(name), arguments, []):
                 return self._call(node, name, arguments)
             case ast.Call(ast.Attribute()):
                 raise ExpressionError("expression_method", part=shown(node))
         raise ExpressionError("expression_form", part=shown(node))
 
-    def _operand(self, node: ast.expr, wanted: Kinds = types.ALL) -> Compiled:
+    def _operand(self, node: ast.expr, wanted: Kinds = types.ALL) -> Code:
         """A part that is computed with, so that null will not do."""
-        compiled = self._any(node)
-        checks.expect(node, compiled.type.kinds, wanted)
-        self._need(node, compiled.type)
-        return compiled
+        code = self._any(node)
+        checks.expect(node, code.type.kinds, wanted)
+        self._need(node, code.type)
+        return code
 
     def _need(self, node: ast.expr, operand: Type) -> None:
         if operand.optional:
             self.uses.needed.setdefault(operand.origin, shown(node))
 
-    def _condition(self, node: ast.expr) -> Evaluate:
+    def _condition(self, node: ast.expr) -> str:
         match node:
             case ast.Call(ast.Name("unique"), [items], []):
-                return closures.call(no_repeats, [self._operand(items, frozenset({"list"})).evaluate])
-        evaluate, found = self._operand(node, BOOLEAN.kinds)
-        return evaluate if found is BOOLEAN else closures.condition(evaluate)
+                return self._apply(no_repeats, self._operand(items, LIST).text)
+        code = self._operand(node, BOOLEAN.kinds)
+        return code.text if code.type is BOOLEAN else f"truth({code.text})"
 
-    def _name(self, name: str) -> Compiled:
+    def _constant(self, value: Any) -> Code:
+        return Code(self._program.constant(value), types.of_constant(value))
+
+    def _apply(self, function: Callable[..., Any], *operands: str) -> str:
+        return f"{self._program.constant(function)}({', '.join(('s', *operands))})"
+
+    def _fresh_name(self) -> str:
+        self._names += 1
+        return f"v{self._names}"
+
+    def _scaled(self, code: Code) -> Scaled | None:
+        if code.scaled or code.type.kinds != NUMBER.kinds:
+            return code.scaled
+        if code.type.constant is MISSING:
+            return scaled.of_code(code.text)
+        return scaled.of_constant(self._program.constant(scaled.millionths(code.type.constant)))
+
+    def _name(self, name: str) -> Code:
         environment = self.environment
         if name in self._variables:
             return self._variables[name]
         if name in RESERVED:
             return self._reserved(name)
         if name in environment.lets:
-            self.uses.add(environment.lets[name].uses)
-            return environment.lets[name].compiled
+            (evaluate, found), uses = environment.lets[name]
+            self.uses.add(uses)
+            return Code(self._apply(evaluate), found)
         if name not in environment.arguments.names:
             hint = checks.meant(name, [*environment.arguments.names, *environment.lets, *self._variables])
             raise ExpressionError("unknown_argument", owner=environment.tool, name=quote(name), hint=hint)
-        return Compiled(closures.argument(name), self._reserved("args").type.key(name))
+        return Code(f"s.arguments.get({self._program.constant(name)})", self._reserved("args").type.key(name))
 
-    def _reserved(self, name: str) -> Compiled:
+    def _reserved(self, name: str) -> Code:
         environment = self.environment
-        mapping = frozenset({"mapping"})
         match name:
             case "args":
-                return Compiled(
-                    lambda scope: scope.arguments, Type(mapping, environment.arguments, origin=(name,))
-                )
+                return Code("s.arguments", Type(MAPPING, environment.arguments, origin=(name,)))
             case "context":
-                return Compiled(
-                    lambda scope: scope.context, Type(mapping, environment.context, origin=(name,))
-                )
+                return Code("s.context", Type(MAPPING, environment.context, origin=(name,)))
             case "values" | "lists":
                 table = getattr(environment, name)
-                return Compiled(closures.constant(table), Type(mapping, constant=table, origin=(name,)))
+                return Code(self._program.constant(table), Type(MAPPING, constant=table, origin=(name,)))
             case "item":
                 if environment.item is None:
                     raise ExpressionError("expression_item")
-                return Compiled(lambda scope: scope.item, environment.item)
+                return Code("s.item", environment.item)
             case "now":
-                return Compiled(lambda scope: scope.now, types.of_kinds("datetime"))
+                return Code("s.now", types.of_kinds("datetime"))
             case "today":
                 if not environment.has_timezone:
                     raise ExpressionError("needs_timezone")
-                return Compiled(lambda scope: scope.now.date(), types.of_kinds("date"))
-        return _constant(_WORDS[name])
+                return Code("s.now.date()", types.of_kinds("date"))
+        return self._constant(_WORDS[name])
 
-    def _member(self, node: ast.expr, parent_node: ast.expr, key: Compiled) -> Compiled:
+    def _member(self, node: ast.expr, parent_node: ast.expr, key: Code) -> Code:
         parent = self._form(parent_node)
         self._need(parent_node, parent.type)
-        found = self._member_type(parent_node, parent.type, key.type)
+        found = checks.member(parent_node, parent.type, key.type, self.environment.tool)
         if found.constant is not MISSING:
-            return Compiled(closures.constant(found.constant), found)
+            return Code(self._program.constant(found.constant), found)
+        if parent.type.is_argument and parent.type.certain and found.certain:
+            return Code(f"{parent.text}[{key.text}]", found)  # plain JSON, and the schema requires the key
         # An omitted argument is null. Any other missing key is a mistake.
         shape = parent.type.shape if parent.type.is_argument else None
         omissible = shape and (parent.type.origin == ("args",) or key.type.constant in shape.names)
-        absent = None if omissible else MISSING
-        return Compiled(closures.member(parent.evaluate, key.evaluate, shown(node), absent), found)
+        absent, source = self._program.constant(None if omissible else MISSING), self._program.constant(node)
+        return Code(f"read({parent.text}, {key.text}, {absent}, {source})", found)
 
-    def _member_type(self, node: ast.expr, parent: Type, key: Type) -> Type:
-        if isinstance(key.constant, str):
-            checks.key(node, parent, key.constant, self.environment.tool)
-            return parent.key(key.constant)
-        wanted = {"mapping", "list", "text"} if "number" in key.kinds else {"mapping"}
-        checks.expect(node, parent.kinds, frozenset(wanted))
-        if (
-            parent.row
-            and isinstance(key.constant, int)
-            and -len(parent.row) <= key.constant < len(parent.row)
-        ):
-            return replace(parent.row[key.constant], constant=MISSING)
-        return types.TEXT if parent.kinds == {"text"} else replace(parent.any_member(), constant=MISSING)
+    def _has(self, node: ast.expr) -> Code:
+        """The value at a path, or null where any step is missing."""
+        if not isinstance(node, ast.Attribute | ast.Subscript):
+            return self._form(node)
+        parent = self._has(node.value)
+        key = self._constant(node.attr) if isinstance(node, ast.Attribute) else self._any(node.slice)
+        found = checks.member(node.value, parent.type, key.type, self.environment.tool)
+        return Code(f"peek({parent.text}, {key.text})", found)
 
-    def _has(self, node: ast.expr) -> Compiled:
-        steps: list[tuple[ast.expr, Compiled]] = []
-        while isinstance(node, ast.Attribute | ast.Subscript):
-            key = _constant(node.attr) if isinstance(node, ast.Attribute) else self._any(node.slice)
-            node = node.value
-            steps.insert(0, (node, key))
-        root, found = self._form(node)
-        for parent, key in steps:
-            found = self._member_type(parent, found, key.type)
-        self.uses.test(found.origin)
-        return Compiled(closures.present(root, [key.evaluate for _, key in steps]), BOOLEAN)
+    def _list(self, items: list[Code]) -> Code:
+        if all(item.type.constant is not MISSING for item in items):
+            return self._constant([item.type.constant for item in items])
+        return Code(
+            f"[{', '.join(item.text for item in items)}]", Type(LIST, row=tuple(item.type for item in items))
+        )
 
-    def _arithmetic(self, node: ast.expr, name: str, *operands: ast.expr) -> Compiled:
-        left, right = (self._operand(operand) for operand in operands)
+    def _negative(self, node: ast.expr, operand: Code) -> Code:
+        value = operand.type.constant
+        if isinstance(value, int | Decimal):
+            return self._constant(-value if isinstance(value, int) else value.copy_negate())
+        return self._arithmetic(node, "sub", self._constant(0), operand)
+
+    def _arithmetic(self, node: ast.expr, name: str, left: Code, right: Code) -> Code:
         results = {
             values.RESULTS.get((name, a, b), "") for a in left.type.kinds for b in right.type.kinds
         } - {""}
         if not results:
             raise checks.mismatch(node, left.type.kinds, right.type.kinds)
-        evaluate = closures.call(values.ARITHMETIC[name], [left.evaluate, right.evaluate])
-        return Compiled(evaluate, types.of_kinds(*results))
+        if name in _SIGNS and (first := self._scaled(left)) and (second := self._scaled(right)):
+            return _number(scaled.combine(first, _SIGNS[name], second))
+        return Code(self._apply(values.ARITHMETIC[name], left.text, right.text), types.of_kinds(*results))
 
-    def _comparison(self, node: ast.Compare) -> Compiled:
+    def _comparison(self, node: ast.Compare) -> Code:
         nodes = [node.left, *node.comparators]
         operands = [self._any(operand) for operand in nodes]
-        links = []
-        for index, operator in enumerate(node.ops):
-            name, left, right = _RELATIONS[type(operator)], operands[index].type, operands[index + 1].type
-            checks.comparison(node, name, left, right)
-            if name in ("eq", "ne"):
-                if left.constant is None or right.constant is None:
-                    self.uses.test(left.origin or right.origin)
-            else:
-                self._need(nodes[index + 1], right)
-                if name not in ("in", "notin"):
-                    self._need(nodes[index], left)
-            mixed = left.mixed or right.mixed or (right.kinds == {"list"} and right.looped().mixed)
-            links.append((closures.relation(name, mixed), operands[index + 1].evaluate))
-        return Compiled(closures.comparison(operands[0].evaluate, links), BOOLEAN)
+        # An operand in the middle of a chain is worked out once, and only if the chain gets that far.
+        named = (
+            [Code(self._fresh_name(), code.type) for code in operands[:-1]]
+            if len(nodes) > 2
+            else operands[:1]
+        )
+        named.append(operands[-1])
+        links = [
+            self._relation(node, _RELATIONS[type(sign)], nodes[index : index + 2], *named[index : index + 2])
+            for index, sign in enumerate(node.ops)
+        ]
+        text = links.pop()
+        if links:
+            for link, name, operand in reversed(list(zip(links, named[1:], operands[1:], strict=False))):
+                text = f"(lambda {name.text}: {link} and {text})({operand.text})"
+            text = f"(lambda {named[0].text}: {text})({operands[0].text})"
+        return Code(text, BOOLEAN)
 
-    def _comprehension(self, node: _Comprehension) -> Compiled:
+    def _relation(self, node: ast.expr, name: str, nodes: list[ast.expr], left: Code, right: Code) -> str:
+        checks.comparison(node, name, left.type, right.type)
+        mixed = (
+            left.type.mixed or right.type.mixed or (right.type.kinds == LIST and right.type.looped().mixed)
+        )
+        if name in ("in", "notin"):
+            self._need(nodes[1], right.type)
+            return f"({'not ' * (name == 'notin')}contains(s, {left.text}, {right.text}, {mixed}))"
+        first, second = self._scaled(left), self._scaled(right)
+        if name in ("eq", "ne"):
+            if left.type.constant is None or right.type.constant is None:
+                self.uses.test(left.type.origin or right.type.origin)
+            if not (first and second and left.type.certain and right.type.certain):
+                return f"({'not ' * (name == 'ne')}equal(s, {left.text}, {right.text}, {mixed}))"
+        else:
+            self._need(nodes[0], left.type)
+            self._need(nodes[1], right.type)
+        if first and second:
+            return scaled.combine(first, _SIGNS[name], second).text
+        return f"ordered(s, {self._program.constant(getattr(operator, name))}, {left.text}, {right.text})"
+
+    def _comprehension(self, node: _Comprehension) -> tuple[Code, str]:
+        """The element, and the loops. Each pass of each loop is charged the size of the whole."""
+        cost = sum(isinstance(part, ast.expr) for part in ast.walk(node))
         outer, loops = self._variables, []
         self._variables = dict(outer)
         try:
@@ -218,98 +272,90 @@ class Compiler:
                 if loop.is_async:
                     raise ExpressionError("expression_form", part=shown(node))
                 source = self._operand(loop.iter, COLLECTIONS)
-                target = self._bind(loop.target, source.type.looped())
-                loops.append(Loop(target, source.evaluate, [self._condition(test) for test in loop.ifs]))
+                items = f"elements(s, {source.text}, {cost})"
+                names, target = self._bind(loop.target, source.type.looped())
+                loops.append(f"for {names} in {items if target is None else f'rows({items}, {target})'}")
+                loops += [f"if {self._condition(test)}" for test in loop.ifs]
             element = self._any(node.elt)
         finally:
             self._variables = outer
-        cost = sum(isinstance(part, ast.expr) for part in ast.walk(node))
-        evaluate = closures.comprehension(element.evaluate, loops, cost)
-        return Compiled(evaluate, types.list_of(replace(element.type, constant=MISSING)))
+        return element, " ".join(loops)
 
-    def _bind(self, node: ast.expr, found: Type) -> Target:
+    def _bind(self, node: ast.expr, found: Type) -> tuple[str, Target]:
         if isinstance(node, ast.Name) and node.id not in RESERVED - {"item"}:
-            slot = object()
-            self._variables[node.id] = Compiled(closures.variable(slot), replace(found, constant=MISSING))
-            return slot
+            self._variables[node.id] = Code(self._fresh_name(), replace(found, constant=MISSING))
+            return self._variables[node.id].text, None
         if not isinstance(node, ast.Tuple | ast.List):
             raise ExpressionError("expression_form", part=shown(node))
-        checks.expect(node, found.kinds, frozenset({"list"}))
+        checks.expect(node, found.kinds, LIST)
         row = found.row or [found.any_member()] * len(node.elts)
         if len(row) != len(node.elts):
             raise ExpressionError("expression_count", part=shown(node))
-        return [self._bind(part, part_type) for part, part_type in zip(node.elts, row, strict=True)]
+        parts = [self._bind(part, part_type) for part, part_type in zip(node.elts, row, strict=True)]
+        return f"[{', '.join(names for names, _ in parts)}]", tuple(target for _, target in parts)
 
-    def _call(self, node: ast.expr, name: str, nodes: list[ast.expr]) -> Compiled:
-        if name == "has":
-            if len(nodes) != 1:
-                raise ExpressionError("expression_count", part=shown(node))
-            return self._has(nodes[0])
-        if name not in FUNCTIONS:
-            if lookup := self.environment.lookup(name):
-                return self._lookup(node, lookup, nodes)
-            raise ExpressionError(
-                "unknown_function",
-                name=quote(name),
-                hint=checks.meant(name, [*self.environment.lookup_names, "has", *FUNCTIONS]),
-            )
-        function = FUNCTIONS[name]
-        most = len(nodes) if function.repeats else len(function.takes)
-        if not len(function.takes) - function.optional <= len(nodes) <= most:
+    def _call(self, node: ast.expr, name: str, nodes: list[ast.expr]) -> Code:
+        if name not in FUNCTIONS and name != "has":
+            return self._lookup(node, name, nodes)
+        if not (len(nodes) == 1 if name == "has" else FUNCTIONS[name].accepts(len(nodes))):
             raise ExpressionError("expression_count", part=shown(node))
-        if name in ("any", "all"):
-            operands = [self._stream(nodes[0])]
-        else:
-            operands = []
-            for index, part in enumerate(nodes):
-                wanted = function.takes[min(index, len(function.takes) - 1)]
-                takes_null = name == "get" or wanted is types.ALL
-                operands.append(self._any(part) if takes_null else self._operand(part, wanted))
+        if name == "has":
+            value = self._has(nodes[0])
+            self.uses.test(value.type.origin)
+            return Code(f"({value.text} is not None)", BOOLEAN)
+        if name in ("any", "all", "sum"):
+            return self._fold(name, nodes[0])
+        function, operands = FUNCTIONS[name], []
+        for index, part in enumerate(nodes):
+            wanted = function.takes[min(index, len(function.takes) - 1)]
+            operands.append(
+                self._any(part) if name == "get" or wanted is types.ALL else self._operand(part, wanted)
+            )
         given = [operand.type for operand in operands]
-        if given[0].kinds == {"list"} and function.items is not types.ALL:
-            checks.expect(nodes[0], given[0].looped().kinds, function.items)
-            self._need(getattr(nodes[0], "elt", nodes[0]), given[0].looped())
-        if name == "get" and isinstance(given[1].constant, str):
-            checks.key(nodes[0], given[0], given[1].constant, self.environment.tool)
+        if given[0].kinds == LIST and function.items is not types.ALL:
+            self._check_items(nodes[0], given[0].looped(), function.items)
+        if name == "get":
+            checks.member(nodes[0], given[0], given[1], self.environment.tool)
         checks.arguments(name, given, self.environment)
-        return Compiled(
-            closures.call(function.run, [operand.evaluate for operand in operands]), function.gives(given)
-        )
+        return Code(self._apply(function.run, *(operand.text for operand in operands)), function.gives(given))
 
-    def _stream(self, node: ast.expr) -> Compiled:
-        """Items one at a time, so that `any` and `all` stop as soon as they know."""
+    def _check_items(self, node: ast.expr, item: Type, wanted: Kinds) -> None:
+        checks.expect(node, item.kinds, wanted)
+        self._need(getattr(node, "elt", node), item)
+
+    def _fold(self, name: str, node: ast.expr) -> Code:
+        """These take their items one at a time, so that `any` and `all` stop as soon as they know."""
         if isinstance(node, _Comprehension):
-            return self._comprehension(node)
-        items, found = self._operand(node, frozenset({"list"}))
-        return Compiled(closures.call(values.elements, [items]), found)
+            element, loops = self._comprehension(node)
+        else:
+            source = self._operand(node, LIST)
+            element = Code(self._fresh_name(), replace(source.type.looped(), constant=MISSING))
+            loops = f"for {element.text} in elements(s, {source.text}, 2)"
+        self._check_items(node, element.type, FUNCTIONS[name].items)
+        if name == "sum" and (number := self._scaled(element)):
+            return _number(Scaled(f"sum([{number.text} {loops}])", number.places))
+        return Code(self._apply(FUNCTIONS[name].run, f"({element.text} {loops})"), FUNCTIONS[name].gives([]))
 
-    def _lookup(self, node: ast.expr, lookup: Lookup[..., Any], nodes: list[ast.expr]) -> Compiled:
+    def _lookup(self, node: ast.expr, name: str, nodes: list[ast.expr]) -> Code:
+        lookup = self.environment.lookup(name)
+        if lookup is None:
+            hint = checks.meant(name, [*self.environment.lookup_names, "has", *FUNCTIONS])
+            raise ExpressionError("unknown_function", name=quote(name), hint=hint)
         try:
             inspect.signature(lookup.function).bind(*nodes)
         except TypeError:
             raise ExpressionError("expression_count", part=shown(node)) from None
+        except ValueError:  # a built-in method, such as a dict's `get`, may not tell its signature
+            pass
         self.uses.lookups = True
-
-        def ask(scope: Scope, *given: Any) -> Any:
-            scope.spend(10)
-            return scope.ask(lookup, values.as_json(scope, given))
-
-        return Compiled(closures.call(ask, [self._any(part).evaluate for part in nodes]), Type())
+        given = [self._any(part).text for part in nodes]
+        return Code(self._apply(_ask, self._program.constant(lookup), *given), Type())
 
 
-def _constant(value: Any) -> Compiled:
-    return Compiled(closures.constant(value), types.of_constant(value))
+def _number(result: Scaled) -> Code:
+    return Code(result.unscaled(), replace(NUMBER, certain=True), result)
 
 
-def _negative(operand: Compiled) -> Compiled:
-    value = operand.type.constant
-    if isinstance(value, int | Decimal):
-        return _constant(-value if isinstance(value, int) else value.copy_negate())
-    return Compiled(closures.call(values.ARITHMETIC["sub"], [closures.constant(0), operand.evaluate]), NUMBER)
-
-
-def _list(items: list[Compiled]) -> Compiled:
-    if all(item.type.constant is not MISSING for item in items):
-        return _constant([item.type.constant for item in items])
-    evaluate = closures.call(lambda scope, *found: list(found), [item.evaluate for item in items])
-    return Compiled(evaluate, Type(frozenset({"list"}), row=tuple(item.type for item in items)))
+def _ask(scope: Scope, lookup: Lookup[..., Any], *given: Any) -> Any:
+    scope.spend(10)
+    return scope.ask(lookup, values.as_json(scope, given))

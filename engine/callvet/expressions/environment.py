@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from callvet.data.plugins import Lookup
-from callvet.expressions.closures import Evaluate
+from callvet.expressions.program import Evaluate
 from callvet.expressions.types import Type
 from callvet.reading.entries import Entries
 from callvet.schemas.shape import Shape

@@ -30,6 +30,9 @@ class Function:
     repeats: bool  # whether the last may be given many times
     items: Kinds  # what the first argument's items must be, if it is a list
 
+    def accepts(self, count: int) -> bool:
+        return len(self.takes) - self.optional <= count and (self.repeats or count <= len(self.takes))
+
 
 FUNCTIONS: dict[str, Function] = {}
 
@@ -63,9 +66,9 @@ def _len(scope: Scope, value: Any) -> int:
 
 
 @_function(_LIST, gives=NUMBER, items=_NUMBER)
-def _sum(scope: Scope, numbers: Any) -> Any:
+def _sum(scope: Scope, numbers: Iterable[Any]) -> Any:
     total: Any = 0
-    for item in elements(scope, numbers, 2):
+    for item in numbers:
         total = _ADD(scope, total, item)
     return total
 

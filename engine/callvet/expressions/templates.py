@@ -9,7 +9,7 @@ from typing import Any
 
 from callvet.data.quoting import clip, quote
 from callvet.expressions import values
-from callvet.expressions.closures import Evaluate
+from callvet.expressions.program import Evaluate
 from callvet.expressions.compiler import Compiler
 from callvet.expressions.syntax import ExpressionError
 from callvet.expressions.values import Scope

@@ -11,6 +11,7 @@ Kinds = frozenset[str]
 ALL = frozenset({"boolean", "number", "text", "list", "mapping", "entries", "date", "datetime", "duration"})
 COLLECTIONS = frozenset({"list", "mapping", "entries"})
 ORDERED = frozenset({"number", "text", "date", "datetime", "duration"})
+LIST, MAPPING = frozenset({"list"}), frozenset({"mapping"})
 _OF_JSON = {"boolean": "boolean", "integer": "number", "number": "number", "string": "text"}
 _OF_JSON |= {"array": "list", "object": "mapping"}
 
@@ -24,6 +25,7 @@ class Type:
     row: "tuple[Type, ...] | None" = None  # of a list with a type for each position
     origin: tuple[str, ...] = ()  # such as ("args", "contact", "phone")
     optional: bool = False  # an argument that may be null
+    certain: bool = False  # neither null nor missing
 
     @property
     def is_argument(self) -> bool:
@@ -39,10 +41,13 @@ class Type:
             return replace(of_constant(self.constant.get(name)), origin=self._step(name))
         if self.shape is None:
             return Type(origin=self._step(name))
-        child = self.shape.child(name)
-        always = name in self.shape.required and not ("null" in child.types and child.everything)
-        declared = self.is_argument and name in self.shape.names
-        return of_shape(child, self._step(name), declared and not always and name not in self.shape.defaults)
+        child, required = self.shape.child(name), name in self.shape.required
+        found = of_shape(child, self._step(name))
+        always = name in self.shape.defaults or (
+            required and not ("null" in child.types and child.everything)
+        )
+        optional = self.is_argument and name in self.shape.names and not always
+        return replace(found, optional=optional, certain=found.certain and required)
 
     def any_member(self) -> "Type":
         """The type at a position or key that is not known until a call."""
@@ -67,25 +72,25 @@ def of_kinds(*kinds: str) -> Type:
     return Type(frozenset(kinds))
 
 
-def of_shape(shape: Shape, origin: tuple[str, ...], optional: bool = False) -> Type:
+def of_shape(shape: Shape, origin: tuple[str, ...]) -> Type:
     kinds = frozenset(_OF_JSON[name] for name in shape.types if name != "null")
-    if origin[:1] == ("context",) and "text" in kinds:
-        kinds = kinds if len(kinds) == 1 else ALL  # a host may pass dates where its schema is silent
-    return Type(kinds, shape, origin=origin, optional=optional)
+    return Type(kinds, shape, origin=origin, certain=origin[:1] == ("args",) and "null" not in shape.types)
 
 
 def of_constant(value: Any) -> Type:
-    return Type(frozenset() if value is None else frozenset({kind(value)}), constant=value)
+    return Type(
+        frozenset() if value is None else frozenset({kind(value)}), constant=value, certain=value is not None
+    )
 
 
 def list_of(element: Type) -> Type:
-    return Type(frozenset({"list"}), element=element)
+    return Type(frozenset({"list"}), element=replace(element, constant=MISSING))
 
 
 def either(*types: Type) -> Type:
     known = [t for t in types if t.kinds]
     if len(known) == 1:
-        return known[0] if len(types) == 1 else replace(known[0], constant=MISSING)
+        return known[0] if len(types) == 1 else replace(known[0], constant=MISSING, certain=False)
     return Type(frozenset(k for t in known for k in t.kinds) or ALL)
 
 

@@ -19,8 +19,9 @@ from callvet.reading.numbers import EXACT, exact, spelled
 
 Number = int | Decimal | Fraction
 
+_NUMBERS = frozenset({int, float, Decimal, Fraction})
 _KINDS: dict[type, str] = {type(None): "null", bool: "boolean", str: "text", Entries: "entries"}
-_KINDS |= dict.fromkeys((int, float, Decimal, Fraction), "number")
+_KINDS |= dict.fromkeys(_NUMBERS, "number")
 _KINDS |= {dict: "mapping", Mapping: "mapping", list: "list", tuple: "list", Set: "list"}
 _KINDS |= {datetime: "datetime", date: "date", timedelta: "duration"}
 _LARGEST = 10**limits.RESULT_DIGITS
@@ -34,12 +35,11 @@ class EvaluationError(Exception):
 class Scope(Call):
     """What expressions see, and the work that they have left."""
 
-    __slots__ = ("item", "memo", "steps", "variables", "zone")
+    __slots__ = ("item", "memo", "steps", "zone")
 
     zone: tzinfo | None
     item: Any
     memo: dict[object, Any]  # `let` values
-    variables: dict[object, Any]  # of comprehensions
     steps: int
 
     def ask(self, lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
@@ -157,9 +157,9 @@ def equal(scope: Scope, left: Any, right: Any, mixed: bool) -> bool:
     """Values of different kinds are a mistake, unless one is null or the schema allows `mixed` kinds."""
     if left is None or right is None:
         return left is right
-    left_kind, right_kind = kind(left), kind(right)
-    if left_kind == right_kind == "number":
+    if type(left) in _NUMBERS and type(right) in _NUMBERS:
         return number(left) == number(right)
+    left_kind, right_kind = kind(left), kind(right)
     if left_kind == right_kind or {left_kind, right_kind} == {"list", "entries"}:
         return bool(identity(scope, left) == identity(scope, right))
     if mixed:
@@ -191,10 +191,14 @@ def contains(scope: Scope, value: Any, container: Any, mixed: bool) -> bool:
     return False
 
 
+def ordered(scope: Scope, compare: Callable[[Any, Any], bool], left: Any, right: Any) -> bool:
+    if type(left) is type(right) is str and len(left) <= 10:  # too short to hold a time
+        return compare(left, right)
+    return compare(*orderable(scope, left, right))
+
+
 def orderable(scope: Scope, left: Any, right: Any) -> tuple[Any, Any]:
     """The pair in a form that Python orders correctly."""
-    if type(left) is str and type(right) is str and len(left) <= 10:
-        return left, right
     left_kind, right_kind = kind(left), kind(right)
     if left_kind == right_kind:
         if left_kind == "number":
@@ -218,8 +222,8 @@ def decimal(value: Number) -> Decimal:
     return EXACT.divide(value.numerator, value.denominator) if isinstance(value, Fraction) else Decimal(value)
 
 
-def _arithmetic(name: str, on_decimals: Callable[[Any, Any], Decimal] | None) -> Callable[..., Any]:
-    apply = getattr(operator, name)
+def _arithmetic(name: str) -> Callable[..., Any]:
+    apply, on_decimals = getattr(operator, name), _ON_DECIMALS.get(name)
 
     def calculate(scope: Scope, left: Any, right: Any) -> Any:
         try:
@@ -254,13 +258,8 @@ def _not_numbers(scope: Scope, name: str, left: Any, right: Any) -> Any:
     return getattr(operator, name)(left, right)
 
 
-ARITHMETIC = {
-    "add": _arithmetic("add", EXACT.add),
-    "sub": _arithmetic("sub", EXACT.subtract),
-    "mul": _arithmetic("mul", EXACT.multiply),
-    "truediv": _arithmetic("truediv", None),
-    "mod": _arithmetic("mod", None),
-}
+_ON_DECIMALS = {"add": EXACT.add, "sub": EXACT.subtract, "mul": EXACT.multiply}  # the others need fractions
+ARITHMETIC = {name: _arithmetic(name) for name in (*_ON_DECIMALS, "truediv", "mod")}
 # The kind of each operator's result, by its operands' kinds. The checks at load read this too.
 RESULTS = {(name, "number", "number"): "number" for name in ARITHMETIC} | {
     ("add", "text", "text"): "text",

@@ -7,6 +7,8 @@ from callvet.data.plugins import Call, Check, Fail, Field, Fix, OptionError, rul
 from callvet.reading.numbers import exact, json_number, read_amount, read_plain, spelled
 from callvet.wording import Phrase
 
+_WHOLE_FLOATS = 2**53  # from here on, a float's value and its digits part ways
+
 
 @rule("amount", types=["number", "string"])
 def amount(
@@ -33,6 +35,8 @@ def amount(
     too_fine = Fail(Phrase("too_many_decimals", decimals=decimals), code="too_many_decimals")
     inexact = Fail(Phrase("too_many_digits"), code="too_many_decimals")
     unreadable = Fail(Phrase("not_an_amount"), code="invalid_amount")
+    # A float orders as its shortest digits do, so one that is well inside the bounds needs no Decimal.
+    low, high = _clamped(min or above or 0), _clamped(_WHOLE_FLOATS if max is None else max)
     scale = 10 ** (decimals or 0)
 
     def respell(text: str) -> Fail | Fix:
@@ -47,6 +51,12 @@ def amount(
             number = read_plain(value) if "string" in field.types else None
             if number is None:
                 return respell(value)
+        elif (
+            low < value < high
+            and not call.digits
+            and (decimals is None or round(value * scale) / scale == value)
+        ):
+            return None
         else:
             number = call.digits.get(value) or exact(value)
         if (min is not None and number < min) or (above is not None and number <= above):
@@ -58,3 +68,7 @@ def amount(
         return inexact if value in call.digits else None  # the tool would get a rounded amount
 
     return check
+
+
+def _clamped(bound: Decimal | int) -> float:
+    return float(max(-_WHOLE_FLOATS, min(bound, _WHOLE_FLOATS)))

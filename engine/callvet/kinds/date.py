@@ -48,7 +48,16 @@ def date_window(
             "not_a_time" if field.format == "date-time" else "not_a_date", "invalid_date", call
         )
 
+    plain_days = not (epoch or open_days or closed_days) and window.by_day
+
     def check(value: Any, call: Call) -> Fail | Fix | None:
+        if plain_days and type(value) is str and type(day := read_iso(value)) is date:
+            today, low, high = window.last
+            if today == call.now.date() and (low or day) <= day <= (high or day):
+                return None
+        return judge(value, call)
+
+    def judge(value: Any, call: Call) -> Fail | Fix | None:
         found = read(value, call)
         if not isinstance(found, date):
             return found
@@ -77,20 +86,27 @@ class _Window:
     latest: Bound | None
     zone: tzinfo | None
     epoch: str | None
-    _last: tuple[date, date | None, date | None] | None = None  # a day, and the ends that it gives
+    last: tuple[date | None, date | None, date | None] = (
+        None,
+        None,
+        None,
+    )  # a day, and the ends that it gives
+
+    @property
+    def by_day(self) -> bool:
+        return all(bound.by_day for bound in (self.earliest, self.latest) if bound)
 
     def ends(self, now: datetime) -> tuple[date | None, date | None]:
-        last = self._last
-        if last and last[0] == now.date():
-            return last[1], last[2]
-        low, high = (bound.resolve(now) if bound else None for bound in (self.earliest, self.latest))
-        if not isinstance(low, datetime) and not isinstance(high, datetime):
-            self._last = now.date(), low, high
+        today, low, high = self.last
+        if today != now.date():
+            low, high = (bound.resolve(now) if bound else None for bound in (self.earliest, self.latest))
+            if self.by_day:
+                self.last = now.date(), low, high
         return low, high
 
     def judge(self, day: date, moment: datetime | None, call: Call) -> Fail | None:
         low, high = self.ends(call.now)
-        if moment is None and self.zone is None and (isinstance(low, datetime) or isinstance(high, datetime)):
+        if self.zone is None and moment is None and datetime in (type(low), type(high)):
             return self.refuse("not_a_time", "invalid_date", call)
         if low and (day < low if type(low) is date else self._side(day, moment, low) < 0):
             return self.refuse("too_early", "too_early", call)
@@ -106,7 +122,7 @@ class _Window:
     def refuse(self, key: str, code: str, call: Call) -> Fail:
         low, high = (end and self._show(end) for end in self.ends(call.now))
         window = Phrase(f"window_{'from' if low else 'any'}_{'to' if high else 'any'}", low=low, high=high)
-        by_day = self.zone and not self.epoch and all(b.by_day for b in (self.earliest, self.latest) if b)
+        by_day = self.zone and not self.epoch and self.by_day
         clock = Phrase(
             "today_is" if by_day else "now_is", now=self._show(call.now.date() if by_day else call.now)
         )

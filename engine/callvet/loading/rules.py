@@ -14,7 +14,7 @@ from callvet.data.plugins import Field, OptionError
 from callvet.data.quoting import clip, quote
 from callvet.expressions import types
 from callvet.expressions.checks import meant
-from callvet.expressions.closures import Evaluate
+from callvet.expressions.program import Evaluate
 from callvet.expressions.compiler import Compiler
 from callvet.expressions.environment import Environment
 from callvet.expressions.templates import Template, template

@@ -6,16 +6,16 @@ from dataclasses import replace
 from datetime import UTC, datetime, time
 from fnmatch import fnmatchcase
 
-from callvet.checking.chain import Budget, Chain, Example, Requirement, Rule, ToolCall
-from callvet.checking.masking import Mask, is_secret_name
+from callvet.checking.chain import Budget, Chain, Example, Requirement, Rule, ToolCall, step_of
+from callvet.checking.masking import Mask, NestedCall, is_secret_name
 from callvet.data import paths
 from callvet.data.diagnostics import Place
 from callvet.data.paths import Path, Pattern
 from callvet.data.quoting import clip, quote
-from callvet.expressions import closures
 from callvet.expressions.checks import meant
 from callvet.expressions.compiler import Compiler
 from callvet.expressions.environment import RESERVED, Compiled, Environment, Let
+from callvet.expressions.program import once
 from callvet.expressions.types import Type
 from callvet.loading.folder import Folder, with_columns
 from callvet.loading.mistakes import Abandon
@@ -24,6 +24,7 @@ from callvet.loading.rules import RuleBuilder, follow, source_of
 from callvet.loading.schema_checks import compile_schema, compile_written
 from callvet.reading.dates import read_iso
 from callvet.schemas.document import Document
+from callvet.schemas.quiet import quiet_test
 from callvet.schemas.shape import Shape, shape_of
 
 
@@ -43,9 +44,15 @@ def compile_chains(folder: Folder, every_import: bool) -> dict[str, Chain]:
             chains[name] = _ChainBuilder(folder, name, groups, budgets).build()
     if any(chain.mask.wary for chain in chains.values()):
         # The arguments inside a `tool_call` may be those of a tool with secrets.
+        masks: dict[str, Mask] = {}
         for name, chain in chains.items():
-            if any(isinstance(rule.body, ToolCall) for rule in chain.field_rules):
-                chains[name] = replace(chain, mask=replace(chain.mask, wary=True))
+            calls = [
+                NestedCall(rule.field, rule.body.name, rule.body.arguments)
+                for rule in chain.field_rules
+                if isinstance(rule.body, ToolCall)
+            ]
+            mask = replace(chain.mask, wary=True, calls=calls, others=masks) if calls else chain.mask
+            masks[name], chains[name] = mask, replace(chain, mask=mask)
     return chains
 
 
@@ -118,6 +125,8 @@ class _ChainBuilder:
             if "array" not in array.types:
                 self._mistakes.add(place, "not_an_array", path=paths.dotted(pattern))
         field_rules = [rule for rule in rules if not isinstance(rule.body, Requirement | Budget)]
+        # A condition should see corrected values, and a lookup only valid ones.
+        field_rules.sort(key=lambda rule: (rule.uses_lookups, rule.when is not None))
         return Chain(
             name=self._name,
             description=node.take(
@@ -125,13 +134,12 @@ class _ChainBuilder:
             ),
             schema=document,
             shape=shape,
+            is_quiet=quiet_test(shape),
             locate=lambda pointer: str(locate(pointer)),
             risk=with_columns(folder.risks.get(level, folder.risks["medium"]), node),
             mask=Mask(shape, sensitive, wary=bool(sensitive) or any(map(is_secret_name, document.key_names))),
-            # A condition should see corrected values, and a lookup only valid ones.
-            field_rules=tuple(
-                sorted(field_rules, key=lambda rule: (rule.uses_lookups, rule.when is not None))
-            ),
+            field_rules=tuple(field_rules),
+            steps=tuple(map(step_of, field_rules)),
             requirements=tuple(rule for rule in rules if isinstance(rule.body, Requirement)),
             budgets=tuple(rule for rule in rules if isinstance(rule.body, Budget)),
             droppable=tuple(droppable),
@@ -203,11 +211,9 @@ class _ChainBuilder:
             self._mistakes.add(place, "let_name", name=clip(name))
             return environment
         compiler = Compiler(environment)
-        compiled = Compiled(
-            closures.constant(None), Type()
-        )  # stands in, so that its users are not blamed too
+        compiled = Compiled(lambda scope: None, Type())  # stands in, so that its users are not blamed too
         if not node.broken:
             with self._mistakes.at(node.place):
                 evaluate, found = compiler.value(source_of(node))
-                compiled = Compiled(closures.once(evaluate), found)
+                compiled = Compiled(once(evaluate), found)
         return replace(environment, lets={**environment.lets, name: Let(compiled, compiler.uses)})

@@ -13,10 +13,11 @@ from callvet.data.limits import LimitError
 from callvet.reading.plain import NotJSONError, plain, same
 
 # An outline of the text (digits as 0, exponents as e, openings as [) shows cheaply whether it can hold
-# anything that the parser lets through: a number that a float changes, or nesting past the limit.
+# anything that the parser lets through: a number that a float changes, a NUL, or too much nesting.
 _CLASSES = dict.fromkeys(b"0123456789.", "0") | dict.fromkeys(b"eE", "e") | dict.fromkeys(b"[{", "[")
+_CLASSES[ord("\\")] = "\\"
 _OUTLINE = "".join(_CLASSES.get(byte, " ") for byte in range(256)).encode()
-_LONG_NUMBER = b"0" * 16
+_LONG_NUMBER = "0" * 16
 
 _FENCE = re.compile(r"```(?:json5?|python|javascript|js)?(.*)```", re.DOTALL | re.IGNORECASE)
 _STRAY_OBJECT = re.compile(r"\{\s*\}\s*(?=\{)")
@@ -32,20 +33,19 @@ _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 
 def parse(text: str | bytes, digits: dict[float, Decimal], depth: int = 0) -> tuple[Any, bool]:
     """The value, and whether the text had to be repaired. Raises NotJSONError or LimitError."""
-    if len(text) > limits.ARGUMENT_BYTES:
-        raise LimitError("bytes", limits.ARGUMENT_BYTES)
     try:
-        data = text.encode() if isinstance(text, str) else text
+        data = text[: limits.ARGUMENT_BYTES + 1].encode() if isinstance(text, str) else text
     except UnicodeError:
         raise NotJSONError("json_character") from None
     if len(data) > limits.ARGUMENT_BYTES:
         raise LimitError("bytes", limits.ARGUMENT_BYTES)
-    outline = data.translate(_OUTLINE)
+    outline = data.translate(_OUTLINE).decode()
     suspect = (
-        outline.find(b"0e") >= 0
-        or outline.find(_LONG_NUMBER) >= 0
-        or outline.count(b"[") + depth > limits.DEPTH
-        or data.find(b"\\u0000") >= 0
+        "0e" in outline
+        or _LONG_NUMBER in outline
+        or len(data) > limits.ARGUMENT_VALUES * 2
+        or outline.count("[") + depth > limits.DEPTH
+        or ("\\" in outline and b"\\u0000" in data)
     )
     try:
         value = jiter.from_json(
@@ -71,6 +71,8 @@ def _repair(data: bytes) -> Any:
     except json.JSONDecodeError as error:
         if error.msg == "Extra data" or error.pos == len(text) or error.msg.startswith("Unterminated"):
             raise _refusal(error) from None
+    if text.count(",") > limits.ARGUMENT_VALUES:
+        raise LimitError("values", limits.ARGUMENT_VALUES)
     try:
         return _DECODER.decode(_TOKEN.sub(_as_json, text))
     except json.JSONDecodeError as error:
@@ -90,7 +92,7 @@ def _as_json(token: re.Match[str]) -> str:
     if not token["closed"]:
         raise NotJSONError("json_cut")
     if "\\" not in token[0]:
-        return json.dumps(token[0][1:-1])
+        return '"' + token[0][1:-1].replace('"', '\\"') + '"'
     if "\\" in _PYTHON_ESCAPES.sub("", token[0]):
         raise NotJSONError("json_syntax")
     try:

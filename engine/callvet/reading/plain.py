@@ -37,6 +37,8 @@ def json_type(value: Any) -> str:
 
 def same(left: Any, right: Any) -> bool:
     """Equality of JSON values, where true is not 1."""
+    if left is right:
+        return True
     if isinstance(left, dict) and isinstance(right, dict):
         return left.keys() == right.keys() and all(same(value, right[key]) for key, value in left.items())
     if isinstance(left, list) and isinstance(right, list):
@@ -64,31 +66,35 @@ def plain(value: Any, digits: dict[float, Decimal] | None = None, depth: int = 0
 
     def copy(value: Any, depth: int) -> Any:
         nonlocal values
-        if isinstance(value, str):
-            return text(value)
-        if value is None or value is True or value is False:
-            return value
-        if isinstance(value, int):
-            if abs(value) >= _LARGEST:
-                raise LimitError("digits", limits.NUMBER_DIGITS)
-            return int(value)
-        if isinstance(value, float | Decimal):
-            return _float(value, digits)
-        if not isinstance(value, list | tuple | dict | Mapping):
-            raise NotJSONError("json_type")
-        if depth >= limits.DEPTH:
-            raise LimitError("levels", limits.DEPTH)
-        values -= len(value) + 1
-        if values < 0:
-            raise LimitError("values", limits.ARGUMENT_VALUES)
-        if isinstance(value, list | tuple):
-            return [copy(item, depth + 1) for item in value]
-        return {text(key): copy(item, depth + 1) for key, item in value.items()}
+        kind = type(value)
+        if kind is not list and kind is not dict:
+            if isinstance(value, str):
+                return text(value)
+            if value is None or kind is bool or (kind is int and -_LARGEST < value < _LARGEST):
+                return value
+            if isinstance(value, int | float | Decimal):
+                return _number(value, digits)
+            if not isinstance(value, list | tuple | Mapping):
+                raise NotJSONError("json_type")
+            kind = dict if isinstance(value, Mapping) else list
+        values -= len(value)
+        if values < 0 or depth >= limits.DEPTH:
+            raise LimitError(
+                *(("values", limits.ARGUMENT_VALUES) if values < 0 else ("levels", limits.DEPTH))
+            )
+        depth += 1
+        if kind is list:
+            return [copy(item, depth) for item in value]
+        return {text(key): copy(item, depth) for key, item in value.items()}
 
     return copy(value, depth)
 
 
-def _float(number: float | Decimal, digits: dict[float, Decimal] | None) -> float:
+def _number(number: float | Decimal, digits: dict[float, Decimal] | None) -> float:
+    if isinstance(number, int):
+        if abs(number) >= _LARGEST:
+            raise LimitError("digits", limits.NUMBER_DIGITS)
+        return int(number)
     near = math.nan if isinstance(number, Decimal) and number.is_nan() else float(number)
     if not math.isfinite(near) or (near == 0) != (number == 0):
         raise NotJSONError("json_number")

@@ -111,6 +111,11 @@ class Shape:
         """The shape of an array's items, after any leading ones."""
         return self.child(self.positions)
 
+    @property
+    def other(self) -> "Shape":
+        """The shape of the value at a key that is not declared."""
+        return self.child(_ANY_KEY)
+
     @cached_property
     def member(self) -> "Shape":
         """The shape of what `*` stands for here: any item, or else any value of a mapping."""
@@ -207,5 +212,5 @@ def _shape(
     if not parts and not maybe and len(choices) == len(choices[0] if choices else ()) == 1:
         return choices[0][0]
     key = (parts, tuple(dict.fromkeys(choices)), tuple(dict.fromkeys(maybe)))
-    shape: Shape = document.shapes.setdefault(key, Shape(document, *key))
+    shape: Shape = document.derived.setdefault(key, Shape(document, *key))
     return shape

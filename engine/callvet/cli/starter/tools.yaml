@@ -33,3 +33,7 @@ tools:
         now: 2030-06-01
         expect: reject
         rule: amount
+      - arguments: {city: London, check_in: "2029-06-03", price: 120}
+        now: 2030-06-01
+        expect: reject
+        rule: date

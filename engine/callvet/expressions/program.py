@@ -1,0 +1,97 @@
+"""Turning the compiler's output into a function.
+
+The compiler writes Python from fixed templates and names of its own. Everything that an author typed, keys and
+text included, reaches that code only as a constant, and the code sees no built-ins but those of `_RUNTIME`.
+"""
+
+import ast
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any
+
+from callvet.data.quoting import clip
+from callvet.expressions import scaled, values
+from callvet.expressions.syntax import ExpressionError
+from callvet.expressions.values import MISSING, EvaluationError, Scope
+
+Evaluate = Callable[[Scope], Any]
+Target = tuple["Target", ...] | None  # the names that a loop unpacks into, without the names
+
+
+class Program:
+    """The constants of one rule's expressions. In the code, `s` is the scope."""
+
+    def __init__(self) -> None:
+        self._constants: list[Any] = []
+
+    def constant(self, value: Any) -> str:
+        self._constants.append(value)
+        return f"k[{len(self._constants) - 1}]"
+
+    def link(self, code: str) -> Evaluate:
+        return _compiled(code)(self._constants)
+
+
+@lru_cache(maxsize=4096)
+def _compiled(code: str) -> Callable[[list[Any]], Evaluate]:
+    try:
+        linker: Callable[[list[Any]], Evaluate] = eval(f"lambda k: lambda s: {code}", _RUNTIME)
+    except (SyntaxError, RecursionError, MemoryError):  # Python's own limits on nesting
+        raise ExpressionError("expression_large") from None
+    return linker
+
+
+def once(evaluate: Evaluate) -> Evaluate:
+    def remembered(scope: Scope) -> Any:
+        if evaluate not in scope.memo:
+            scope.memo[evaluate] = evaluate(scope)
+        return scope.memo[evaluate]
+
+    return remembered
+
+
+def _read(parent: Any, key: Any, absent: Any, node: ast.expr) -> Any:
+    """`a.b` or `a[b]`. A missing key gives `absent`, or an error if that is MISSING."""
+    if type(parent) is dict and type(key) is str and key in parent:
+        return parent[key]
+    found = values.member(parent, key)
+    if found is MISSING and (absent is MISSING or parent is None):
+        raise EvaluationError(f"{clip(ast.unparse(node))} is missing")
+    return absent if found is MISSING else found
+
+
+def _peek(parent: Any, key: Any) -> Any:
+    """One step of `has`."""
+    found = values.member(parent, key)
+    return None if found is MISSING else found
+
+
+def _rows(items: Any, target: Target) -> Iterator[Any]:
+    """The items, each checked before Python unpacks it: it would unpack text, or a host's object, too."""
+    for item in items:
+        _check_row(item, target)
+        yield item
+
+
+def _check_row(item: Any, target: Target) -> None:
+    if target is not None:
+        if not (isinstance(item, list | tuple) and len(item) == len(target)):
+            raise EvaluationError(f"cannot unpack an item into {len(target)} names")
+        for part, inner in zip(item, target, strict=True):
+            _check_row(part, inner)
+
+
+_RUNTIME: dict[str, Any] = {
+    "__builtins__": {},
+    "read": _read,
+    "peek": _peek,
+    "rows": _rows,
+    "elements": values.elements,
+    "truth": values.truth,
+    "equal": values.equal,
+    "contains": values.contains,
+    "ordered": values.ordered,
+    "millionths": scaled.millionths,
+    "unscale": scaled.unscale,
+    "sum": sum,
+}

@@ -1,0 +1,84 @@
+"""A value or an entry taken apart: its words, and the digits and signs that no correction may change."""
+
+import re
+import unicodedata
+from itertools import accumulate
+
+from callvet.reading.text import visible
+
+_HAN = "\u3005-\u3007\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+_UNSPACED = (
+    _HAN + "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u309f"
+)  # Thai, Lao, Burmese, Khmer, hiragana
+SYLLABIC = re.compile(f"[{_UNSPACED}\u30a1-\u30ff\uac00-\ud7af]")  # with katakana and Hangul
+_DASHES = r"\-\u2010-\u2015"
+_APOSTROPHES = "'`‘’"
+_GAPS = rf"\s_{_DASHES}.,;:!?\"“”„«»()\[\]{{}}。、·・「」『』《》〈〉【】"
+_PUNCTUATION = re.compile(f"[{_GAPS}{_APOSTROPHES}]+")
+_ASCII_PUNCTUATION = bytes(code for code in range(128) if not _PUNCTUATION.sub("", visible(chr(code))))
+_WORD = re.compile(rf"[{_UNSPACED}]|\d+|[^{_GAPS}{_UNSPACED}\d]+")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+# A number, or punctuation that means something where it stands: `.NET`, `!urgent`, `A-`.
+_NUMBER_OR_SIGN = re.compile(rf"[{_DASHES}.]?\d+|^[{_DASHES}.!_]|[{_DASHES}_](?=\W*$)")
+# Spelt out, since `str.isnumeric` differs between Python versions on Han characters such as 京.
+NUMERAL = re.compile(r"[\d〇零一二两兩三四五六七八九十廿卅百千万萬亿億壹贰貳叁參肆伍陆陸柒捌玖拾佰仟]")
+_NUMBER_WORD = re.compile(
+    "x{0,3}(?:ix|iv|v?i{0,3})|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
+    "|(?:twen|thir|four?|for|fif|six|seven|eigh|nine)(?:teen|ty)|hundred|thousand|[mb]illion"
+)
+# Words that add a second thing to a name, or take it back.
+_TURN = re.compile(
+    "and|or|nor|to|vs|versus|via|then|but|no|not|non|never|except|excluded|excluding|without|outside"
+    "|[和与與及或跟到至不非没沒无無未否除]"
+)
+_TURN_PHRASE = re.compile("[以之]外|[还還]是|、")
+ID = re.compile(
+    r"\d\d\d|\d\W\d+\W\d|[A-Za-z]\d|\d[A-Za-z]|^[!-~]*\d[!-~]*$|\w@\w|://"  # 10442, AB12, A-7, addresses
+    r"|^[A-Z]+(?:[-./:][A-Z]+)+$|^[A-Z_]*[B-DF-HJ-NP-TV-XZ]{5}[A-Z_]*$"  # GL-CASH, XKQZPA
+)
+
+
+class Name:
+    """A value or a spelling, taken apart. Too slow for a whole list, so made only for near matches."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text = unicodedata.normalize("NFKC", visible(text)).strip()
+        self.key = key_of(text)
+        self.is_id = bool(ID.search(text))
+        self.words = [key for word in _WORD.findall(_HUMP.sub(" ", text)) if (key := key_of(word))]
+        # Digits and signs, which no correction may change.
+        self.marks: list[str] = _NUMBER_OR_SIGN.findall(text)
+        if not self.key.isalpha() or not self.key.isascii():
+            self.marks += filter(_is_mark, self.key)
+
+    def boundaries(self) -> list[int]:
+        """Where words end in the key. A capital ends none here: `JavaScript` is not a kind of `Java`."""
+        return list(accumulate(len(key_of(word)) for word in _WORD.findall(self.text)))
+
+    def numbers(self) -> list[str]:
+        return list(filter(_NUMBER_WORD.fullmatch, self.words))
+
+    def turns(self) -> list[str]:
+        return [*filter(_TURN.fullmatch, self.words), *_TURN_PHRASE.findall(self.text)]
+
+    def agrees(self, other: "Name") -> bool:
+        """Whether the two have the same digits, signs, number words, conjunctions and negations, and no ID."""
+        if self.is_id or other.is_id or self.marks != other.marks:
+            return False
+        return self.numbers() == other.numbers() and self.turns() == other.turns()
+
+
+def key_of(text: str) -> str:
+    """The text without letter case, width, spaces, invisible characters or punctuation. Signs stay."""
+    if text.isascii():
+        return text.encode().translate(None, _ASCII_PUNCTUATION).decode().lower()
+    text = unicodedata.normalize("NFKC", text).casefold().replace(" ", "")
+    return text if text.isalpha() else _PUNCTUATION.sub("", visible(text))
+
+
+def width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(char) == "W" else 1 for char in text)
+
+
+def _is_mark(char: str) -> bool:
+    return bool(NUMERAL.match(char)) or unicodedata.category(char)[0] not in "LM"

@@ -163,6 +163,7 @@ CALLS = {
     "by name, undeclared": ("plain", {"pasword": S, "n": {"apiKey": S}}),
     "by name, in a JSON string": ("plain", {"n": json.dumps({"token": S})}),
     "by name, in escapes": ("plain", json.dumps({"密码": S})[:-1]),
+    "by name, with a space": ("plain", json.dumps({"ssh key": S})),
     "by name, in prose": ("plain", {"n": f"my API key: {S} thanks"}),
     "by name, in Chinese prose": ("plain", {"n": "很长" * 60 + f"我的密码：{S}"}),
     "by name, in a URL": ("plain", {"n": f"https://x.test/?access_token={S}&a=1"}),

@@ -283,8 +283,6 @@ class _Walk:
         suspect = spot.above_secret or (spot.mask.wary and spot.wants_container)
         if spot.path and not text.lstrip().startswith(("{", "[", "```")):
             return self._hide_text(text) if suspect else self._prose(text)
-        if not (suspect or self._repeats or _mentions_a_secret(text)):
-            return text
         try:
             value = jsontext.parse(text, {})[0]
         except (NotJSONError, LimitError):
@@ -294,7 +292,7 @@ class _Walk:
         if self._texts_in_text == _TEXTS_IN_TEXT:
             return self._hide_text(text)
         self._texts_in_text += 1
-        masked = self._copy(value, spot)
+        masked = self._copy(value, spot if suspect else spot._replace(mask=_ANY_TOOL))
         self._texts_in_text -= 1
         return text if masked == value else json.dumps(masked, ensure_ascii=False)
 

@@ -112,6 +112,13 @@ def test_only_answers_that_were_read_whether_sync_or_async(load, log):
     assert [line["conversation"] for line in lines(log)] == [None, "c", None, "c"]
 
 
+def test_a_lookup_that_only_a_message_needs(load, log):
+    rules = tool(obj(), {"require": "false", "message": "Ask {find(1)}."})
+    engine = load(rules, log=log, plugins=[lookup("find")(lambda n: "Ann")])
+    assert asyncio.run(engine.acheck("t", {})).problems[0].message == "Ask Ann."
+    assert lines(log)[0]["lookups"] == [{"name": "find", "arguments": [1], "answer": "Ann"}]
+
+
 class Lazy(Mapping):
     tenant = "acme"
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, Self
 
-from callvet.checking import lookups, pipeline
+from callvet.checking import lookups, pipeline, verdicts
 from callvet.checking.budgets import Demand
 from callvet.checking.chain import RuleSet
-from callvet.checking.failures import log_failure, logger
+from callvet.checking.failures import LookupFailure, log_failure, logger
 from callvet.checking.lookups import AsyncLookupError, Lookups, Unanswered
 from callvet.checking.run import Run
 from callvet.data.budgets import Store, StoreError
@@ -30,6 +30,11 @@ from callvet.traffic.recording import Given, Recording
 from callvet.wording import Phrase
 
 StrPath = str | os.PathLike[str]
+
+
+def _too_late(lookup: object, arguments: list[Any]) -> Any:
+    """For a budget's message, after the spending: the check cannot start again, so built-in words serve."""
+    raise LookupFailure("lookup_failed")
 
 
 class Engine:
@@ -98,10 +103,10 @@ class Engine:
             run = recording.start(self._live.rules, now, self._lookups.ask)
         try:
             wanted = pipeline.judge(run, tool, arguments, truncated)
+            store = recording.before_concluding(run, wanted, self._store) if recording else self._store
+            verdict = pipeline.conclude(run, wanted, store, dry_run, approved)
         except Unanswered as need:
             raise AsyncLookupError(need.lookup) from None
-        store = recording.before_concluding(run, wanted, self._store) if recording else self._store
-        verdict = pipeline.conclude(run, wanted, store, dry_run, approved)
         return self._observed(run, verdict, started, recording)
 
     async def acheck(
@@ -131,10 +136,13 @@ class Engine:
             run.answers, now = answers, run.now
             try:
                 wanted = pipeline.judge(run, tool, arguments, truncated)
+                if any(f.rule and f.rule.message and f.rule.uses_lookups for f in run.findings):
+                    verdicts.build(run, None)  # a message's holes may need answers too
                 break
             except Unanswered as need:
                 key, pending = need.key, self._lookups.await_answer(need.lookup, need.arguments)
             answers[key] = recording.reads.wrap(await pending) if recording else await pending
+        run.asker = _too_late
         store = recording.before_concluding(run, wanted, self._store) if recording else self._store
         if wanted:
             verdict = await self._conclude_in_thread(run, wanted, store, dry_run, approved)

@@ -37,7 +37,7 @@ def _guards(rules: RuleSet, chain: Chain) -> Guards:
     )
     parts = [
         _without_prose(chain.schema.raw),
-        chain.mask.sensitive,
+        [chain.mask.sensitive, chain.risk.correct, chain.droppable],
         str(rules.timezone),
         [(r.fingerprint, dict(r.body.options) if isinstance(r.body, FieldCheck) else None) for r in found],
         rules.revision if open_ended else None,

@@ -71,8 +71,7 @@ def _judged(rules: RuleSet, row: Row) -> tuple[str, Items, Run, Verdict] | None:
         return None  # rejected whatever the rules say
     try:
         run, verdict = rerun(rules, row)
-        found = _difference(row, run, verdict)
-        if found is None:
+        if verdict is None or (found := _difference(row, run, verdict)) is None:
             return None
         codes = {problem["code"] for problem in row.problems} | {p.code for p in verdict.problems}
         # A rule that breaks is the rules' own doing, unless they are the very rules that were logged.

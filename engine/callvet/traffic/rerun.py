@@ -13,9 +13,10 @@ from callvet.checking.failures import LookupFailure
 from callvet.checking.run import Finding, Run, answer_key
 from callvet.data import paths
 from callvet.data.budgets import Spend
+from callvet.data.feedback import FAILURES
 from callvet.data.findings import MASKED
 from callvet.data.paths import Path, dotted
-from callvet.data.plugins import Lookup, lookup
+from callvet.data.plugins import Fail, Lookup, lookup
 from callvet.data.verdict import Verdict
 from callvet.loading.loader import Loader
 from callvet.loading.registry import Registry
@@ -51,13 +52,15 @@ def load_rules(root: FilePath, tools: list[Source], plugins: Iterable[object]) -
     return loader.load(loader.scan()), sorted(registry.assumed)
 
 
-def rerun(rules: RuleSet, row: Row) -> tuple[Run, Verdict]:
+def rerun(rules: RuleSet, row: Row) -> tuple[Run, Verdict | None]:
+    """There is no verdict for a call that was rejected and still is: its words would be made for nothing."""
     masked = "masked" in row.altered
     if "rounded" in row.altered:
         raise CannotJudge("arguments")
     context, answers = Decoder("context"), _Answers(row)
+    logged = {} if "$" in row.context else row.context  # too big to log: nothing is known of it
     context.paused = True
-    run = (_MaskedRun if masked else Run)(rules, context.decode(row.context), row.time, answers)
+    run = (_MaskedRun if masked else Run)(rules, context.decode(logged), row.time, answers)
     context.paused = False
     arguments = row.arguments
     if isinstance(run, _MaskedRun):
@@ -69,6 +72,9 @@ def rerun(rules: RuleSet, row: Row) -> tuple[Run, Verdict]:
     wanted = pipeline.judge(run, row.sent_tool or row.tool, arguments, row.truncated)
     if isinstance(run, _MaskedRun):
         run.finish()
+        wanted = [] if run.rejected else wanted
+    if row.status == "reject" and run.rejected:
+        return run, None
     context.judged = answers.decoder.judged = True
     return run, _conclude(run, row, wanted)
 
@@ -187,13 +193,31 @@ class _MaskedRun(Run):
     def finish(self) -> None:
         """What was said of a masked value, and has not been said of its stars, may still hold."""
         found = {(dotted(f.path), f.fail.code) for f in self.findings}
+        unsure = refused = False
         for item in self.row.problems + self.row.corrections:
             path, cause = item["path"], item.get("code") or item["reason"]
-            lost = (path, cause) not in found and cause not in _VALUE_BLIND
-            at_secret = any(f"{path}.".startswith(f"{hidden}.") for hidden in self.hidden)
-            if lost and (at_secret or (item["rule"] == "schema" and "code" in item)):
-                raise CannotJudge("masked")
+            inside = any(path.startswith(f"{hidden}.") for hidden in self.hidden)
+            if (path, cause) in found or (cause in _VALUE_BLIND and not inside):
+                continue
+            if not (inside or path in self.hidden):
+                unsure |= item["rule"] == "schema" and "code" in item
+            elif (
+                item.get("severity") == "reject"
+                and cause not in FAILURES
+                and self._still_stands(item["rule"])
+            ):
+                self.findings.append(Finding((), Fail(item["message"], code=cause), name=item["rule"]))
+                refused = True
+            else:
+                unsure = True
+        if unsure and not refused:
+            raise CannotJudge("masked")
         self.hidden.clear()
+
+    def _still_stands(self, name: str) -> bool:
+        """Rules with no id may share a name, so each one of that name must be as it was."""
+        named = [rule for rule in self.chain.rules if rule.name == name]
+        return name == "schema" or (bool(named) and all(map(self._is_guard, named)))
 
     def _is_guard(self, rule: Rule) -> bool:
         return any(rule is guard for guard in guards(self.rules, self.chain).rules)

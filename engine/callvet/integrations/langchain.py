@@ -1,0 +1,286 @@
+"""Middleware for LangChain agents, and the two nodes of a plain LangGraph loop. It needs the `langchain` extra.
+
+LangGraph runs a paused node again from its start, under whatever rules then hold. So the questions for a person
+are worked out when the model answers and kept on its message, and a node interrupts from that record alone.
+"""
+
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from callvet.data.verdict import Verdict
+from callvet.integrations.gate import Attempt, Gate, HostContext, Question, has_failed
+from callvet.runtime.engine import Engine
+
+try:
+    from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+    from langchain_core.language_models import BaseChatModel, LanguageModelInput
+    from langchain_core.messages import AIMessage, ToolCall, ToolMessage
+    from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+    from langchain_core.tools import BaseTool
+    from langchain_core.utils.function_calling import convert_to_openai_tool
+    from langgraph.config import get_config
+    from langgraph.errors import ParentCommand
+    from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
+    from langgraph.runtime import Runtime, get_runtime
+    from langgraph.types import Command, interrupt
+except ImportError as error:
+    raise ImportError("this needs the `langchain` extra: pip install 'callvet[langchain]'") from error
+
+__all__ = ["Guard", "definitions"]
+
+AnyTool = BaseTool | Callable[..., Any]
+Reply = ToolMessage | Command[Any]
+Handler = Callable[[ToolCallRequest], Reply]
+AsyncHandler = Callable[[ToolCallRequest], Awaitable[Reply]]
+Answer = tuple[str | None, str | None]  # the ticket of an approved call, and the words for a denied one
+
+_QUESTIONS = "callvet_questions"
+_ANSWERS = "callvet_answers"
+_UNPARSED = "INVALID_JSON"
+# Each provider's own words reach `response_metadata` as they are.
+_STOP_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
+_CUT_OFF = frozenset(
+    {"length", "content_filter", "incomplete", "max_tokens", "model_context_window_exceeded", "refusal"}
+    | {"schema_enforcement_failed", "malformed_function_call", "unexpected_tool_call"}
+    | {"malformed_tool_use", "malformed_model_output"}
+)
+
+
+def definitions(tools: Iterable[AnyTool]) -> list[dict[str, Any]]:
+    """The tools' schemas, without injected arguments, for `Engine(rules, tools=...)`."""
+    return [convert_to_openai_tool(tool) for tool in _as_tools(tools)]
+
+
+class Guard(AgentMiddleware[Any, Any, Any]):
+    """Checks every tool call of an agent. `context` is a mapping, or a function of LangGraph's `Runtime`."""
+
+    def __init__(self, engine: Engine, *, context: HostContext[Runtime[Any]] = None) -> None:
+        self._gate = Gate(engine, context)
+
+    def bind_tools(
+        self, model: BaseChatModel, tools: Iterable[AnyTool], **options: Any
+    ) -> Runnable[LanguageModelInput, AIMessage]:
+        """In a plain graph, use this in place of `model.bind_tools`."""
+        own = _as_tools(tools)
+
+        def bound() -> Runnable[LanguageModelInput, AIMessage]:
+            shown = self._shown(own)
+            return model.bind_tools(shown, **options) if shown else model
+
+        def call(messages: LanguageModelInput, config: RunnableConfig) -> AIMessage:
+            return self._review(bound().invoke(messages, config), own)
+
+        async def acall(messages: LanguageModelInput, config: RunnableConfig) -> AIMessage:
+            return await self._areview(await bound().ainvoke(messages, config), own)
+
+        return RunnableLambda(call, acall, name="callvet")
+
+    def tool_node(self, tools: Sequence[AnyTool], **options: Any) -> ToolNode:
+        """In a plain graph, use this in place of `ToolNode`. Approval needs `bind_tools` too."""
+        return _GuardedNode(self, tools, **options)
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        response = handler(request.override(tools=self._shown(request.tools)))
+        result = [self._review(m, request.tools) if isinstance(m, AIMessage) else m for m in response.result]
+        return replace(response, result=result)
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> ModelResponse[Any]:
+        response = await handler(request.override(tools=self._shown(request.tools)))
+        result = [
+            await self._areview(m, request.tools) if isinstance(m, AIMessage) else m for m in response.result
+        ]
+        return replace(response, result=result)
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Reply:
+        message = _origin(request.tool_call, request.state)
+        return self._run(request, handler, message, self._ask(request.tool_call, message))
+
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: AsyncHandler) -> Reply:
+        message = _origin(request.tool_call, request.state)
+        return await self._arun(request, handler, message, self._ask(request.tool_call, message))
+
+    def _shown(self, tools: Iterable[BaseTool | dict[str, Any]]) -> list[BaseTool | dict[str, Any]]:
+        """A dict is one of the provider's own tools, which runs on its side."""
+        live = self._gate.definitions("anthropic")
+        shown: list[BaseTool | dict[str, Any]] = []
+        for tool in tools:
+            if isinstance(tool, dict):
+                shown.append(tool)
+            elif found := live.get(tool.name):
+                text = found.get("description", tool.description)
+                shown.append(
+                    tool.model_copy(update={"args_schema": found["input_schema"], "description": text})
+                )
+        return shown
+
+    def _review(self, message: AIMessage, tools: Iterable[object]) -> AIMessage:
+        message = _with_unparsed(message, tools)
+        for call in self._doubtful(message):
+            outcome = self._gate.check(_attempt(call, message), get_runtime(), dry_run=True)
+            _keep(message, call, outcome.question)
+        return message
+
+    async def _areview(self, message: AIMessage, tools: Iterable[object]) -> AIMessage:
+        message = _with_unparsed(message, tools)
+        for call in self._doubtful(message):
+            outcome = await self._gate.acheck(_attempt(call, message), get_runtime(), dry_run=True)
+            _keep(message, call, outcome.question)
+        return message
+
+    def _doubtful(self, message: AIMessage) -> Iterator[ToolCall]:
+        return (call for call in message.tool_calls if call["id"] and self._gate.may_ask(call["name"]))
+
+    def _ask(self, call: ToolCall, message: AIMessage | None) -> Answer:
+        """The request and its answers are those of LangChain's own per-call approval. Any other answer denies."""
+        question = message.response_metadata.get(_QUESTIONS, {}).get(call["id"]) if message else None
+        if question is None:
+            return None, None
+        shown = {key: question[key] for key in ("name", "args", "description")}
+        answer = interrupt({"type": "tool_approval", "tool_call_id": call["id"], **shown})
+        answer = answer if isinstance(answer, Mapping) else {}
+        if answer.get("type") == "approve":
+            return question["ticket"], None
+        return None, self._gate.denial(call["name"], answer.get("message"))
+
+    def _run(
+        self, request: ToolCallRequest, handler: Handler, message: AIMessage | None, answer: Answer
+    ) -> Reply:
+        call, (ticket, denial) = request.tool_call, answer
+        if denial:
+            return _refused(call, denial)
+        outcome = self._gate.check(_attempt(call, message), get_runtime(), ticket)
+        if outcome.refusal:
+            return _refused(call, outcome.refusal)
+        try:
+            reply = handler(request.override(tool_call={**call, "args": outcome.arguments}))
+        except Exception as error:
+            if has_failed(error, ParentCommand):
+                outcome.verdict.release()
+            raise
+        if _is_error(reply, call):
+            outcome.verdict.release()
+        return _noted(reply, call, outcome.verdict)
+
+    async def _arun(
+        self, request: ToolCallRequest, handler: AsyncHandler, message: AIMessage | None, answer: Answer
+    ) -> Reply:
+        call, (ticket, denial) = request.tool_call, answer
+        if denial:
+            return _refused(call, denial)
+        outcome = await self._gate.acheck(_attempt(call, message), get_runtime(), ticket)
+        if outcome.refusal:
+            return _refused(call, outcome.refusal)
+        async with outcome.running(ParentCommand):
+            reply = await handler(request.override(tool_call={**call, "args": outcome.arguments}))
+        if _is_error(reply, call):
+            await outcome.release()
+        return _noted(reply, call, outcome.verdict)
+
+
+class _GuardedNode(ToolNode):
+    """Asks every question, in order, before any call runs.
+
+    A ToolNode's calls share one task. Interrupting from among them would run the others a second time on resume,
+    and hand out the answers in whatever order the threads came.
+    """
+
+    def __init__(self, guard: Guard, tools: Sequence[AnyTool], **options: Any) -> None:
+        def known(request: ToolCallRequest) -> tuple[AIMessage | None, Answer]:
+            answers = request.runtime.config["configurable"][_ANSWERS]
+            message, answer = answers[request.tool_call["id"]]
+            return message, answer
+
+        super().__init__(
+            tools,
+            wrap_tool_call=lambda request, handler: guard._run(request, handler, *known(request)),
+            awrap_tool_call=lambda request, handler: guard._arun(request, handler, *known(request)),
+            **options,
+        )
+        self._guard = guard
+
+    def _func(self, input: Any, config: RunnableConfig, runtime: Runtime) -> Any:
+        return super()._func(input, self._with_answers(input, config), runtime)
+
+    async def _afunc(self, input: Any, config: RunnableConfig, runtime: Runtime) -> Any:
+        return await super()._afunc(input, self._with_answers(input, config), runtime)
+
+    def _with_answers(self, input: Any, config: RunnableConfig) -> RunnableConfig:
+        state, answers = self._extract_state(input, config), {}
+        for call in self._parse_input(input)[0]:
+            message = _origin(call, state, self._messages_key)
+            answers[call["id"]] = message, self._guard._ask(call, message)
+        return {**config, "configurable": {**config.get("configurable", {}), _ANSWERS: answers}}
+
+
+def _as_tools(tools: Iterable[AnyTool]) -> list[BaseTool]:
+    return list(ToolNode(list(tools)).tools_by_name.values())
+
+
+def _with_unparsed(message: AIMessage, tools: Iterable[object]) -> AIMessage:
+    """Calls that do not parse reach no hook, and end the run. Carry their text in calls that do."""
+    names = {tool.name for tool in tools if isinstance(tool, BaseTool)}
+    calls, invalid = list(message.tool_calls), []
+    for call in message.invalid_tool_calls:
+        if call["id"] and (name := call["name"]) and name in names:
+            calls.append(ToolCall(name=name, args={_UNPARSED: call["args"]}, id=call["id"], type="tool_call"))
+        else:
+            invalid.append(call)
+    return message.model_copy(update={"tool_calls": calls, "invalid_tool_calls": invalid})
+
+
+def _keep(message: AIMessage, call: ToolCall, question: Question | None) -> None:
+    if question:
+        questions = {**message.response_metadata.get(_QUESTIONS, {}), call["id"]: question}
+        message.response_metadata = {**message.response_metadata, _QUESTIONS: questions}
+
+
+def _origin(call: ToolCall, state: Any, key: str = "messages") -> AIMessage | None:
+    """The model's message that holds the call."""
+    if not isinstance(state, list):
+        state = state.get(key, []) if isinstance(state, Mapping) else getattr(state, key, [])
+    replies = (message for message in reversed(state) if isinstance(message, AIMessage))
+    return next((m for m in replies if any(own["id"] == call["id"] for own in m.tool_calls)), None)
+
+
+def _attempt(call: ToolCall, message: AIMessage | None) -> Attempt:
+    arguments = call["args"][_UNPARSED] if call["args"].keys() == {_UNPARSED} else call["args"]
+    thread = get_config().get("configurable", {}).get("thread_id")
+    metadata = message.response_metadata if message else {}
+    truncated = any(str(metadata.get(key)).lower() in _CUT_OFF for key in _STOP_KEYS)
+    return Attempt(call["name"], arguments, None if thread is None else str(thread), truncated)
+
+
+def _refused(call: ToolCall, text: str) -> ToolMessage:
+    return ToolMessage(text, name=call["name"], tool_call_id=call["id"], status="error")
+
+
+def _messages(reply: object, call: ToolCall) -> Iterator[ToolMessage]:
+    """The messages that answer the call, wherever in a `Command` they are."""
+    if isinstance(reply, ToolMessage) and reply.tool_call_id == call["id"]:
+        yield reply
+    elif isinstance(reply, Command):
+        yield from _messages(reply.update, call)
+    elif isinstance(reply, list | dict):
+        for part in reply.values() if isinstance(reply, dict) else reply:
+            yield from _messages(part, call)
+
+
+def _is_error(reply: Reply, call: ToolCall) -> bool:
+    return any(message.status == "error" for message in _messages(reply, call))
+
+
+def _noted(reply: Reply, call: ToolCall, verdict: Verdict) -> Reply:
+    if note := verdict.feedback():
+        for message in _messages(reply, call):
+            if isinstance(message.content, str):
+                message.content = f"{message.content}\n\n{note}"
+            else:
+                message.content = [*message.content, {"type": "text", "text": note}]
+    return reply

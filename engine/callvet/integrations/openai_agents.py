@@ -1,0 +1,159 @@
+"""Guarded function tools for the OpenAI Agents SDK. It needs the `openai-agents` extra."""
+
+import copy
+import inspect
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from callvet.integrations.gate import Attempt, Gate, HostContext, Outcome, Question, has_failed
+from callvet.runtime.engine import Engine
+
+try:
+    from agents import (
+        Agent,
+        AgentBase,
+        FunctionTool,
+        ItemHelpers,
+        RunContextWrapper,
+        Tool,
+        ToolApprovalItem,
+        ToolGuardrailFunctionOutput,
+        ToolInputGuardrail,
+        ToolInputGuardrailData,
+        ToolOutputText,
+    )
+    from agents import tool as sdk
+    from agents.function_schema import function_schema
+    from agents.tool_context import ToolContext
+    from agents.util._approvals import evaluate_function_tool_approval
+except ImportError as error:
+    raise ImportError("this needs the `openai-agents` extra: pip install 'callvet[openai-agents]'") from error
+
+__all__ = ["definitions", "guard", "question"]
+
+_RECORDER = Agent[Any](name="callvet")
+
+
+def definitions(tools: Iterable[FunctionTool]) -> list[dict[str, Any]]:
+    """The tools' schemas, for `Engine(rules, tools=...)`."""
+    found = []
+    for tool in tools:
+        schema = tool.params_json_schema
+        if function := getattr(tool, "__wrapped__", None):  # a strict schema requires even what has a default
+            loose = function_schema(
+                function, name_override=tool.name, use_docstring_info=False, strict_json_schema=False
+            )
+            schema = {**schema, "required": loose.params_json_schema.get("required", [])}
+        found.append({"name": tool.qualified_name, "description": tool.description, "parameters": schema})
+    return found
+
+
+def guard(
+    engine: Engine, tools: Iterable[FunctionTool], *, context: HostContext[RunContextWrapper[Any]] = None
+) -> list[Tool]:
+    """Copies of the tools that check each call. `context` is a mapping, or a function of the run's context."""
+    gate = Gate(engine, context)
+    return [_Guarded(gate, tool).tool for tool in tools]
+
+
+def question(run: RunContextWrapper[Any], call_id: str | None) -> Question | None:
+    """What to show a person for an interruption, or None if it was not callvet that asked."""
+    text = _recall(run, "question", call_id)
+    return json.loads(text) if text else None
+
+
+def _recall(run: RunContextWrapper[Any], what: str, call_id: str | None) -> str | None:
+    return run.get_rejection_message(_RECORDER.name, f"callvet:{what}:{call_id}")
+
+
+def _keep(run: RunContextWrapper[Any], what: str, call_id: str, text: str) -> None:
+    """A stored RunState has no room for a library's own data, but it keeps the message of a rejection.
+
+    So the text is the message on a call that does not exist, whose rejection allows and forbids nothing.
+    It is a custom call because decisions on function calls are stored only for the run's own agents.
+    """
+    key = f"callvet:{what}:{call_id}"
+    call = {"type": "custom_tool_call", "name": _RECORDER.name, "call_id": key, "input": ""}
+    run.reject_tool(ToolApprovalItem(_RECORDER, call), rejection_message=text)
+
+
+class _Guarded:
+    def __init__(self, gate: Gate[RunContextWrapper[Any]], own: FunctionTool) -> None:
+        if not isinstance(own, FunctionTool):
+            raise TypeError(f"only function tools can be guarded, not a {type(own).__name__}")
+        self._gate, self._own, self._name = gate, own, own.qualified_name
+        self.tool = copy.copy(own)
+        self.tool.on_invoke_tool = self._invoke
+        self.tool.is_enabled = self._is_enabled
+        if own.output_json_schema is not None:  # such a tool may not answer in words, but a guardrail may
+            screen = ToolInputGuardrail[Any](self._screen, "callvet")
+            self.tool.tool_input_guardrails = [*(own.tool_input_guardrails or []), screen]
+        self._refresh()
+
+    async def _is_enabled(self, run: RunContextWrapper[Any], agent: AgentBase[Any]) -> bool:
+        """The SDK asks this before each request to the model, which makes it the time to follow the rules."""
+        self._refresh()
+        enabled = self._own.is_enabled(run, agent) if callable(self._own.is_enabled) else self._own.is_enabled
+        return bool(await enabled if inspect.isawaitable(enabled) else enabled)
+
+    def _refresh(self) -> None:
+        own, tool = self._own, self.tool
+        if live := self._gate.definitions("openai-responses", strict=own.strict_json_schema).get(self._name):
+            tool.params_json_schema, tool.strict_json_schema = live["parameters"], live["strict"]
+            tool.description = live.get("description", own.description)
+        # Given a function here, the SDK asks a person about any call that is not strict JSON.
+        asks = own.needs_approval or self._gate.may_ask(self._name)
+        tool.needs_approval = self._needs_approval if asks else False
+
+    async def _needs_approval(self, run: RunContextWrapper[Any], arguments: Any, call_id: str) -> bool:
+        outcome = await self._gate.acheck(Attempt(self._name, arguments), run, dry_run=True)
+        if outcome.question:
+            _keep(run, "question", call_id, json.dumps(outcome.question))
+            return True
+        if outcome.refusal:
+            if self._own.needs_approval:  # which is being skipped, so the call must not pass a moment later
+                _keep(run, "refusal", call_id, outcome.refusal)
+            return False
+        own = await evaluate_function_tool_approval(self._own, run, json.dumps(outcome.arguments), call_id)
+        return own.outcome != "invoke"
+
+    async def _check(self, run: ToolContext[Any], text: str, *, dry_run: bool = False) -> Outcome:
+        conversation = run.run_config.group_id if run.run_config else None
+        truncated = run.tool_call is not None and run.tool_call.status == "incomplete"
+        asked = question(run, run.tool_call_id)  # the SDK invokes such a call only once it is approved
+        attempt = Attempt(self._name, text, conversation, truncated)
+        return await self._gate.acheck(attempt, run, asked["ticket"] if asked else None, dry_run=dry_run)
+
+    async def _screen(self, data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
+        if refusal := (await self._check(data.context, data.context.tool_arguments, dry_run=True)).refusal:
+            return ToolGuardrailFunctionOutput.reject_content(refusal)
+        return ToolGuardrailFunctionOutput.allow()
+
+    async def _invoke(self, run: ToolContext[Any], text: str) -> Any:
+        if refusal := _recall(run, "refusal", run.tool_call_id):
+            return refusal
+        outcome = await self._check(run, text)
+        if outcome.refusal:
+            return outcome.refusal
+
+        async def on_error(context: RunContextWrapper[Any], error: Exception) -> Any:
+            """A decorated tool turns its own exceptions into text, so this is the only sign that it failed."""
+            if has_failed(error):
+                await outcome.release()
+            return await sdk.maybe_invoke_function_tool_failure_error_function(
+                function_tool=self._own, context=context, error=error
+            )
+
+        inner = sdk.set_function_tool_failure_error_function(copy.copy(self._own), on_error)
+        run.tool_arguments = json.dumps(outcome.arguments, ensure_ascii=False)
+        async with outcome.running():
+            result = await inner.on_invoke_tool(run, run.tool_arguments)
+        note = outcome.verdict.feedback()
+        return _noted(result, note) if note and self._own.output_json_schema is None else result
+
+
+def _noted(result: Any, note: str) -> Any:
+    if isinstance(ItemHelpers._convert_tool_output(result), str):
+        return f"{result}\n\n{note}"
+    return [*(result if isinstance(result, list | tuple) else [result]), ToolOutputText(text=note)]

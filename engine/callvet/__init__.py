@@ -7,9 +7,14 @@ from callvet.data.verdict import Verdict
 from callvet.reading.entries import Entries
 from callvet.runtime.engine import Engine
 from callvet.runtime.live import EngineStatus
+from callvet.toolbox.box import Toolbox
+from callvet.toolbox.session import Session
+from callvet.toolbox.tickets import Card, Pending
+from callvet.toolbox.turn import Outcome, Turn
 
 __all__ = [
     "Call",
+    "Card",
     "Check",
     "Correction",
     "Diagnostic",
@@ -21,8 +26,13 @@ __all__ = [
     "Fix",
     "LoadError",
     "OptionError",
+    "Outcome",
+    "Pending",
     "Problem",
+    "Session",
     "Status",
+    "Toolbox",
+    "Turn",
     "Verdict",
     "lookup",
     "rule",

@@ -1,0 +1,57 @@
+"""An engine's tools, and the code that carries them out."""
+
+import inspect
+import uuid
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from callvet.reading.text import resembling
+from callvet.runtime.engine import Engine
+from callvet.toolbox.patience import Patience
+from callvet.toolbox.session import Session
+from callvet.toolbox.steps import Setup
+from callvet.toolbox.tickets import Ledger
+
+
+class Toolbox:
+    """Pairs tools with handlers, plain or async, which get the checked arguments as keywords.
+
+    Make one for the process, and a session for each conversation. Times are in seconds. A tool that fails in
+    `hide_after` responses in a row is left out of that session's definitions for `hide_for`. Pending calls and
+    cards last for `expire_after`, and are signed with `secret`.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        handlers: Mapping[str, Callable[..., Any]],
+        *,
+        timeout: float | None = 15,
+        retries: int = 2,
+        hide_after: int = 5,
+        hide_for: float = 300,
+        expire_after: float = 86400,
+        secret: str | bytes = b"",
+    ) -> None:
+        for name, handler in handlers.items():
+            _check_handler(engine, name, handler)
+        if (timeout is not None and timeout <= 0) or min(hide_after, expire_after) <= 0:
+            raise ValueError("timeout, hide_after and expire_after must be above 0")
+        if min(retries, hide_for) < 0:
+            raise ValueError("retries and hide_for must not be negative")
+        self._setup = Setup(engine, dict(handlers), timeout, expire_after, Ledger(secret))
+        self._patience = partial(Patience, retries, hide_after, hide_for)
+
+    def session(self, *, context: Mapping[str, Any] | None = None, id: str | None = None) -> Session:
+        """A conversation. To resume its pending calls somewhere else, give the same `id` there."""
+        return Session(self._setup, self._patience(), uuid.uuid4().hex if id is None else str(id), context)
+
+
+def _check_handler(engine: Engine, name: str, handler: object) -> None:
+    if name not in engine.rules.chains:
+        near = resembling(name, engine.rules.chains)
+        hint = f": did you mean {near[0]!r}?" if near else ""
+        raise ValueError(f"there is a handler for {name!r}, but the rules have no such tool{hint}")
+    if not callable(handler) or inspect.isgeneratorfunction(handler) or inspect.isasyncgenfunction(handler):
+        raise TypeError(f"the handler for {name!r} must be a function that returns its result")

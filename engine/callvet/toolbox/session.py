@@ -1,0 +1,179 @@
+"""One conversation's side of the loop."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from callvet.data.quoting import quote
+from callvet.export import formats
+from callvet.schemas.tool_names import Format
+from callvet.toolbox import cards, replies, responses, views
+from callvet.toolbox.drivers import Awaiting, Blocking, Driver, finish
+from callvet.toolbox.patience import Patience
+from callvet.toolbox.replies import Answer
+from callvet.toolbox.steps import UNKNOWN, Setup, Step, Steps
+from callvet.toolbox.tickets import Card, Next, Pending, Ticket
+from callvet.toolbox.turn import Turn
+from callvet.wording import say
+
+Some = Pending | Iterable[Pending]
+
+_FIRMNESS = ("continue", "ask_user", "stop")
+_ARGUMENTS_WIDTH = 1000
+
+
+class Session:
+    """Made by `Toolbox.session`. `context` may be replaced between turns."""
+
+    def __init__(self, setup: Setup, patience: Patience, id: str, context: Mapping[str, Any] | None) -> None:
+        self.id = id
+        self.context = context
+        self._setup = setup
+        self._patience = patience
+        self._denied: set[str] = set()
+
+    def tools(self, format: Format, *, strict: bool = False) -> list[Any]:
+        """As `engine.tools`, less the tools that have no handler or that keep failing in this session."""
+        rules = self._setup.engine.rules
+        without = self._patience.hidden() | (rules.chains.keys() - self._setup.handlers.keys())
+        return formats.definitions(rules, format, strict, frozenset(without))
+
+    def run(self, response: Any) -> Turn:
+        """Check, run and answer each call in a provider's response, one after another."""
+        return finish(self._run(Blocking(), response))
+
+    async def arun(self, response: Any) -> Turn:
+        """As `run`, without blocking the event loop."""
+        return await self._run(Awaiting(), response)
+
+    def resume(self, *, approve: Some = (), deny: Some = ()) -> Turn:
+        """Act on a person's decisions. Raises ValueError, and runs nothing, if a pending call was altered."""
+        return finish(self._resume(Blocking(), approve, deny))
+
+    async def aresume(self, *, approve: Some = (), deny: Some = ()) -> Turn:
+        """As `resume`, without blocking the event loop."""
+        return await self._resume(Awaiting(), approve, deny)
+
+    def submit(self, card: Card, changes: Mapping[str, Any]) -> Turn:
+        """Check and run a card's call with the user's new values, given by path. None removes a value."""
+        return finish(self._submit(Blocking(), card, changes))
+
+    async def asubmit(self, card: Card, changes: Mapping[str, Any]) -> Turn:
+        """As `submit`, without blocking the event loop."""
+        return await self._submit(Awaiting(), card, changes)
+
+    def reset_retries(self) -> None:
+        """For a user who interrupts. After "ask_user" or "stop", the count starts again by itself."""
+        self._patience.restart()
+
+    async def _run(self, driver: Driver, given: Any) -> Turn:
+        response = responses.read(given)
+        steps = self._steps(driver, response.format)
+        if response.requests:
+            taken = [await steps.take(call.name, call.arguments, call.cut) for call in response.requests]
+            turn, answers = self._conclude(steps, taken)
+            echoes = [call.echo for call in response.requests]
+            return replace(turn, replies=replies.to_calls(response.format, echoes, answers))
+        if response.garbled:
+            turn, answers = self._conclude(
+                steps, [steps.plain("", "rejected", "toolbox_garbled", None, UNKNOWN)]
+            )
+            return replace(turn, replies=replies.news(response.format, answers))
+        if response.paused:
+            return Turn("continue")
+        self._patience.restart()
+        return Turn("stop")
+
+    async def _resume(self, driver: Driver, approve: Some, deny: Some) -> Turn:
+        # Denials go first, so that one wins over an approval of the same call.
+        decisions = [(pending, False) for pending in _each(deny)] + [(each, True) for each in _each(approve)]
+        if not decisions:
+            raise ValueError("give at least one pending call to approve or deny")
+        for pending, _ in decisions:
+            self._setup.ledger.verify(pending, Pending, self.id)
+        steps, taken = self._steps(driver, decisions[0][0]._format), []
+        for pending, approved in decisions:
+            why_not = self._setup.ledger.claim(pending)
+            if not approved and why_not != "used":
+                self._denied.add(pending._digest)
+                step = steps.plain(pending.tool, "denied", "toolbox_denied")
+            elif why_not:
+                step = steps.plain(pending.tool, why_not, f"toolbox_{why_not}")
+            else:
+                step = await steps.take(pending.tool, json.loads(pending._real), ticket=pending)
+            taken.append((pending, pending.arguments, step))
+        return self._report(steps, taken, _firmest(pending._then for pending, _ in decisions))
+
+    async def _submit(self, driver: Driver, card: Card, changes: Mapping[str, Any]) -> Turn:
+        self._setup.ledger.verify(card, Card, self.id)
+        steps = self._steps(driver, card._format)
+        chain = self._setup.engine.rules.chains.get(card.tool)
+        arguments = cards.mended(card, changes, chain.shape.names if chain else ())
+        step = await steps.take(card.tool, arguments, ticket=card)
+        verdict, shown = step.outcome.verdict, card.arguments
+        if verdict is not None and (final := verdict.arguments or verdict.proposed):
+            shown = views.shown(verdict, final)
+        turn = self._report(steps, [(card, shown, step)], "continue")
+        # A new card stands for the same request, so only one of the two can run.
+        again = (replace(new, id=card.id, expires=card.expires) for new in turn.cards)
+        return replace(turn, cards=tuple(map(self._setup.ledger.seal, again)))
+
+    def _report(self, steps: Steps, taken: Sequence[tuple[Ticket, Any, Step]], then: Next) -> Turn:
+        """Tell the model what came of a person's decisions. It is not asked to retry what a person sent."""
+        if all(step.outcome.status == "used" for _, _, step in taken):
+            then = "stop"  # whoever came first goes on with the conversation
+        turn, answers = self._conclude(steps, [step for _, _, step in taken], then, may_retry=False)
+        news = []
+        for (ticket, shown, step), (text, is_error) in zip(taken, answers, strict=True):
+            if step.outcome.status != "used":
+                key = "toolbox_news_card" if isinstance(ticket, Card) else "toolbox_news_pending"
+                arguments = quote(shown, _ARGUMENTS_WIDTH)
+                news.append(
+                    Answer(
+                        say(steps.language, key, tool=ticket.tool, arguments=arguments, text=text), is_error
+                    )
+                )
+        return replace(turn, replies=replies.news(steps.format, news))
+
+    def _conclude(
+        self, steps: Steps, taken: list[Step], then: Next = "continue", may_retry: bool = True
+    ) -> tuple[Turn, list[Answer]]:
+        failures = [step for step in taken if step.blamed is not None]
+        worked = {step.outcome.tool for step in taken if step.outcome.status in ("done", "pending")}
+        may_retry &= self._patience.record({step.blamed or UNKNOWN for step in failures}, worked)
+        then = _firmest([then, *(step.next if may_retry else step.last_resort for step in failures)])
+        given_up = [] if then == "continue" else failures
+        if then != "continue":
+            self._patience.restart()
+        for step in given_up:
+            _withdraw_retry(step, steps.language)
+        seal = self._setup.ledger.seal
+        pending = tuple(seal(replace(step.pending, _then=then)) for step in taken if step.pending)
+        told = [s for s in taken if s.pending or s.outcome.status in ("expired", "used") or s in given_up]
+        turn = Turn(
+            "confirm" if pending else then,
+            user_message="\n\n".join(step.for_user for step in told),
+            pending=pending,
+            cards=tuple(card for step in given_up if then == "ask_user" and (card := steps.card(step))),
+            outcomes=tuple(step.outcome for step in taken),
+        )
+        return turn, [Answer(step.for_model, step.outcome.status != "done") for step in taken]
+
+    def _steps(self, driver: Driver, format: Format) -> Steps:
+        return Steps(self._setup, driver, format, self.id, self.context, self._denied)
+
+
+def _withdraw_retry(step: Step, language: str) -> None:
+    """A rejection's first line asks for a retry, which would now be wrong."""
+    if step.outcome.status == "rejected" and step.outcome.verdict is not None:
+        head = say(language, "toolbox_given_up", tool=step.outcome.tool)
+        step.for_model = "\n".join([head, *step.for_model.split("\n")[1:]])
+
+
+def _each(some: Some) -> list[Pending]:
+    return list(some) if isinstance(some, Iterable) else [some]
+
+
+def _firmest(choices: Iterable[Next]) -> Next:
+    return max(choices, key=_FIRMNESS.index)

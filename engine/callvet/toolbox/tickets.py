@@ -1,0 +1,108 @@
+"""Calls that wait for a person: to be approved, or to be mended. Either can be stored, and is acted on once."""
+
+import heapq
+import hmac
+import json
+import threading
+import time
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, Literal, Self, TypeVar
+
+from callvet.schemas.tool_names import Format
+
+Next = Literal["continue", "confirm", "ask_user", "stop"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ticket:
+    """`arguments` are for showing, with sensitive values masked. `expires` is in seconds since 1970."""
+
+    id: str
+    session: str
+    tool: str
+    arguments: dict[str, Any]
+    message: str
+    expires: int
+    _real: str = field(repr=False)  # as JSON text, which no store will respell
+    _format: Format = field(repr=False)
+    _seal: str = field(default="", repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What a person may be shown, as JSON data."""
+        return {name: value for name, value in asdict(self).items() if not name.startswith("_")}
+
+    def to_json(self) -> str:
+        """Everything, real values included, for the host's own storage."""
+        return json.dumps({name.lstrip("_"): value for name, value in asdict(self).items()})
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        try:
+            data = json.loads(text)
+            return cls(**{each.name: data[each.name.lstrip("_")] for each in fields(cls)})
+        except (ValueError, KeyError, TypeError):
+            raise ValueError(f"this is not what {cls.__name__}.to_json() wrote") from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pending(Ticket):
+    """A call that waits for approval."""
+
+    _approval: str | None = field(repr=False)
+    _digest: str = field(repr=False)  # of exactly what may run
+    _then: Next = field(default="continue", repr=False)  # what the other calls of its turn asked for
+
+
+@dataclass(frozen=True, kw_only=True)
+class Card(Ticket):
+    """A rejected call that the user can mend. Each field: path, value, code, message, choices, suggestions."""
+
+    fields: list[dict[str, Any]]
+
+
+T = TypeVar("T", bound=Ticket)
+
+
+class Ledger:
+    """Seals tickets, and remembers the ones that were acted on until they expire."""
+
+    def __init__(self, secret: str | bytes) -> None:
+        self._secret = secret.encode() if isinstance(secret, str) else secret
+        self._lock = threading.Lock()
+        self._used: set[str] = set()
+        self._by_expiry: list[tuple[int, str]] = []
+
+    def digest(self, *data: Any) -> str:
+        # A JSON column may give 5.0 back as 5, and keys in another order.
+        same = json.loads(json.dumps(data), parse_float=_whole)
+        return hmac.digest(self._secret, json.dumps(same, sort_keys=True).encode(), "sha256").hex()
+
+    def seal(self, ticket: T) -> T:
+        return replace(ticket, _seal=self.digest(asdict(ticket) | {"_seal": ""}))
+
+    def verify(self, ticket: Ticket, kind: type[Ticket], session: str) -> None:
+        if not isinstance(ticket, kind):
+            raise TypeError(f"expected a {kind.__name__}; read a stored one with {kind.__name__}.from_json()")
+        if not hmac.compare_digest(ascii(ticket._seal), ascii(self.seal(ticket)._seal)):
+            raise ValueError(f"this {kind.__name__} has been changed, or was made under another secret")
+        if ticket.session != session:
+            raise ValueError(f"this {kind.__name__} belongs to another session: pass its id to session()")
+
+    def claim(self, ticket: Ticket) -> Literal["expired", "used"] | None:
+        """None for the one caller that may act on it; for any other, why not."""
+        with self._lock:
+            now = time.time()
+            while self._by_expiry and self._by_expiry[0][0] <= now:
+                self._used.discard(heapq.heappop(self._by_expiry)[1])
+            if ticket.expires <= now:
+                return "expired"
+            if ticket.id in self._used:
+                return "used"
+            self._used.add(ticket.id)
+            heapq.heappush(self._by_expiry, (ticket.expires, ticket.id))
+            return None
+
+
+def _whole(text: str) -> float:
+    number = float(text)
+    return int(number) if number.is_integer() else number

@@ -176,3 +176,8 @@ class TestApproval:
         assert self.check(load(self.RULES, {"lists/new.txt": "a"}), 50, token).ok
         more = tool(obj("n", n="integer"), *self.RULES["tools"]["t"]["rules"], risk="critical")
         assert self.check(load(more), 50, token).status == "confirm"
+
+
+def test_a_context_default_may_be_null(load):
+    settings = {"context": {"properties": {"user": {"default": None}}}}
+    assert load(tool(obj(), {"require": "context.user == null"}, settings=settings)).check("t", {}).ok

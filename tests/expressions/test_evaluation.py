@@ -78,6 +78,7 @@ def judge(load, expression):
         "(1 if n > 0 else 1 / 0) == 1 and (true or boom > 1) and four == 4",
         "note == null and not has(note) and not has(contact.phone) and args['note'] == null",
         "has(context.user.tags[1]) and not has(context.user.tags[2]) and not has(context.user.none.x)",
+        "not has(values.caps[context.user[s].key]) and not has(lines[context.gone])",
         "context.user.items == 3 and 'a' in context.user.tags and 'tags' in context.user and 'a' in context.set",
         "values.caps[args['from']] == 1 and values.caps[two] == 5 and context.by_number[1] == 'a'",
         "get(values.caps, s, 9) == 9 and get(context, 'gone') == null and get(context.user.none, 'x', 1) == 1",

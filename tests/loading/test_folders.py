@@ -64,6 +64,7 @@ def test_editors_leftovers_are_passed_over(load, folder):
             ["Shop #12", "上海：浦东", "北京", "A, Inc."],
         ),
         "aliases below": ("- 上海:\n    - 沪\n- 北京: 京\n- 上海: [申]", ["上海", "北京"]),
+        "pasted": ("- New\xa0York\n- Zu\u0308rich", ["New York", "Zürich"]),
         "empty": ("[]", []),
     },
 )

@@ -12,7 +12,7 @@ import click
 from callvet.checking.chain import RuleSet
 from callvet.cli import changes
 from callvet.cli.common import import_plugins, read_tools, reporting_broken_rules, rules_options
-from callvet.data.diagnostics import LoadError
+from callvet.data.diagnostics import LoadError, Place
 from callvet.data.quoting import printable
 from callvet.loading.files import Snapshot
 from callvet.loading.loader import Loader
@@ -81,7 +81,7 @@ class _Tester:
         }
         if idle := [rule for key, rule in every.items() if key not in fired]:
             click.secho(say(self.language, "untriggered"), fg="yellow")
-            for rule in idle:
+            for rule in sorted(idle, key=lambda rule: Place.parse(rule.source)):
                 click.echo(printable(f"  {rule.source}: {rule.name}"))
         counts = {"tools": len(rules.chains), "rules": len(every), "lists": len(rules.lists)}
         summary = say(self.language, "tested", passed=len(rules.examples) - failed, failed=failed, **counts)

@@ -15,6 +15,11 @@ class Place(NamedTuple):
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
 
+    @classmethod
+    def parse(cls, source: str) -> "Place":
+        file, _, line = source.rpartition(":")
+        return cls(file, int(line))
+
 
 @dataclass(frozen=True, order=True)
 class Diagnostic:

@@ -193,7 +193,7 @@ class Compiler:
         if not isinstance(node, ast.Attribute | ast.Subscript):
             return self._form(node)
         parent = self._has(node.value)
-        key = self._constant(node.attr) if isinstance(node, ast.Attribute) else self._any(node.slice)
+        key = self._constant(node.attr) if isinstance(node, ast.Attribute) else self._has(node.slice)
         found = checks.member(node.value, parent.type, key.type, self.environment.tool)
         return Code(f"peek({parent.text}, {key.text})", found)
 

@@ -11,7 +11,7 @@ from callvet.wording import Phrase
 
 # Habits from other languages and keyboards, looked for outside quotes.
 _HABITS = [
-    (re.compile("[（），“”‘’＝＜＞！【】。]"), "expression_full_width"),
+    (re.compile("[（），“”‘’＝＜＞！【】。–—−]"), "expression_full_width"),
     (re.compile(r"&&|\|\||!(?!=)|\b(?:AND|OR|NOT)\b"), "expression_operators"),
     (re.compile(r"(?<![=!<>])=(?!=)"), "expression_equals"),
     (

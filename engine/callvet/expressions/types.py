@@ -43,7 +43,7 @@ class Type:
             return Type(origin=self._step(name))
         child, required = self.shape.child(name), name in self.shape.required
         found = of_shape(child, self._step(name))
-        always = name in self.shape.defaults or (
+        always = self.shape.defaults.get(name) is not None or (
             required and not ("null" in child.types and child.everything)
         )
         optional = self.is_argument and name in self.shape.names and not always

@@ -119,20 +119,17 @@ def moment(scope: Scope, value: datetime) -> datetime:
 
 def member(container: Any, key: Any) -> Any:
     """The value at a key or position, or MISSING."""
-    container_kind = kind(container)
-    if container_kind == "mapping":
+    if container is None or key is None:
+        return MISSING
+    if kind(container) == "mapping":
         if isinstance(key, str):
             return container.get(key, MISSING)
-        if key is None:
-            return MISSING
         exact_key = number(key)  # JSON and YAML keys are text, but a host's may be numbers
         found = container.get(spelled(decimal(exact_key).normalize(EXACT)), MISSING)
         return container.get(exact_key, MISSING) if found is MISSING else found
     if isinstance(container, list | tuple | str):
         index = whole(key)
         return container[index] if -len(container) <= index < len(container) else MISSING
-    if container is None:
-        return MISSING
     raise wrong("a mapping or a list", container)
 
 

@@ -90,9 +90,10 @@ def _text(node: Node, mistakes: Mistakes, is_alias: bool) -> str:
 
 
 def _trimmed(text: str) -> str:
-    """Without the spaces and invisible marks that pasting leaves at either end."""
-    text = text.strip()
-    return text if text.isprintable() else text.strip("\u200b\u200e\u200f\u202a\u202c\u2060\ufeff \xa0\u3000")
+    """Without what pasting leaves behind: non-breaking spaces, and invisible marks at either end."""
+    if not text.isprintable():
+        text = text.replace("\xa0", " ").strip().strip("\u200b\u200e\u200f\u202a\u202c\u2060\ufeff")
+    return text.strip()
 
 
 def _check_aliases(listing: Listing, mistakes: Mistakes) -> None:

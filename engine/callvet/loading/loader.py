@@ -86,7 +86,9 @@ class Loader:
             by_spelling=by_spelling,
             language=folder.language,
             timezone=folder.timezone,
-            context=folder.context if folder.context and folder.context.document.has_defaults else None,
+            context=folder.context
+            if folder.context and '"default"' in json.dumps(folder.context.document.raw)
+            else None,
             unknown_mask=Mask(None, (), wary=any(chain.mask.wary for chain in chains.values())),
             examples=examples,
             lists=folder.lists,

@@ -73,6 +73,8 @@ class Options:
         mistakes: Mistakes,
     ) -> tuple[dict[str, Any], dict[str, Node]]:
         """The factory's keyword arguments, and the node behind each option."""
+        if node.value is False and bool not in [hint for _, hint in self._options.values()][:1]:
+            raise mistakes.add(node.place, "kind_false", name=self.kind.name)
         given = {name: resolve(child) for name, child in self._spelled_out(node).items()}
         given = {
             name: _as_typed(child, self._options.get(name, ("", Any))[1]) for name, child in given.items()

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, ValuesView
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -68,8 +69,13 @@ def parse(name: str, content: bytes | Unreadable, reader: Reader) -> Source:
     return source
 
 
+def _composed(text: str) -> str:
+    """Some systems save `é` as two characters, where models send one."""
+    return unicodedata.normalize("NFC", text)
+
+
 def rule_file(source: Source, text: str) -> None:
-    node = read_yaml(source.name, text, source.mistakes, is_list=False)
+    node = read_yaml(source.name, _composed(text), source.mistakes, is_list=False)
     if node is not None:
         _RULE_FILE.prune(node, source.name, source.mistakes)
         for _, _, value in node.pairs("values"):
@@ -78,6 +84,7 @@ def rule_file(source: Source, text: str) -> None:
 
 
 def staff_list(source: Source, text: str) -> None:
+    text = _composed(text)
     if source.name.lower().endswith(".txt"):
         source.listing = lists.from_text(source.name, text, source.mistakes)
     elif node := read_yaml(source.name, text, source.mistakes, is_list=True):

@@ -22,7 +22,7 @@ from callvet.loading.mistakes import Abandon
 from callvet.loading.nodes import Node
 from callvet.loading.rules import RuleBuilder, follow, source_of
 from callvet.loading.schema_checks import compile_schema, compile_written
-from callvet.reading.dates import read_iso
+from callvet.reading.dates import read_spelling
 from callvet.schemas.document import Document
 from callvet.schemas.quiet import quiet_test
 from callvet.schemas.shape import Shape, shape_of
@@ -84,7 +84,7 @@ def read_examples(folder: Folder) -> Iterator[Example]:
 def _time(folder: Folder, node: Node | None) -> datetime | None:
     if node is None:
         return None
-    found = read_iso(node.value)
+    found = read_spelling(node.value, None)
     if found is None:
         raise folder.mistakes.add(node.place, "expression_date", value=quote(node.value))
     moment = found if isinstance(found, datetime) else datetime.combine(found, time(12))

@@ -15,6 +15,7 @@ from callvet.wording import Phrase
 # Each is tried on the lines that the parser points at, in this order.
 _SYNTAX = [
     (re.compile(r"^(?:<{7}|={7}|>{7})"), "slip_conflict"),
+    (re.compile("^```"), "slip_fence"),
     (re.compile(r"^ *\t"), "slip_tab"),
     (re.compile(r"^[ -]*[\u3000\xa0]"), "slip_wide_space"),
     (re.compile(r"^[ -]*(?:message|en|zh|description): +(?:\{|[^'\"].*: )"), "slip_quote_message"),

@@ -84,8 +84,13 @@ class Shape:
     @cached_property
     def defaults(self) -> dict[str, Any]:
         """The default of each key that has one."""
-        found = {name: self.child(name).keyword("default") for name in self.names}
-        return {name: value for name, value in found.items() if value is not None}
+        children = {name: self.child(name) for name in self.names}
+        having = (
+            name
+            for name, child in children.items()
+            if any("default" in part.raw for part in child.everything)
+        )
+        return {name: children[name].keyword("default") for name in having}
 
     @cached_property
     def noted(self) -> list[tuple[str, "Shape"]]:

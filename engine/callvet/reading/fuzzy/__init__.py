@@ -4,13 +4,12 @@ Finding is generous and correcting is strict: an entry that may not be corrected
 and can still stop a correction to another.
 """
 
-import re
 import unicodedata
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
-from itertools import accumulate, combinations, pairwise
+from itertools import combinations
 from typing import NamedTuple
 
 from rapidfuzz import process
@@ -19,7 +18,7 @@ from rapidfuzz.distance import OSA
 from callvet.reading.fuzzy.names import ID, NUMERAL, Name, key_of, width
 from callvet.reading.fuzzy.sieve import Sieve
 from callvet.reading.fuzzy.typos import MOST_EDITS, SHORT_WORD, is_typo, rivals
-from callvet.reading.text import narrow, visible
+from callvet.reading.text import narrow
 
 MODES = ("typo", "prefix", "longer")
 

@@ -1,0 +1,52 @@
+"""The docs' examples run. A block with a title needs something from outside, and is tested elsewhere or by CI."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import ROOT, callvet, write
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w+)([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
+    """A block that starts with `# some/file.ext` is saved there. A `text` block after code is in its output."""
+    shutil.copytree(ROOT / "rules", tmp_path / "rules")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    namespace, output = {"__name__": "__main__"}, None
+    for language, title, code in BLOCK.findall(page.read_text("utf-8")):
+        before, output = output, None
+        if title:
+            continue
+        if saved := re.match(r"# ([\w/]+\.(?:yaml|py))\b", code):
+            write(tmp_path, {saved[1]: code})
+        elif language == "python":
+            exec(compile(code, page.name, "exec"), namespace)
+            output = capsys.readouterr().out
+        elif language == "sh":
+            done = subprocess.run(["sh", "-ec", code], capture_output=True, encoding="utf-8", timeout=120)
+            assert done.returncode == 0, done.stdout + done.stderr
+            output = done.stdout + done.stderr
+        elif language == "yaml" and code.startswith(("tools:", "settings:")):
+            write(tmp_path, {"example.yaml": code})
+            assert (done := callvet("test", "example.yaml")).returncode == 0, done.stdout + done.stderr
+        elif language == "text" and before is not None:
+            assert code in before
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text("utf-8")] == []

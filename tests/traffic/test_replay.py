@@ -1,10 +1,12 @@
+import json
+import shutil
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import pytest
 
 from callvet import Engine, lookup
-from tests.support import DATA, NOW, needs_data, obj, rows, tool, write
+from tests.support import DATA, NOW, ROOT, needs_data, obj, rows, tool, write
 
 PIN = {"type": "string", "pattern": "^[0-9]{4}$"}
 SHAPE = obj(
@@ -256,26 +258,6 @@ def test_a_lookup_is_not_called_even_when_its_plugin_is_given(load, log, folder,
     assert (result["unchanged"], result["assumed_lookups"]) == (1, [])
 
 
-def shared(tools, *conditions):
-    return {"tools": [tools], "rules": [{"require": condition} for condition in conditions]}
-
-
-TAU = {
-    "airline": [
-        shared("*", "context.policy != ''"),
-        shared("book_*", "all(p.payment_id in context.user.payment_methods for p in payment_methods)"),
-        shared("update_reservation_*", "context.reservation.user_id == context.session_user_id"),
-        shared("cancel_*", "now - datetime(context.reservation.created_at) < days(5)"),
-    ],
-    "retail": [
-        shared("*", "context.policy != ''"),
-        shared("*_pending_order*", "context.order.status == 'pending'"),
-        shared("*_order_items", "all(i in [x.item_id for x in context.order.items] for i in item_ids)"),
-        shared("exchange_*", "all(context.new_items[i].available for i in new_item_ids)"),
-    ],
-}
-
-
 @needs_data
 @pytest.mark.parametrize(
     ("domain", "name", "affected"),
@@ -285,23 +267,23 @@ TAU = {
     ],
 )
 def test_the_tau_calls(domain, name, affected, folder, log, run_json):
-    rules = {"settings": {"timezone": "America/New_York"}, "import": ["tools.json"], "shared": TAU[domain]}
-    write(folder, {"rules.yaml": rules, "tools.json": (DATA / "tau" / domain / "tools.json").read_bytes()})
+    shutil.copytree(ROOT / "benchmarks" / "tau" / domain, folder)
+    tools = DATA / "tau" / domain / "tools.json"
     calls = rows(f"tau/{domain}/calls.jsonl")
-    with Engine(folder, log=log, state=":memory:") as engine:
+    with Engine(folder, tools=json.loads(tools.read_bytes()), log=log, state=":memory:") as engine:
         verdicts = [
             engine.check(
                 c["tool"], c["arguments"], context=c["context"], now=datetime.fromisoformat(c["now"])
             )
             for c in calls
         ]
-    assert sum(verdict.status == "reject" for verdict in verdicts) > 5
+    assert sum(verdict.status == "reject" for verdict in verdicts) > 10
     write(folder, {"new.yaml": "# the same rules, under another revision\nvalues: {}"})
-    assert outcomes(run_json("replay", folder, log)) == {"unchanged": len(calls)}
+    assert outcomes(run_json("replay", folder, log, "--tools", tools)) == {"unchanged": len(calls)}
 
     condition = "total_baggages <= 1" if domain == "airline" else "reason == 'no longer needed'"
     write(folder, {"new.yaml": {"shared": [{"tools": [name], "rules": [require(condition)]}]}})
     expected = [n for n, v in enumerate(verdicts, 1) if v.ok and v.tool == name and affected(v.arguments)]
-    result = run_json("replay", folder, log, "--examples", 9999)
+    result = run_json("replay", folder, log, "--tools", tools, "--examples", 9999)
     assert outcomes(result) == {"unchanged": len(calls) - len(expected), "newly_rejected": len(expected)}
     assert [[example["line"] for example in group["examples"]] for group in result["groups"]] == [expected]

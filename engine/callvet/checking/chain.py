@@ -10,8 +10,8 @@ from callvet.checking.masking import Mask
 from callvet.data.findings import Severity
 from callvet.data.paths import EVERY, Path, Pattern
 from callvet.data.plugins import Call, Check
-from callvet.expressions.program import Evaluate
 from callvet.expressions.environment import Origin
+from callvet.expressions.program import Evaluate
 from callvet.expressions.templates import Template
 from callvet.kinds import BUILT_IN
 from callvet.reading.entries import Entries

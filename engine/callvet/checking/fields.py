@@ -134,10 +134,10 @@ def _apply(run: Run, rule: Rule) -> None:
             run.broke(rule, path, error)
             continue
         if changes:
-            run.fired.append(rule)
             fixes = fixes or []
             fixes.append(Change(path, value, changes[0], "field"))
     if fixes:
+        run.fired += (rule,)
         run.look_at(keys.applied(run.sent, fixes))
 
 

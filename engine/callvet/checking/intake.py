@@ -36,7 +36,9 @@ def find_tool(rules: RuleSet, name: Any) -> Chain | None:
 def unknown_tool(name: Any, allowed: Collection[str]) -> Fail:
     near = resembling(_DEBRIS.sub("", name[:_LONGEST_NAME]), allowed)[:3] if isinstance(name, str) else []
     few = 0 < len(allowed) <= MOST_CHOICES
-    phrase = Phrase("unknown_tool_among", choices=listed(allowed)) if few and not near else Phrase("unknown_tool")
+    phrase = (
+        Phrase("unknown_tool_among", choices=listed(allowed)) if few and not near else Phrase("unknown_tool")
+    )
     return Fail(phrase, code="unknown_tool", suggestions=near, choices=list(allowed) if few else ())
 
 

@@ -34,7 +34,7 @@ class Dropper:
                 run.findings[:0] = self._causes
             return False
         self._causes += causes
-        run.fired += [cause.rule for cause in causes if cause.rule]
+        run.fired += tuple(cause.rule for cause in causes if cause.rule)
         for path in sorted(bad, key=len, reverse=True):  # inner arrays first, while their paths hold
             self._remove(path, bad[path])
         logger.warning("%s: invalid items were dropped: %d", run.tool, sum(map(len, bad.values())))

@@ -41,10 +41,10 @@ def judge(run: Run, tool: Any, arguments: Any, truncated: bool) -> list[budgets.
             if chain.budgets and not run.rejected:
                 return budgets.demands(run)
     except LimitError as error:
-        run.findings.insert(0, Finding((), past_limit(error), name="limits"))
+        run.abandon(Finding((), past_limit(error), name="limits"))
     except Exception as error:
         log_failure("a check", error, run.sent)
-        run.findings.insert(0, Finding((), Fail(Phrase("rule_error"), code="rule_error"), name="engine"))
+        run.abandon(Finding((), Fail(Phrase("rule_error"), code="rule_error"), name="engine"))
     return []
 
 

@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from decimal import Inexact
+from itertools import islice
 from typing import Any
 
 from callvet.checking.chain import Chain, Rule, RuleSet
@@ -13,7 +14,7 @@ from callvet.checking.failures import LookupFailure, log_failure, logger
 from callvet.data import limits
 from callvet.data.findings import Severity
 from callvet.data.limits import LimitError
-from callvet.data.paths import Path
+from callvet.data.paths import Path, exists
 from callvet.data.plugins import Fail, Lookup
 from callvet.expressions.values import MISSING, EvaluationError, Scope
 from callvet.schemas.patterns import PatternError
@@ -36,6 +37,7 @@ class Finding:
     item: Any = None
     run: "Run | None" = None  # whose arguments the rule's own message speaks of
     instead: Any = MISSING  # what would have been put here, had corrections been allowed
+    of_default: bool = False  # the value was not sent, but is the schema's default
 
 
 @dataclass(slots=True)
@@ -50,41 +52,34 @@ class Change:
 class Run(Scope):
     """`sent` is the call's own copy of the arguments. Rules see `arguments`, which adds the defaults."""
 
-    __slots__ = (
-        "answers",
-        "asker",
-        "chain",
-        "changes",
-        "correct",
-        "depth",
-        "findings",
-        "fired",
-        "rules",
-        "sent",
-    )
-
     chain: Chain  # set once the tool is known
     correct: bool
+    # What most checks never change is not set in each.
+    sent: Any = None
+    depth = 0
+    steps = limits.EXPRESSION_STEPS
+    fired: tuple[Rule, ...] = ()  # the rules that corrected something, or had an item dropped
 
     def __init__(
         self, rules: RuleSet, context: Mapping[str, Any] | None, now: datetime | None, asker: Ask
     ) -> None:
-        if now is not None and now.utcoffset() is None:
-            raise ValueError("`now` must be an aware datetime: the host's time zone is never assumed")
         self.rules = rules
         self.zone = zone = rules.timezone
-        self.now = datetime.now(zone or UTC) if now is None else now.astimezone(zone or UTC)
-        context = {} if context is None else context
-        self.context = with_defaults(rules.context, context) if rules.context else context
+        if now is None:
+            self.now = datetime.now(zone or UTC)
+        elif now.utcoffset() is None:
+            raise ValueError("`now` must be an aware datetime: the host's time zone is never assumed")
+        else:
+            self.now = now.astimezone(zone or UTC)
+        self.context = {} if context is None else context
+        if rules.context:
+            self.context = with_defaults(rules.context, self.context)
         self.asker = asker
         self.answers: dict[tuple[str, str], Any] = {}  # by a lookup's name and its arguments as JSON
         self.findings: list[Finding] = []
         self.changes: list[Change] = []
-        self.fired: list[Rule] = []  # the rules that corrected something, or had an item dropped
         self.digits = {}
-        self.steps = limits.EXPRESSION_STEPS
-        self.depth = 0
-        self.sent: Any = None
+        self.arguments = {}
 
     def begin(self, chain: Chain) -> None:
         self.chain = chain
@@ -117,12 +112,22 @@ class Run(Scope):
         self.findings.append(finding)
 
     def fail(self, rule: Rule, path: Path, fail: Fail, value: Any = MISSING, instead: Any = MISSING) -> None:
-        self.add(Finding(path, fail, value, rule, rule.severity, item=self.item, run=self, instead=instead))
+        finding = Finding(path, fail, value, rule, rule.severity, item=self.item, run=self, instead=instead)
+        finding.of_default = (
+            value is not MISSING and self.arguments is not self.sent and not exists(self.sent, path)
+        )
+        self.add(finding)
 
     def change(self, path: Path, before: Any, after: Any, reason: str, private: bool = False) -> None:
         if len(self.changes) >= limits.CORRECTIONS:
             raise LimitError("corrections", limits.CORRECTIONS)
         self.changes.append(Change(path, before, after, reason, private))
+
+    def abandon(self, cause: Finding) -> None:
+        """End a check that cannot go on. Its arguments may be too large to search for secrets, so none is quoted."""
+        plain = (f for f in self.findings if isinstance(f.fail.message, Phrase) and f.fail.code != "not_met")
+        self.findings = [cause, *(replace(f, value="…", instead=MISSING, run=None) for f in islice(plain, 4))]
+        self.changes, self.sent, self.arguments = [], None, {}
 
     def broke(self, rule: Rule, path: Path, error: Exception) -> None:
         """A rule could not be worked out. That rejects the call, unless the rule only warns."""

@@ -45,8 +45,6 @@ class Alias(Fix):
 class Call:
     """The call being checked. Read it; never change it."""
 
-    __slots__ = ("arguments", "context", "digits", "now", "tool")
-
     tool: str
     arguments: dict[str, Any]
     context: Mapping[str, Any]

@@ -19,6 +19,7 @@ from callvet.expressions.scaled import Scaled
 from callvet.expressions.syntax import ExpressionError, parse
 from callvet.expressions.types import BOOLEAN, COLLECTIONS, LIST, MAPPING, NUMBER, Kinds, Type
 from callvet.expressions.values import MISSING, Scope
+from callvet.schemas.shape import Shape
 
 _WORDS = {"true": True, "false": False, "null": None}
 _OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Mod: "mod"}
@@ -133,9 +134,16 @@ class Compiler:
     def _scaled(self, code: Code) -> Scaled | None:
         if code.scaled or code.type.kinds != NUMBER.kinds:
             return code.scaled
+        if (shape := self._vouched(code.type)) and shape.whole:
+            return Scaled(code.text, 0)
         if code.type.constant is MISSING:
             return scaled.of_code(code.text)
         return scaled.of_constant(self._program.constant(scaled.millionths(code.type.constant)))
+
+    def _vouched(self, found: Type) -> Shape | None:
+        """The schema that a value is known to fit. A default need not fit its own."""
+        shape = found.shape if self.environment.validated and found.is_argument and found.certain else None
+        return shape if shape and not shape.document.has_defaults else None
 
     def _name(self, name: str) -> Code:
         environment = self.environment
@@ -260,6 +268,8 @@ class Compiler:
             self._need(nodes[1], right.type)
         if first and second:
             return scaled.combine(first, _SIGNS[name], second).text
+        if all((shape := self._vouched(c.type)) and shape.is_date for c in (left, right)):
+            return f"({left.text} {_SIGNS[name]} {right.text})"
         return f"ordered(s, {self._program.constant(getattr(operator, name))}, {left.text}, {right.text})"
 
     def _comprehension(self, node: _Comprehension) -> tuple[Code, str]:

@@ -57,3 +57,4 @@ class Environment:
     has_timezone: bool
     lets: Mapping[str, Let] = field(default_factory=dict)
     item: Type | None = None
+    validated: bool = False  # whether the expression only ever sees arguments that passed the schema

@@ -9,8 +9,8 @@ from typing import Any
 
 from callvet.data.quoting import clip, quote
 from callvet.expressions import values
-from callvet.expressions.program import Evaluate
 from callvet.expressions.compiler import Compiler
+from callvet.expressions.program import Evaluate
 from callvet.expressions.syntax import ExpressionError
 from callvet.expressions.values import Scope
 from callvet.reading.numbers import EXACT, spelled

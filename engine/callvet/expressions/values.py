@@ -35,8 +35,6 @@ class EvaluationError(Exception):
 class Scope(Call):
     """What expressions see, and the work that they have left."""
 
-    __slots__ = ("item", "memo", "steps", "zone")
-
     zone: tzinfo | None
     item: Any
     memo: dict[object, Any]  # `let` values
@@ -106,7 +104,9 @@ def elements(scope: Scope, value: Any, cost: int = 1) -> Any:
         if kind(value) not in ("list", "mapping", "entries"):
             raise wrong("a list", value)
         value = value.names if isinstance(value, Entries) else value
-    scope.spend(len(value) * cost)
+    scope.steps -= len(value) * cost
+    if scope.steps < 0:
+        scope.spend(0)
     return value
 
 

@@ -14,9 +14,9 @@ from callvet.data.plugins import Field, OptionError
 from callvet.data.quoting import clip, quote
 from callvet.expressions import types
 from callvet.expressions.checks import meant
-from callvet.expressions.program import Evaluate
 from callvet.expressions.compiler import Compiler
 from callvet.expressions.environment import Environment
+from callvet.expressions.program import Evaluate
 from callvet.expressions.templates import Template, template
 from callvet.kinds.lists import declared
 from callvet.loading import typing_slips
@@ -79,8 +79,9 @@ class RuleBuilder:
         before = len(mistakes)
         kind = self._kind()
         self._read_field(kind)
+        self._environment = replace(self._environment, validated=kind in ("require", "budget"))
         compiler = Compiler(self._environment)
-        if kind not in ("require", "budget"):  # a field rule skips a field that is absent
+        if not self._environment.validated:  # a field rule skips a field that is absent
             compiler.uses.test(("args", *self._field))
         when = body = message = None
         if condition := node.get("when"):

@@ -11,7 +11,7 @@ from typing import Any, Self
 from callvet.checking import lookups, pipeline, verdicts
 from callvet.checking.budgets import Demand
 from callvet.checking.chain import RuleSet
-from callvet.checking.failures import LookupFailure, log_failure, logger
+from callvet.checking.failures import LookupFailure
 from callvet.checking.lookups import AsyncLookupError, Lookups, Unanswered
 from callvet.checking.run import Run
 from callvet.data.budgets import Store, StoreError
@@ -21,10 +21,11 @@ from callvet.export import formats
 from callvet.loading.loader import Loader
 from callvet.loading.mistakes import Mistake
 from callvet.loading.sources import host_tools
+from callvet.runtime.listeners import Listeners
 from callvet.runtime.live import EngineStatus, LiveRules
 from callvet.schemas.tool_names import Format
 from callvet.stores import open_store
-from callvet.traffic.counters import UNKNOWN, Counters, Observer
+from callvet.traffic.counters import Observer
 from callvet.traffic.logfile import LogFile
 from callvet.traffic.recording import Given, Recording
 from callvet.wording import Phrase
@@ -62,13 +63,10 @@ class Engine:
         self._state = state or (root and root.parent / ".callvet" / f"{root.name}.sqlite3")
         self._store: Store | None = None
         self._lookups = Lookups()
-        self._on_reload = on_reload
-        self._on_verdict = on_verdict
-        self._counters = Counters()
-        self._observers: tuple[Observer, ...] = ()
         self._log = None if log is None else LogFile(log)
+        self._listeners = Listeners(self._log, on_reload, on_verdict)
         self._live = LiveRules(
-            Loader(root, host_tools(tools or []), plugins), self._open_store, self._reloaded
+            Loader(root, host_tools(tools or []), plugins), self._open_store, self._listeners.reloaded
         )
         if watch:
             self._live.watch()
@@ -107,7 +105,11 @@ class Engine:
             verdict = pipeline.conclude(run, wanted, store, dry_run, approved)
         except Unanswered as need:
             raise AsyncLookupError(need.lookup) from None
-        return self._observed(run, verdict, started, recording)
+        if self._listeners.only_counting and not run.findings:
+            self._listeners.counters.add("call", verdict.tool, verdict.status)
+        else:
+            self._listeners.checked(run, verdict, started, recording)
+        return verdict
 
     async def acheck(
         self,
@@ -148,15 +150,16 @@ class Engine:
             verdict = await self._conclude_in_thread(run, wanted, store, dry_run, approved)
         else:
             verdict = pipeline.conclude(run, wanted, store, dry_run, approved)
-        return self._observed(run, verdict, started, recording)
+        self._listeners.checked(run, verdict, started, recording)
+        return verdict
 
     def stats(self) -> dict[str, Any]:
         """This engine's counts so far, as JSON data: calls by status, tool and rule, reloads and lost log lines."""
-        return self._counters.snapshot()
+        return self._listeners.counters.snapshot()
 
     def observe(self, observer: Observer) -> None:
         """Tell the observer of all that `stats` counts, from now on. For callvet's own integrations."""
-        self._observers += (observer,)
+        self._listeners.add(observer)
 
     def tools(self, format: Format, *, strict: bool = False) -> list[Any]:
         """The definitions to send to the model, from the rules in force, as that provider's `tools` list."""
@@ -192,48 +195,6 @@ class Engine:
             lookups.in_thread(lambda: future.result().release())
             raise
 
-    def _observed(self, run: Run, verdict: Verdict, started: float, recording: Recording | None) -> Verdict:
-        tool = verdict.tool if hasattr(run, "chain") else UNKNOWN
-        self._counters.add("call", tool, verdict.status)
-        if verdict.problems:
-            for rule in {problem.rule for problem in verdict.problems}:
-                self._counters.add("rule", tool, rule)
-        if recording or self._observers:
-            seconds = perf_counter() - started
-            if recording and not self._logged(recording, run, verdict, seconds):
-                self._counters.add("log_failures")
-                self._tell("log_failed")
-            self._tell("checked", verdict, tool, seconds)
-        if self._on_verdict is not None:
-            try:
-                self._on_verdict(verdict)
-            except Exception as error:
-                log_failure("on_verdict", error, [run.sent, [change.before for change in run.changes]])
-        return verdict
-
-    def _logged(self, recording: Recording, run: Run, verdict: Verdict, seconds: float) -> bool:
-        try:
-            return self._log is not None and self._log.append(recording.line(run, verdict, seconds))
-        except Exception as error:  # its text may quote anything
-            logger.error("a line of the decision log could not be made: %s", type(error).__name__)
-            return False
-
-    def _tell(self, event: str, *details: Any) -> None:
-        for observer in self._observers:
-            try:
-                getattr(observer, event)(*details)
-            except Exception as error:
-                log_failure("an observer", error, None)
-
-    def _reloaded(self, status: EngineStatus) -> None:
-        self._counters.add("reload_failures" if status.diagnostics else "reloads")
-        self._tell("reloaded", bool(status.diagnostics))
-        if self._on_reload is not None:
-            try:
-                self._on_reload(status)
-            except Exception as error:
-                log_failure("on_reload", error, None)
-
     def _open_store(self, rules: RuleSet) -> None:
         """The store is opened when a rule first needs it."""
         budget = next((rule for chain in rules.chains.values() for rule in chain.budgets), None)
@@ -241,6 +202,5 @@ class Engine:
             try:
                 self._store = open_store(self._state)
             except StoreError as error:
-                file, _, line = budget.source.rpartition(":")
-                mistake = Mistake(Place(file, int(line)), Phrase("store_unusable", detail=str(error)))
+                mistake = Mistake(Place.parse(budget.source), Phrase("store_unusable", detail=str(error)))
                 raise LoadError([mistake.diagnostic(rules.language)]) from None

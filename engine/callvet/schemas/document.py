@@ -218,15 +218,16 @@ class Schema:
 
     def refused(self, value: Any) -> Iterator[tuple[Any, Any, "Schema"]]:
         """Each member of a container that fails a schema given to it here, as (key, member, schema)."""
-        leading = self.raw.get("prefixItems") or self.raw.get("items")
-        varying = len(leading) if isinstance(leading, list) else 0
-        children: list[Schema] = []
+        is_tuple = "prefixItems" in self.raw or isinstance(self.raw.get("items"), list)
+        known, same_for_all = self._declared, type(value) is list and not is_tuple and self.children(0)
         for step, member in paths.members(value):
-            if type(step) is str or step <= varying:
-                children = self.children(step)
-            for child in children:
+            for child in same_for_all or known.get(step) or self.children(step):
                 if not child.valid(member):
                     yield step, member, child
+
+    @cached_property
+    def _declared(self) -> dict[str, list["Schema"]]:
+        return {key: self.children(key) for key in self.raw.get("properties", ())}
 
 
 def _has_key(key: str) -> Test:

@@ -105,6 +105,10 @@ class Shape:
     def whole(self) -> bool:
         return "integer" in self.types and "number" not in self.types
 
+    @property
+    def is_date(self) -> bool:
+        return self.types == {"string"} and self.keyword("format") == "date"
+
     @cached_property
     def positions(self) -> int:
         """How many leading items have schemas of their own."""

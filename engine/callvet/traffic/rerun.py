@@ -149,8 +149,6 @@ class _Secret:
 class _MaskedRun(Run):
     """The schema and the rules on a masked value are taken to say what they said, if they are as they were."""
 
-    __slots__ = ("hidden", "row")
-
     row: Row
     hidden: set[str]  # the paths of masked values, until the call has been judged
 

@@ -35,11 +35,10 @@ class Phrase:
         template = entry.get(form, "" if form == "hint" else entry["text"])
         if "{" not in template:
             return template
-        filled = {
-            name: value if type(value) is str else _fill(value, language, form, more)
-            for name, value in self.parameters.items()
-        }
-        return template.format_map(more | filled)
+        filled = more.copy()
+        for name, value in self.parameters.items():
+            filled[name] = value if type(value) is str else _fill(value, language, form, more)
+        return template.format_map(filled)
 
 
 Message = str | Mapping[str, str] | Phrase

@@ -1,0 +1,252 @@
+"""Walking a call with its schema, to hide what is secret in it."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice
+from typing import Any, NamedTuple
+
+from callvet.checking.masking.scrubber import MOST_SCRUBBED, SHORTEST_ANYWHERE, Scrubber
+from callvet.checking.masking.signs import (
+    cut,
+    is_labelled,
+    is_name,
+    is_secret_name,
+    mentions_a_secret,
+    secret_starts,
+)
+from callvet.data import paths
+from callvet.data.findings import MASKED
+from callvet.data.limits import LimitError
+from callvet.data.paths import Path, Pattern
+from callvet.reading import jsontext
+from callvet.reading.plain import NotJSONError
+from callvet.reading.text import misspelt, squash
+from callvet.schemas.shape import CONTAINERS, Shape
+
+_WRAPPERS = frozenset({"arguments", "args", "parameters", "params", "input", "properties", "kwargs"})
+_BARE_VALUE = re.compile(r"""[^\s"'&,;\\}]+""")
+_CALL_IN_NAME = re.compile(r"""[({=](?!\)$)|["']""")
+_TEXTS_IN_TEXT = 8
+
+
+class NestedCall(NamedTuple):
+    """Where a `tool_call` rule finds another tool's name and arguments."""
+
+    field: Pattern
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class Mask:
+    """Hides one tool's sensitive paths, and any argument that is named like a secret.
+
+    In a `wary` mask, a secret may have been sent under any name or in any form. So it also hides the value of
+    every key that the schema does not declare, and text that was sent in place of an object or an array.
+    """
+
+    shape: Shape | None
+    sensitive: Sequence[Pattern]
+    wary: bool
+    calls: Sequence[NestedCall] = ()
+    others: Mapping[str, "Mask"] = field(default_factory=dict, repr=False, compare=False)  # by tool
+    call: Any = field(default=None, repr=False)
+
+    def __call__(self, value: Any, path: Path = ()) -> Any:
+        """A copy of the value at this path, with MASKED in place of each secret and of its repeats."""
+        walk = _Walk()
+        masked = walk.start(self, value, path)
+        repeats = walk.found and {text for text in walk.texts() if len(text) >= SHORTEST_ANYWHERE}
+        return _Walk(Scrubber(repeats)).start(self, value, path) if repeats else masked
+
+    def within(self, call: Any) -> "Mask":
+        """The mask for parts of these arguments, where what a part is may depend on what stands beside it."""
+        return Mask(self.shape, self.sensitive, self.wary, self.calls, self.others, call)
+
+    def secrets(self, value: Any, path: Path = ()) -> Iterator[str]:
+        """The text of each secret in the value."""
+        walk = _Walk()
+        walk.start(self, value, path)
+        return walk.texts()
+
+    def path(self, path: Path) -> Path:
+        """A path, less the keys inside a secret that are the model's words and not the schema's."""
+        spot: _Spot | None = _Spot(self, self.shape, ())
+        shape, parent, shown = self.shape, self.call, []
+        for step in path:
+            is_data = spot is None and type(step) is str and not (shape and step in shape.names)
+            shown.append(MASKED if is_data else step)
+            member = _member(parent, step)
+            spot, parent = spot and spot.enter(parent, step, member), member
+            shape = spot.shape if spot else shape and shape.child(step)
+        return tuple(shown)
+
+    def tool_name(self, name: str) -> str:
+        """A tool's name as it was sent. Models sometimes write the whole call there."""
+        if (call := _CALL_IN_NAME.search(name)) and (self.wary or mentions_a_secret(name[call.end() :])):
+            return name[: call.end()] + MASKED
+        return cut(name)
+
+
+class _Spot(NamedTuple):
+    """A place in a tool's arguments that is not itself secret."""
+
+    mask: Mask
+    shape: Shape | None
+    path: Path
+
+    def enter(self, parent: Any, step: str | int, member: Any) -> "_Spot | None":
+        """The place one step down, or None if what is there is secret."""
+        mask, shape = self.mask, self.shape
+        call = next((c for c in mask.calls if paths.fits(self.path, c.field)), None) if mask.calls else None
+        if isinstance(step, str):
+            if not isinstance(member, bool) and (is_secret_name(step) or is_labelled(parent, step)):
+                return None
+            if mask.wary and not (shape and step in shape.names) and not (call and step in call[1:]):
+                if shape and not self.path and step in _WRAPPERS and type(member) is dict:
+                    return self
+                respelled = _respelled(step, shape)
+                if respelled is None and (call or not self._takes(step)):
+                    return None
+                step = respelled or step
+        below = _Spot(mask, shape and shape.child(step), (*self.path, step))
+        if mask.sensitive and any(paths.fits(below.path, pattern) for pattern in mask.sensitive):
+            return None
+        if call and step == call.arguments and not below.above_secret:
+            name = parent.get(call.name) if type(parent) is dict else None
+            inner = mask.others.get(name) if type(name) is str else None
+            return _Spot(inner, inner.shape, ()) if inner else None
+        return below
+
+    @property
+    def above_secret(self) -> bool:
+        size = len(self.path)
+        return any(size < len(p) and paths.fits(self.path, p[:size]) for p in self.mask.sensitive)
+
+    @property
+    def wants_container(self) -> bool:
+        shape = self.shape
+        return not (shape and self.path) or ("string" not in shape.types and bool(shape.types & CONTAINERS))
+
+    def _takes(self, key: str) -> bool:
+        """Whether this is a mapping with free keys, and the key is no secret's, misplaced or misspelt."""
+        shape = self.shape
+        if not (self.path and shape and "object" in shape.types) or shape.names or shape.closed:
+            return False
+        names = {step for pattern in self.mask.sensitive for step in pattern if step != paths.EVERY}
+        return not any(squash(name) in squash(key) or misspelt(key, name) for name in names)
+
+
+def _member(parent: Any, step: str | int) -> Any:
+    return (
+        paths.at(parent, (step,)) if type(parent) in (dict, list) and paths.exists(parent, (step,)) else None
+    )
+
+
+def _respelled(key: str, shape: Shape | None) -> str | None:
+    """The one declared key that this is, but for case and separators."""
+    spelling = squash(key)
+    names = [name for name in shape.names if _squashed(name) == spelling] if shape else []
+    return names[0] if len(names) == 1 else None
+
+
+_squashed = lru_cache(maxsize=4096)(squash)
+
+
+class _Walk:
+    """One masked copy, and the secrets that were left out of it."""
+
+    def __init__(self, repeats: Scrubber | None = None) -> None:
+        self.found: list[Any] = []
+        self._repeats = repeats
+        self._texts_in_text = 0
+
+    def start(self, mask: Mask, value: Any, path: Path) -> Any:
+        spot, parent = _Spot(mask, mask.shape, ()), mask.call
+        for depth, step in enumerate(path, 1):
+            member = _member(parent, step)
+            below = spot.enter(parent, step, value if depth == len(path) else member)
+            if below is None:
+                return self._hide(value)
+            spot, parent = below, member
+        return self._copy(value, spot)
+
+    def texts(self) -> Iterator[str]:
+        for secret in self.found:
+            if isinstance(secret, dict | list):
+                self.found += [member for _, member in paths.members(secret)]
+                self.found += [key for key in secret if type(secret) is dict and not is_name(key)]
+            elif isinstance(secret, float) and secret.is_integer():
+                yield from (str(secret), str(int(secret)))
+            elif secret not in ("", MASKED) and not isinstance(secret, bool | None):
+                yield str(secret)
+
+    def _hide(self, value: Any) -> Any:
+        self.found.append(value)
+        return None if value is None else MASKED
+
+    def _copy(self, value: Any, spot: _Spot) -> Any:
+        if isinstance(value, str):
+            return value and self._text(value, spot)
+        if not isinstance(value, dict | list):
+            return self._hide(value) if spot.above_secret else value
+        if isinstance(value, list) and spot.mask.wary and not (spot.shape and "array" in spot.shape.types):
+            return self._hide(value)
+        copies = []
+        for step, member in paths.members(value):
+            below = spot.enter(value, step, member)
+            if isinstance(step, str):
+                stray = below is None and spot.mask.wary and not (spot.shape and spot.shape.covers(step))
+                step = step if is_name(step) else self._hide(step) if stray else self._prose(step)
+            copies.append((step, self._hide(member) if below is None else self._copy(member, below)))
+        return dict(copies) if isinstance(value, dict) else [copy for _, copy in copies]
+
+    def _text(self, text: str, spot: _Spot) -> str:
+        suspect = spot.above_secret or (spot.mask.wary and spot.wants_container)
+        if spot.path and not text.lstrip().startswith(("{", "[", "```")):
+            return self._hide_text(text) if suspect else self._prose(text)
+        try:
+            value = jsontext.parse(text, {})[0]
+        except (NotJSONError, LimitError):
+            broken_json = not spot.path or text.lstrip().startswith(("{", "[{", '["', "```json"))
+            hidden = suspect or (broken_json and mentions_a_secret(text))
+            return self._hide_text(text) if hidden else self._prose(text)
+        if self._texts_in_text == _TEXTS_IN_TEXT:
+            return self._hide_text(text)
+        self._texts_in_text += 1
+        masked = self._copy(value, spot if suspect else spot._replace(mask=ANY_TOOL))
+        self._texts_in_text -= 1
+        return text if masked == value else json.dumps(masked, ensure_ascii=False)
+
+    def _hide_text(self, text: str) -> str:
+        self._prose(text)
+        self._hide(text)
+        return MASKED
+
+    def _prose(self, text: str) -> str:
+        starts = list(islice(secret_starts(text), MOST_SCRUBBED))
+        self.found += [value[0] for start in starts if (value := _BARE_VALUE.match(text, start))]
+        text = cut(text) if starts else text
+        return self._repeats.text(text) if self._repeats else text
+
+
+ANY_TOOL = Mask(None, (), wary=False)
+
+
+class NoMask(Mask):
+    """For a call in which nothing is secret."""
+
+    def __call__(self, value: Any, path: Path = ()) -> Any:
+        return value
+
+    def path(self, path: Path) -> Path:
+        return path
+
+    def tool_name(self, name: str) -> str:
+        return name
+
+
+NO_MASK = NoMask(None, (), wary=False)

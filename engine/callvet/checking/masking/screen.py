@@ -1,0 +1,53 @@
+"""Keeping one call's secrets out of whatever else is shown: messages, context and lookup answers."""
+
+from typing import Any
+
+from callvet.checking.masking.mask import ANY_TOOL
+from callvet.checking.masking.scrubber import Scrubber
+from callvet.checking.masking.signs import is_labelled, is_name, is_secret_name, secret_starts
+from callvet.data.findings import MASKED
+from callvet.data.paths import Path
+
+
+class Screen(Scrubber):
+    """Keeps one call's secrets, and the private entries that its values were corrected to, out of text."""
+
+    def __init__(self, secrets: set[str], private: dict[Any, Any]) -> None:
+        super().__init__(secrets)
+        self._private = private  # each entry, with what was sent for it
+
+    def value(self, value: Any) -> Any:
+        """A copy of JSON data from any source, less this call's secrets and whatever is named like one."""
+        if isinstance(value, dict):
+            return {
+                self.text(key): MASKED if self.hides(value, key, member) else self.value(member)
+                for key, member in value.items()
+            }
+        if isinstance(value, list):
+            return [self.value(item) for item in value]
+        if isinstance(value, bool | None):
+            return value
+        if str(value) in self._secrets:
+            return MASKED
+        if isinstance(value, str):
+            return self.text(ANY_TOOL(value, ("",)) if any(secret_starts(value)) else value)
+        return value
+
+    def hides(self, parent: Any, key: str, member: Any) -> bool:
+        """Whether a mapping's member is secret by its name alone."""
+        return not isinstance(member, bool | None) and (is_secret_name(key) or is_labelled(parent, key))
+
+    def path(self, path: Path) -> Path:
+        """A path, less any secret that was sent as a key."""
+        return tuple(self.value(step) if type(step) is str and not is_name(step) else step for step in path)
+
+    def for_model(self, value: Any) -> Any:
+        """As `value`, and with what was sent in place of a private entry."""
+        return self.value(self._as_sent(value) if self._private else value)
+
+    def _as_sent(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._as_sent(member) for key, member in value.items()}
+        if isinstance(value, list):
+            return [self._as_sent(item) for item in value]
+        return value if isinstance(value, bool) else self._private.get(value, value)

@@ -1,0 +1,127 @@
+"""The signs of a secret: how its key is named, and how it stands in text."""
+
+import re
+from collections import ChainMap
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from callvet.data.findings import MASKED
+from callvet.reading.text import misspelt, narrow, words
+
+_ANYWHERE = re.compile("password|passwd|passphrase|passcode|secret(?!ar)|credential|密码|密钥|秘钥|口令|令牌")
+_LAST_WORDS = frozenset({"token", "pwd", "pin", "otp", "cvv", "cvc", "jwt", "authorization", "cookie"})
+_ENDINGS = ("apikey", "apikeys", "accesskey", "privatekey", "accesstoken", "authtoken")
+_OFTEN_MISSPELT = ("password", "passphrase", "apikey", "accesstoken", "authtoken", "secret", "privatekey")
+_NO_SLIPS = frozenset({"passport", "crossword", "secrete", "private"})
+# A token or a key of these sorts opens nothing.
+_HARMLESS = frozenset(
+    {"page", "next", "continuation", "pagination", "cursor", "sync", "max", "min", "stop", "sort", "issue"}
+    | {"project", "primary", "foreign", "partition", "cache", "idempotency", "object", "group", "public"}
+    | {"row", "field", "label", "tag", "parent", "lookup", "search", "filter", "music", "musical", "hot"}
+)
+# These say something about a secret, as in `password_length`.
+_ABOUT = frozenset({"length", "name", "type", "policy", "count", "expiry", "required", "enabled"})
+_LABELS = ("name", "field", "key")  # what a `value` beside one of these is: {"name": "token", "value": ...}
+
+_KEY_IN_TEXT = re.compile(
+    r"""(?<![\w-])((?:(?:api|access|private) )?[\w-]++)\\*+["']?\s*+[:=：]\s*+\\*+["']?""", re.IGNORECASE
+)
+WORD = re.compile(r"[\w-]+")
+_ESCAPE = re.compile(r"(?<!\\)\\++u([0-9a-fA-F]{4})")
+_LIKE_A_NAME = re.compile(r"(?!(?:\D*\d){4})[$@]?[^\W\d][\w .-]{0,63}")
+_HOST_VALUES = 5000
+
+
+@lru_cache(maxsize=4096)
+def _secret_words(name: str) -> bool:
+    parts = [w for w in words(narrow(name)) if not w.isdigit() and w not in ("value", "string")] or [""]
+    before, last = ["", *parts][-2:]
+    if last in _ABOUT:
+        return False
+    if _ANYWHERE.search("".join(parts)) or last.endswith(_ENDINGS):
+        return True
+    if before in _HARMLESS or last in _NO_SLIPS:
+        return False
+    return (
+        last in _LAST_WORDS
+        or (last in ("key", "keys") and before != "")
+        or (last == "tokens" and before in ("access", "api", "auth", "refresh"))
+        or sorted(last) == sorted("token")
+        or any(map(_is_slip, {before + last, last}))
+    )
+
+
+def _is_slip(word: str) -> bool:
+    near = process.extractOne(word, _OFTEN_MISSPELT, scorer=OSA.distance, score_cutoff=2)
+    return near is not None and misspelt(word, near[0])
+
+
+def is_secret_name(name: str) -> bool:
+    """Whether a key is named like a password, a token or a key, misspelt or not."""
+    return _secret_words(name[-100:])
+
+
+def secret_starts(text: str) -> Iterator[int]:
+    """Where a value follows something like `"password": ` or `api_key=`."""
+    if ":" in text or "=" in text or "：" in text:
+        yield from (key.end() for key in _KEY_IN_TEXT.finditer(text) if is_secret_name(key[1]))
+
+
+def mentions_a_secret(text: str) -> bool:
+    """For broken JSON, in which nothing marks a word as a key."""
+    text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text) if "\\u" in text else text
+    return any(map(is_secret_name, set(WORD.findall(text)))) or any(secret_starts(text))
+
+
+def cut(text: str) -> str:
+    """Nothing says where a secret in prose ends, so the rest of the text goes with it."""
+    start = next(secret_starts(text), len(text))
+    return text if start == len(text) else text[:start] + MASKED
+
+
+def is_labelled(parent: Any, key: str) -> bool:
+    labels = (parent.get(label) for label in _LABELS) if key == "value" and type(parent) is dict else ()
+    return any(type(label) is str and is_secret_name(label) for label in labels)
+
+
+def is_name(key: str) -> bool:
+    """Whether a key looks like an argument's name, rather than like data."""
+    return len(key) <= 65 and bool(_LIKE_A_NAME.fullmatch(key))
+
+
+def host_secrets(sources: Iterable[Any]) -> Iterator[str]:
+    """What is named like a secret in context or lookup answers. A lazy mapping is left unread."""
+    pending = list(sources)
+    for data in islice(pending, _HOST_VALUES):
+        if isinstance(data, dict):
+            for key, member in islice(dict.items(data), _HOST_VALUES):
+                if isinstance(member, dict | list | ChainMap):
+                    pending.append(member)
+                elif type(member) in (str, int) and type(key) is str and is_secret_name(key) and member != "":
+                    yield str(member)
+        elif isinstance(data, ChainMap | list):
+            members = data.maps if isinstance(data, ChainMap) else data[:_HOST_VALUES]
+            pending += [member for member in members if isinstance(member, dict | list | ChainMap)]
+
+
+def shows_no_sign(value: Any) -> bool:
+    """A quick look at JSON data, for a tool with no secrets of its own. If it says so, there is nothing to mask."""
+    pending, texts = [value], []
+    keys: set[str] = set()
+    for member in pending:
+        if type(member) is str:
+            texts.append(member)
+        elif type(member) is dict:
+            keys.update(member)
+            pending += member.values()
+        elif type(member) is list:
+            pending += member
+    text = "\n".join((*keys, *texts))
+    if "{" in text or "[" in text or "`" in text or any(secret_starts(text)):
+        return False
+    return not any(map(is_secret_name, keys)) and not ("value" in keys and any(map(is_secret_name, texts)))

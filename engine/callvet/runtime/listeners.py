@@ -1,0 +1,71 @@
+"""Everyone who hears of an engine's verdicts and reloads. None of them can change a verdict or stop the engine."""
+
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any
+
+from callvet.checking.failures import log_failure, logger
+from callvet.checking.run import Run
+from callvet.data.verdict import Verdict
+from callvet.runtime.live import EngineStatus
+from callvet.traffic.counters import UNKNOWN, Counters, Observer
+from callvet.traffic.logfile import LogFile
+from callvet.traffic.recording import Recording
+
+
+class Listeners:
+    def __init__(
+        self,
+        log: LogFile | None,
+        on_reload: Callable[[EngineStatus], object] | None,
+        on_verdict: Callable[[Verdict], object] | None,
+    ) -> None:
+        self.counters = Counters()
+        self.log = log
+        self.only_counting = log is None and on_verdict is None
+        self._on_reload = on_reload
+        self._on_verdict = on_verdict
+        self._observers: tuple[Observer, ...] = ()
+
+    def add(self, observer: Observer) -> None:
+        self._observers += (observer,)
+        self.only_counting = False
+
+    def checked(self, run: Run, verdict: Verdict, started: float, recording: Recording | None) -> None:
+        seconds = perf_counter() - started
+        tool = verdict.tool if hasattr(run, "chain") else UNKNOWN
+        self.counters.add("call", tool, verdict.status)
+        for rule in {problem.rule for problem in verdict.problems}:
+            self.counters.add("rule", tool, rule)
+        if recording and not self._logged(recording, run, verdict, seconds):
+            self.counters.add("log_failures")
+            self._tell("log_failed")
+        self._tell("checked", verdict, tool, seconds)
+        if self._on_verdict is not None:
+            try:
+                self._on_verdict(verdict)
+            except Exception as error:
+                log_failure("on_verdict", error, [run.sent, [change.before for change in run.changes]])
+
+    def reloaded(self, status: EngineStatus) -> None:
+        self.counters.add("reload_failures" if status.diagnostics else "reloads")
+        self._tell("reloaded", bool(status.diagnostics))
+        if self._on_reload is not None:
+            try:
+                self._on_reload(status)
+            except Exception as error:
+                log_failure("on_reload", error, None)
+
+    def _logged(self, recording: Recording, run: Run, verdict: Verdict, seconds: float) -> bool:
+        try:
+            return self.log is not None and self.log.append(recording.line(run, verdict, seconds))
+        except Exception as error:  # its text may quote anything
+            logger.error("a line of the decision log could not be made: %s", type(error).__name__)
+            return False
+
+    def _tell(self, event: str, *details: Any) -> None:
+        for observer in self._observers:
+            try:
+                getattr(observer, event)(*details)
+            except Exception as error:
+                log_failure("an observer", error, None)

@@ -24,7 +24,6 @@ Demand = tuple[Rule, Spend]
 def demands(run: Run) -> list[Demand]:
     """What the call would add to each of its budgets."""
     found = []
-    run.item = None
     for rule in run.chain.budgets:
         try:
             if (rule.when is None or rule.when(run)) and (spend := _spend(run, rule)):

@@ -78,7 +78,7 @@ class Rule:
 
 
 # A field rule and, if it is a built-in one that always applies to one top-level argument: that argument, the
-# Python types that it takes, and its check. These have no side effects, so a pass can be seen at a glance.
+# Python types that it takes, and its check. Such a rule needs no search for its field, and cannot raise.
 Step = tuple[Rule, str, frozenset[type], Check]
 
 
@@ -103,6 +103,7 @@ class Chain:
     description: str
     schema: Document
     shape: Shape
+    is_valid: Test
     is_quiet: Test  # false where valid arguments may hold unknown keys or whole floats
     locate: Callable[[Path], str]  # a place in the schema, as file:line
     risk: Risk

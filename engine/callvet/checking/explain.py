@@ -104,6 +104,8 @@ def unknown_keys(run: Run, oddities: list[keys.Oddity]) -> Iterator[Finding]:
 def narrowed(run: Run, finding: Finding) -> Fail:
     """A `not_allowed` without the choices that another rule on the field would refuse."""
     fail = finding.fail
+    if not (fail.choices or fail.suggestions):
+        return fail
     choices, near = (_offerable(run, finding.path, v, finding.rule) for v in (fail.choices, fail.suggestions))
     if len(choices) < len(fail.choices):
         return not_allowed(choices, len(choices), near)
@@ -111,7 +113,8 @@ def narrowed(run: Run, finding: Finding) -> Fail:
 
 
 def _offerable(run: Run, path: Path, values: Sequence[Any], source: Rule | None = None) -> Sequence[Any]:
-    for field in {r.field for r in run.chain.field_rules if r is not source and paths.fits(path, r.field)}:
+    others = (rule.field for rule in run.chain.field_rules if rule is not source)
+    for field in {field for field in others if paths.fits(path, field)}:
         values = [value for value in values if not run.chain.refuses(field, value)]
     return values
 

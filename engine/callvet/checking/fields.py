@@ -20,6 +20,8 @@ from callvet.schemas.document import Document
 from callvet.schemas.faults import Faults
 from callvet.wording import Phrase
 
+Fixes = list[tuple[Path, Any]]  # new values for fields
+
 _SPARE_ROUNDS = 16
 # A field rule knows better what to send than these schema faults do.
 _SUPERSEDED: dict[str, tuple[str, ...]] = {
@@ -34,11 +36,14 @@ def settle(run: Run) -> None:
     """Leave in `run` the arguments once nothing more can be corrected, and what is still wrong with them."""
     chain, changes, rounds = run.chain, len(run.changes), 0
     while True:
-        valid = chain.schema.root.valid(run.sent)
+        valid = chain.is_valid(run.sent)
         if (valid and chain.is_quiet(run.sent)) or not _repair_or_explain(run, valid):
             for rule, key, types, check in chain.steps:
                 value = run.arguments.get(key)
-                if type(value) not in types or check(value, run) is not None:
+                if type(value) in types:
+                    if (result := check(value, run)) is not None:
+                        _replace(run, rule, _judge(run, rule, rule.field, value, result))
+                elif value is not None or not types:
                     _apply(run, rule)
             if len(run.changes) == changes:
                 if run.findings:
@@ -72,7 +77,7 @@ def _repair_or_explain(run: Run, valid: bool) -> bool:
 
 
 def _repair(run: Run, valid: bool, oddities: list[keys.Oddity]) -> bool:
-    if changes := keys.tidy(run, oddities, run.correct):
+    if oddities and (changes := keys.tidy(run, oddities, run.correct)):
         _take(run, changes, keys.applied(run.sent, changes))
         return True
     if valid:
@@ -97,7 +102,7 @@ def _explain(run: Run, valid: bool, oddities: list[keys.Oddity]) -> None:
                 run.add(
                     Finding(fault.path, fail, value, source=source, instead=withheld.get(fault.path, MISSING))
                 )
-    for finding in explain.unknown_keys(run, oddities):
+    for finding in explain.unknown_keys(run, oddities) if oddities else ():
         if (finding.path, "false") not in reported:
             run.add(finding)
 
@@ -112,37 +117,33 @@ def _withheld(run: Run, schema: Document, value: Any, path: Path) -> dict[Path, 
 def _apply(run: Run, rule: Rule) -> None:
     if rule.uses_lookups and run.rejected:
         return
-    body, fixes = rule.body, None
+    body, fixes = rule.body, []
     for path, value, item in paths.select(run.arguments, rule.field):
-        if value is None:
-            continue
         run.item = item
         try:
-            if rule.when is not None and not rule.when(run):
+            if value is None or (rule.when is not None and not rule.when(run)):
                 continue
             if type(body) is not FieldCheck:
-                changes = _inspect(run, rule, path, value)
+                fixes += _inspect(run, rule, path, value)
             elif JSON_TYPE[type(value)] not in body.types:
-                changes = _judge(run, rule, path, value, explain.wrong_type(body.types))
-            elif (result := body.check(value, run)) is None:
-                continue
-            else:
-                changes = _judge(run, rule, path, value, result)
+                run.fail(rule, path, explain.wrong_type(body.types), value)
+            elif (result := body.check(value, run)) is not None:
+                fixes += _judge(run, rule, path, value, result)
         except LimitError:
             raise
         except Exception as error:
             run.broke(rule, path, error)
-            continue
-        if changes:
-            fixes = fixes or []
-            fixes.append(Change(path, value, changes[0], "field"))
+    _replace(run, rule, fixes)
+
+
+def _replace(run: Run, rule: Rule, fixes: Fixes) -> None:
     if fixes:
         run.fired += (rule,)
-        run.look_at(keys.applied(run.sent, fixes))
+        run.look_at(keys.applied(run.sent, [Change(path, None, value, "field") for path, value in fixes]))
 
 
-def _judge(run: Run, rule: Rule, path: Path, value: Any, result: object) -> list[Any]:
-    """Record what a check returned. The list holds the field's new value, if it has one."""
+def _judge(run: Run, rule: Rule, path: Path, value: Any, result: object) -> Fixes:
+    """Record what a check returned."""
     if not isinstance(result, Fail | Fix):
         raise EvaluationError(f"a check must return None, Fail or Fix, not {type(result).__name__}")
     sent = not run.chain.has_defaults or paths.exists(run.sent, path)
@@ -155,7 +156,7 @@ def _judge(run: Run, rule: Rule, path: Path, value: Any, result: object) -> list
     # A default is never written into the call.
     if sent and (run.correct or isinstance(result, Alias)):
         run.change(path, value, fixed, result.reason, result.private)
-        return [fixed]
+        return [(path, fixed)]
     fail = Fail(Phrase("not_listed" if result.private else "not_as_written"), code="needs_correction")
     run.fail(rule, path, fail, value, MISSING if result.private else fixed)
     return []
@@ -176,7 +177,7 @@ def _checked(fail: Fail) -> Fail:
     return fail
 
 
-def _inspect(run: Run, rule: Rule, path: Path, value: Any) -> list[Any]:
+def _inspect(run: Run, rule: Rule, path: Path, value: Any) -> Fixes:
     """The kinds that look inside a field. They see it as it was sent, without defaults."""
     sent = paths.exists(run.sent, path)
     value = paths.at(run.sent, path) if sent else value
@@ -190,14 +191,14 @@ def _inspect(run: Run, rule: Rule, path: Path, value: Any) -> list[Any]:
     if sent and mender.changes:
         for change in mender.changes:
             run.change(change.path, change.before, change.after, change.reason)
-        return [mended]
+        return [(path, mended)]
     withheld = _withheld(run, rule.body, value, path)
     for fault in Faults().find(rule.body.root, value, path):
         run.fail(rule, fault.path, *explain.describe(run, fault), withheld.get(fault.path, MISSING))
     return []
 
 
-def _tool_call(run: Run, rule: Rule, body: ToolCall, path: Path, value: Any) -> list[Any]:
+def _tool_call(run: Run, rule: Rule, body: ToolCall, path: Path, value: Any) -> Fixes:
     if type(value) is not dict:
         run.fail(rule, path, explain.wrong_type(frozenset({"object"})), value)
         return []
@@ -211,7 +212,7 @@ def _tool_call(run: Run, rule: Rule, body: ToolCall, path: Path, value: Any) -> 
         return []
     if chain.name != name:
         run.change((*path, body.name), name, chain.name, "tool_name")
-        return [value | {body.name: chain.name}]
+        return [((*path, body.name), chain.name)]
     if given is None or given == "":
         return []
     inner = copy.copy(run)
@@ -231,14 +232,16 @@ def _tool_call(run: Run, rule: Rule, body: ToolCall, path: Path, value: Any) -> 
         run.change((*place, *change.path), change.before, change.after, change.reason, change.private)
     if not inner.changes:
         return []
-    return [
-        value
-        | {body.arguments: json.dumps(inner.sent, ensure_ascii=False) if type(given) is str else inner.sent}
-    ]
+    return [(place, json.dumps(inner.sent, ensure_ascii=False) if type(given) is str else inner.sent)]
 
 
 def _arrange(run: Run) -> None:
     """Put the schema's findings first and the rules' in file order, and say each thing once."""
+    for finding in run.findings:
+        if finding.fail.code == "not_allowed":
+            finding.fail = explain.narrowed(run, finding)
+    if len(run.findings) == 1:
+        return
     findings = sorted(run.findings, key=lambda finding: finding.rule.position if finding.rule else -1)
     by_schema = {(f.path, f.fail.code): f for f in findings if f.rule is None}
     dropped = set()
@@ -251,6 +254,3 @@ def _arrange(run: Run) -> None:
             if not codes and (finding.path, "wrong_type") in by_schema:
                 dropped.add(id(finding))
     run.findings[:] = [finding for finding in findings if id(finding) not in dropped]
-    for finding in run.findings:
-        if finding.fail.code == "not_allowed":
-            finding.fail = explain.narrowed(run, finding)

@@ -112,7 +112,7 @@ def _unwrapped(run: Run) -> dict[str, Any] | None:
         return None
     ((key, inner),) = sent.items()
     tolerated = not shape.closed or run.chain.risk.unknown_arguments == "allow"
-    if shape.covers(key) or (tolerated and run.chain.schema.root.valid(sent)):
+    if shape.covers(key) or (tolerated and run.chain.is_valid(sent)):
         return None
     if type(inner) is str and inner.startswith("{"):
         try:

@@ -20,7 +20,6 @@ from callvet.data.quoting import clip
 from callvet.data.verdict import Verdict
 from callvet.wording import Phrase
 
-_ONCE: list[tuple[paths.Path, Any, Any]] = [((), None, None)]
 _CONFIRM = Fail(Phrase("needs_approval"), code="needs_approval")
 _NOT_MET = Fail(Phrase("not_met"), code="not_met"), Fail(Phrase("not_met_confirm"), code="not_met")
 
@@ -71,14 +70,22 @@ def _check(run: Run) -> None:
         return
     for rule in run.chain.requirements:
         body: Requirement = rule.body  # type: ignore[assignment]
-        for path, _, run.item in paths.select(run.arguments, body.over) if body.over else _ONCE:  # noqa: B020
-            try:
-                if (rule.when is not None and not rule.when(run)) or body.holds(run):
-                    continue
-            except Exception as error:
-                run.broke(rule, (*path, *rule.field[len(path) :]), error)
-            else:
-                run.fail(rule, (*path, *rule.field[len(path) :]), _NOT_MET[rule.severity == "confirm"])
+        if body.over:
+            for path, _, item in paths.select(run.arguments, body.over):
+                run.item = item
+                _require(run, rule, body, (*path, *rule.field[len(path) :]))
+        else:
+            _require(run, rule, body, rule.field)
+
+
+def _require(run: Run, rule: Rule, body: Requirement, path: paths.Path) -> None:
+    try:
+        if (rule.when is not None and not rule.when(run)) or body.holds(run):
+            return
+    except Exception as error:
+        run.broke(rule, path, error)
+    else:
+        run.fail(rule, path, _NOT_MET[rule.severity == "confirm"])
 
 
 def conclude(

@@ -37,19 +37,21 @@ class Mender:
         self._faults.step()
         self._open.add((schema, path))
         original, start = value, len(self.changes)
-        required = {key for part in schema.parts for key in part.raw.get("required", ())}
+        required = schema.all_required
         for part in schema.parts:
             if self._freely:
                 value = self._respell(part, self._retype(part, value, path, required), path)
-            value = self._members(part, value, path, required)
+            if type(value) is dict or type(value) is list:
+                value = self._members(part, value, path, required)
             for branches in part.unions:
                 if not any(branch.valid(value) for branch in branches):
                     value = self._branch(branches, value, path)
-        for applies, conditional in (pair for part in schema.parts for pair in part.conditionals):
-            if applies(value):
-                value = self.mend(conditional, value, path)
+        for part in schema.parts:
+            for applies, conditional in part.conditionals:
+                value = self.mend(conditional, value, path) if applies(value) else value
         self._open.remove((schema, path))
-        if value is original or same(value, original):  # parts that contradict each other may undo a repair
+        # Parts that contradict each other may undo a repair.
+        if value is original or (len(self.changes) > start + 1 and same(value, original)):
             del self.changes[start:]
             return original
         return value
@@ -60,7 +62,7 @@ class Mender:
         self.changes.append(Change(path, before, after, reason))
         return after
 
-    def _members(self, part: Schema, value: Any, path: Path, required: set[str]) -> Any:
+    def _members(self, part: Schema, value: Any, path: Path, required: frozenset[str]) -> Any:
         mended = value
         declared = part.raw.get("properties", ())
         hopeless = 0
@@ -107,7 +109,7 @@ class Mender:
         chosen = [i for i, (branch, result) in enumerate(pairs) if branch.valid(result)]
         return self._only([attempts[i] for i in chosen or self._faults.closest(pairs, path)], value)
 
-    def _retype(self, part: Schema, value: Any, path: Path, required: set[str]) -> Any:
+    def _retype(self, part: Schema, value: Any, path: Path, required: frozenset[str]) -> Any:
         if json_type(value) in part.types or (type(value) is float and "integer" in part.types):
             return value
 

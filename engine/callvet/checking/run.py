@@ -56,6 +56,7 @@ class Run(Scope):
     correct: bool
     # What most checks never change is not set in each.
     sent: Any = None
+    item = None
     depth = 0
     steps = limits.EXPRESSION_STEPS
     fired: tuple[Rule, ...] = ()  # the rules that corrected something, or had an item dropped

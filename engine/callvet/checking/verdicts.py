@@ -15,6 +15,7 @@ from callvet.expressions.values import MISSING, EvaluationError
 from callvet.wording import Phrase, in_language, say
 
 _MOST_SHOWN_VALUES = 4
+_DECODINGS = ("json", "wrapper", "type")  # what was there is still there, in another form
 _NAME_CHANGES = ("key", "tool_name")
 
 
@@ -48,8 +49,10 @@ class _Writer:
         self._run = run
         self._language = run.rules.language
         secrets: set[str] = set()
-        # A key that was dropped or renamed shows only in a change's path.
-        seen = [run.arguments, *([dict.fromkeys(map(str, c.path)), c.before] for c in run.changes)]
+        seen: list[Any] = [run.arguments]
+        for change in run.changes:
+            if change.reason not in _DECODINGS:  # a key that was dropped shows only in its change's path
+                seen.append({str(change.path[-1:] and change.path[-1]): change.before})
         if hasattr(run, "chain") and not run.chain.mask.wary and shows_no_sign(seen):
             self.mask: Mask = NO_MASK
         else:
@@ -67,6 +70,8 @@ class _Writer:
 
     def correction(self, change: Change) -> Correction:
         mask, screen, before, after = self.mask, self._screen, change.before, change.after
+        if mask is NO_MASK:
+            return Correction(clip(dotted(change.path), 200), before, after, change.reason, change.private)
         if change.reason not in _NAME_CHANGES:
             before, after = screen.value(mask(before, change.path)), screen.value(mask(after, change.path))
         elif change.reason == "tool_name":
@@ -80,9 +85,10 @@ class _Writer:
         if value is not MISSING:
             value = mask.tool_name(value) if finding.name == "name" else mask(value, finding.path)
         text, for_user = self._sentences(finding, "" if value is MISSING else quote(screen.for_model(value)))
-        if (path := screen.path(mask.path(finding.path))) != finding.path:
+        path = finding.path if mask is NO_MASK else screen.path(mask.path(finding.path))
+        if path != finding.path:
             text = screen.text(text.replace(clip(dotted(finding.path)), clip(dotted(path))))
-        suggestions = [] if value == MASKED else self._suggestions(finding)
+        suggestions = self._suggestions(finding) if value != MASKED else []
         if suggestions:
             key = (
                 "send_instead" if finding.instead is not MISSING or fail.code == "wrong_type" else "suggested"
@@ -111,7 +117,9 @@ class _Writer:
         instead = finding.instead
         given = finding.fail.suggestions if instead is MISSING else [self.mask(instead, finding.path)]
         # A model would send the stars back.
-        return [shown for shown in map(self._screen.value, given) if MASKED not in str(shown)]
+        return (
+            [shown for shown in map(self._screen.value, given) if MASKED not in str(shown)] if given else []
+        )
 
     def _sentences(self, finding: Finding, sent: str) -> tuple[str, str]:
         """For the model, and for the user."""

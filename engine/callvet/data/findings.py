@@ -17,7 +17,7 @@ class Status(StrEnum):
     REJECT = "reject"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Problem:
     """One thing that is wrong with a call. docs/api.md lists the codes."""
 
@@ -44,7 +44,7 @@ class Problem:
         }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Correction:
     """One change to a call. `private` says that `after` is an entry of a private list."""
 

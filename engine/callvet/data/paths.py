@@ -18,6 +18,8 @@ def parse(text: str) -> Pattern:
 
 
 def fits(path: Path, pattern: Pattern) -> bool:
+    if EVERY not in pattern and len(pattern) < 2:
+        return path == pattern
     return len(path) == len(pattern) and all(
         wanted in (EVERY, str(step)) for step, wanted in zip(path, pattern, strict=True)
     )

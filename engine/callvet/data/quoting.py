@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from json.encoder import encode_basestring
 from typing import Any
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
@@ -15,20 +16,19 @@ def printable(text: str) -> str:
 
 
 def clip(text: str, width: int = 80) -> str:
+    if len(text) <= width and text.isprintable():
+        return text
     text = printable(text[: width + 1])
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def quote(value: Any, width: int = 80) -> str:
     """A value as JSON, clipped."""
-    if not isinstance(value, dict | list):
-        return clip(_ENCODER.encode(value[:width] if isinstance(value, str) else value), width)
-    text = ""
-    for piece in _ENCODER.iterencode(value):
-        text += piece
-        if len(text) > width:
-            break
-    return clip(text, width)
+    if isinstance(value, str):
+        return clip(encode_basestring(value[:width]), width)
+    if type(value) is float or type(value) is int:
+        return clip(repr(value), width)
+    return clip(_ENCODER.encode(value[:width] if isinstance(value, list) else value), width)
 
 
 def listed(values: Iterable[Any]) -> list[str]:

@@ -43,11 +43,12 @@ def combine(left: Scaled, sign: str, right: Scaled) -> Scaled:
 
 
 def millionths(value: Any) -> int | Fraction:
-    if type(value) is int:
+    if type(value) is float:
+        # With at most 15 digits, only one decimal gives this float, so these are the digits that were sent.
+        if abs(value) < 1e9 and (scaled := round(value * 1e6)) / 1e6 == value:
+            return scaled
+    elif type(value) is int:
         return value * 1_000_000
-    # With at most 15 digits, only one decimal gives this float, so these are the digits that were sent.
-    if type(value) is float and -1e9 < value < 1e9 and (scaled := round(value * 1e6)) / 1e6 == value:
-        return scaled
     fraction = Fraction(values.number(value)) * 1_000_000
     return fraction.numerator if fraction.denominator == 1 else fraction
 

@@ -134,6 +134,7 @@ class _ChainBuilder:
             ),
             schema=document,
             shape=shape,
+            is_valid=document.root.valid,
             is_quiet=quiet_test(shape),
             locate=lambda pointer: str(locate(pointer)),
             risk=with_columns(folder.risks.get(level, folder.risks["medium"]), node),

@@ -151,6 +151,10 @@ class Schema:
         return tuple(parts)
 
     @cached_property
+    def all_required(self) -> frozenset[str]:
+        return frozenset(key for part in self.parts for key in part.raw.get("required", ()))
+
+    @cached_property
     def unions(self) -> list[list["Schema"]]:
         return [self.listed(keyword) for keyword in ("anyOf", "oneOf") if keyword in self.raw]
 

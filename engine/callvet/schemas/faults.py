@@ -13,6 +13,7 @@ from callvet.data.limits import LimitError
 from callvet.data.paths import Path, members
 from callvet.schemas.document import Schema
 
+_CONTAINERS = (dict, list)
 _OTHER_KEYWORDS = ("not", "contains", "propertyNames", "unevaluatedProperties", "unevaluatedItems")
 
 
@@ -74,7 +75,7 @@ class Faults:
             for key in part.required(value):
                 if key not in value:
                     yield Fault((*path, key), "required", None, part)
-        for step, member, child in part.refused(value):
+        for step, member, child in part.refused(value) if isinstance(value, _CONTAINERS) else ():
             yield from self.find(child, member, (*path, step))
         for branches in part.unions:
             if not any(branch.valid(value) for branch in branches):

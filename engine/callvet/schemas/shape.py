@@ -48,7 +48,7 @@ class Shape:
 
     @cached_property
     def required(self) -> frozenset[str]:
-        names = {name for part in self.parts for name in part.raw.get("required", ())}
+        names = {name for part in self.parts for name in part.all_required}
         for branches in self._branches("object"):
             names |= frozenset.intersection(*(branch.required for branch in branches))
         return frozenset(names)

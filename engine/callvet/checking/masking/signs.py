@@ -35,6 +35,7 @@ WORD = re.compile(r"[\w-]+")
 _ESCAPE = re.compile(r"(?<!\\)\\++u([0-9a-fA-F]{4})")
 _LIKE_A_NAME = re.compile(r"(?!(?:\D*\d){4})[$@]?[^\W\d][\w .-]{0,63}")
 _HOST_VALUES = 5000
+_CONTAINERS = (dict, list)
 
 
 @lru_cache(maxsize=4096)
@@ -111,16 +112,18 @@ def host_secrets(sources: Iterable[Any]) -> Iterator[str]:
 
 def shows_no_sign(value: Any) -> bool:
     """A quick look at JSON data, for a tool with no secrets of its own. If it says so, there is nothing to mask."""
-    pending, texts = [value], []
+    pending: list[Any] = [[value]]
+    texts = []
     keys: set[str] = set()
-    for member in pending:
-        if type(member) is str:
-            texts.append(member)
-        elif type(member) is dict:
-            keys.update(member)
-            pending += member.values()
-        elif type(member) is list:
-            pending += member
+    for container in pending:
+        if type(container) is dict:
+            keys.update(container)
+            container = container.values()
+        for member in container:
+            if type(member) is str:
+                texts.append(member)
+            elif type(member) in _CONTAINERS:
+                pending.append(member)
     text = "\n".join((*keys, *texts))
     if "{" in text or "[" in text or "`" in text or any(secret_starts(text)):
         return False

@@ -116,7 +116,8 @@ with open(sys.argv[1] + "/lists/small.yaml", "a") as file:
 revision = engine.status.revision
 assert engine.reload() and engine.status.revision != revision
 reloaded = time.perf_counter()
-print(loaded - start, reloaded - loaded, re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+peak = re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]
+print(loaded - start, reloaded - loaded, peak)
 """
 
 

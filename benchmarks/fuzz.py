@@ -116,7 +116,8 @@ TARGETS = {
         [
             "sum(l.n * n for l in lines if has(l.s)) <= round(x / 3 % 2, 2) < max(1, abs(-n))",
             "all(a == b for a, [b] in zip(sorted(unique([s])), [[get(args, 's', null)]])) or s in context.k",
-            "datetime(day) - now > hours(1) if matches(lower(s), '[a-z]+') else date(day) + days(count(args.any)) != today",
+            "datetime(day) - now > hours(1) if matches(lower(s), '[a-z]+') "
+            "else date(day) + days(count(args.any)) != today",
         ],
     ),
     "loader": (folder, [f"{name}\n{content.decode()}" for name, content in DEMO.items()]),

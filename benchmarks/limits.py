@@ -52,7 +52,7 @@ def main(folder: Path) -> None:
     for name, grow in GROWING.items():
         small, large = (min(timed(engine.check, "t", grow(n))[0] for _ in range(3)) for n in (900, 9000))
         assert engine.check("t", grow(9000)).ok, name
-        print(f"ten times the {name:<28}{large / small:5.1f}x the time ({large:.3f} s)")
+        print(f"ten times: {name:<31}{large / small:5.1f}x the time ({large:.3f} s)")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Input past each limit, with what it must be answered. The tests check the answers; benchmarks/limits.py times them."""
+"""Input past each limit, with its answer. The tests check the answers; benchmarks/limits.py times them."""
 
 import json
 from decimal import Decimal

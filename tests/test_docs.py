@@ -37,7 +37,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
             output = done.stdout + done.stderr
         elif language == "yaml" and code.startswith(("tools:", "settings:")):
             write(tmp_path, {"example.yaml": code})
-            assert (done := callvet("test", "example.yaml")).returncode == 0, done.stdout + done.stderr
+            done = callvet("test", "example.yaml")
+            assert done.returncode == 0, done.stdout + done.stderr
         elif language == "text" and before is not None:
             assert code in before
 

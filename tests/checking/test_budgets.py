@@ -40,6 +40,13 @@ def test_only_an_ok_verdict_spends_and_then_all_or_nothing(load, state):
     assert [problem.rule for problem in pay(engine, 0.1, "b").problems] == ["count"]
 
 
+def test_a_verdict_that_cannot_be_put_into_words_rejects_and_spends_nothing(load, monkeypatch):
+    engine = load(tool(PAY, DAILY))
+    monkeypatch.setattr("callvet.checking.verdicts._Writer.correction", lambda *_: 1 / 0)
+    assert outcome(pay(engine, "0.3")) == "rule_error"
+    assert pay(engine, 0.3).ok
+
+
 def test_release_gives_back_once(load, state):
     engine = load(tool(PAY, DAILY), state=state)
     pay(engine, 0.2)

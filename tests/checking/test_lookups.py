@@ -103,5 +103,5 @@ def test_acheck_leaves_the_loop_free_however_many_lookups_wait(load):
 
 
 def test_check_says_that_an_async_lookup_needs_acheck(load):
-    with pytest.raises(TypeError, match="'find' is async: use `await engine.acheck"):
+    with pytest.raises(TypeError, match=r"'find' is async: use `await engine\.acheck"):
         load(RULES, plugins=[make(ORDERS.get, is_async=True)]).check("t", {"id": "W1"})

@@ -139,9 +139,11 @@ def test_examples_that_fail_and_rules_that_none_triggers(tmp_path):
               - {id: idle, require: id != 'never'}
             examples:
               - {arguments: {id: a}, context: {user: u}, lookups: {find: {owner: u}}, expect: pass}
-              - {arguments: {id: b}, context: {user: u}, lookups: {find: {owner: u}, find('b'): {owner: v}}, expect: reject, rule: mine}
+              - {arguments: {id: b}, context: {user: u}, lookups: {find: {owner: u}, find('b'): {owner: v}},
+                 expect: reject, rule: mine}
               - {arguments: {id: a}, context: {user: v}, lookups: {find: {owner: u}}, expect: pass}
-              - {arguments: {id: 1}, context: {user: u}, lookups: {find: {owner: u}}, expect: corrected, result: {id: 1}}
+              - {arguments: {id: 1}, context: {user: u}, lookups: {find: {owner: u}},
+                 expect: corrected, result: {id: 1}}
               - {arguments: {id: []}, expect: reject, rule: idle}
               - {arguments: {id: a}, lookups: {find: {owner: u}}, expect: reject}
     """
@@ -151,10 +153,10 @@ def test_examples_that_fail_and_rules_that_none_triggers(tmp_path):
     )
     done = callvet("test", "r.yaml", "--plugin", "mine.py", cwd=tmp_path)
     assert [line for line in done.stdout.splitlines() if not line.startswith("  - ")] == [
-        "r.yaml:10: t: expected pass, got reject",
-        'r.yaml:11: t: expected the result {"id": 1}, got {"id": "1"}',
-        "r.yaml:12: t: expected the rule idle to fire; these did: schema",
-        "r.yaml:13: t: a rule or lookup failed instead of judging; give the example its context and lookups",
+        "r.yaml:11: t: expected pass, got reject",
+        'r.yaml:12: t: expected the result {"id": 1}, got {"id": "1"}',
+        "r.yaml:14: t: expected the rule idle to fire; these did: schema",
+        "r.yaml:15: t: a rule or lookup failed instead of judging; give the example its context and lookups",
         "No example triggers these rules:",
         "  r.yaml:6: idle",
         "No mistakes in the files (tools: 1, rules: 2, lists: 0). Examples: 2 passed, 4 failed.",

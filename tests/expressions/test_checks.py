@@ -5,7 +5,8 @@ from tests.support import obj, table, tool
 
 PARAMETERS = obj(
     "n", "s", "lines", "currency",
-    n="number", s="string", currency={"enum": ["CNY", "USD"]}, lines={"type": "array", "items": obj("qty", qty="integer", off="number")},
+    n="number", s="string", currency={"enum": ["CNY", "USD"]},
+    lines={"type": "array", "items": obj("qty", qty="integer", off="number")},
     tip="number", rush="boolean", contact=obj("phone", phone="string"),
 )  # fmt: skip
 CONTEXT = {"properties": {"user_id": {"type": "string"}}}
@@ -52,8 +53,11 @@ def load_rule(load, rule):
         "text against a date": ("s > today", "date(x)"),
         "not a condition": ("n + 1", "true or false"),
         "truthiness": ("s and true", "true or false"),
-        "enum": ("currency == 'RMB'", "never allows"),
+        "enum": ("currency == 'RMB'", "can never be there"),
         "enum in a list": ("currency not in ['CNY', 'usd']", 'did you mean "USD"'),
+        "capitals after lower": ("lower(s) == 'USD'", 'did you mean "usd"'),
+        "missing comma": ("s in ['a' 'b']", "put a comma"),
+        "key by in": ("'tpi' not in args", 'no argument "tpi"'),
         "optional, ordered": ("tip < 5", "has(tip)"),
         "optional, computed": ("n + tip == 5", "has(tip)"),
         "optional, as a condition": ("not rush", "has(rush)"),

@@ -9,7 +9,15 @@ import pytest
 from callvet import Engine, LoadError
 from tests.support import obj, outcome, table, tool, write
 
-RULES = "# 规则\ntools:\n  t:\n    parameters: {properties: {x: {type: string}}}\n    rules:\n      - field: x\n        one_of: cities\n"
+RULES = """\
+# 规则
+tools:
+  t:
+    parameters: {properties: {x: {type: string}}}
+    rules:
+      - field: x
+        one_of: cities
+"""
 SAVES = {
     "plain": lambda text: text.encode(),
     "BOM": lambda text: text.encode("utf-8-sig"),
@@ -59,6 +67,10 @@ def test_editors_leftovers_are_passed_over(load, folder):
     "text, entries",
     {
         "as typed": ("- NO\n- 010\n- 1.10\n- null\n- 12:30\n- 2026-13-01\n- https://a.example/x#y", None),
+        "signs in names": (
+            "- C#\n- C# Developer\n- 3#楼\n- 【自营】旗舰店\n- 华为（深圳）\n- 1,000 Islands",
+            None,
+        ),
         "quoted": (
             '- "Shop #12"\n- "上海：浦东"\n- 北京  # 首都\n-\n- A, Inc.',
             ["Shop #12", "上海：浦东", "北京", "A, Inc."],

@@ -85,6 +85,13 @@ def assert_one(diagnostics, place, words):
             "only applies to a string",
         ),
         "schema key": ("{field: tags.*, schema: {required: [kk]}}", 45, 'no key "kk"'),
+        "schema key in a condition": ("{schema: {if: {required: [citty]}, then: {}}}", 35, '"city"'),
+        "schema key in a branch": ("{schema: {allOf: [{not: {required: [citty]}}]}}", 45, '"city"'),
+        "schema key that depends": ("{schema: {dependentRequired: {n: [citty]}}}", 43, '"city"'),
+        "two fields": ("{field: [city, n], one_of: [a]}", 17, "a rule for each"),
+        "a date for a list": ("{field: city, date: {except: 2026-10-01}}", 38, "write [2026-10-01]"),
+        "which end": ("{field: city, date: 30 days ahead}", 29, "{latest: 30 days ahead}"),
+        "which bound": ("{field: n, amount: 5}", 28, "{max: 5}, {min: 5}"),
         "hole": ("{require: n > 0, message: 'Bad {citty}'}", 35, 'did you mean "city"'),
         "lone brace": ("{require: n > 0, message: 'Bad {city'}", 35, "without its partner"),
         "budget without id": ("{budget: {max: 5, per: day}}", 9, "needs an id"),
@@ -140,6 +147,28 @@ def test_rules(folder, rule, column, words):
             16,
             "at a.yaml:15",
         ),
+        "description with a hash": ("    description: Get order #123", 14, "starts a comment"),
+        "argument's description": (
+            "  u:\n    parameters:\n      description: Get order #123",
+            16,
+            "starts a comment",
+        ),
+        "key that a schema tests for": (
+            "  u: {parameters: {properties: {city: {}}, if: {properties: {citty: {const: a}}}, then: {}}}",
+            14,
+            'did you mean "city"',
+        ),
+        "value that a schema rule tests for": (
+            "  u:\n    parameters: {properties: {c: {enum: [high]}}}\n"
+            "    rules: [{schema: {if: {properties: {c: {const: hihg}}}, then: {}}}]",
+            16,
+            'did you mean "high"',
+        ),
+        "value that one_of lacks": (
+            "    rules:\n      - {when: city == 'pairs', require: n > 0}\n      - {field: city, one_of: [paris]}",
+            15,
+            'did you mean "paris"',
+        ),
         "example": ("    examples: [{arguments: {}, expect: rejected}]", 14, 'did you mean "reject"'),
         "tab": ("\trisk: low", 14, "tab"),
         "full-width colon": ("    risk：low\n    confirm: true", 14, "write  risk: low"),
@@ -190,6 +219,13 @@ def test_rule_files(folder, text, line, words):
         "aliases without brackets": ("- 上海: 魔都, 沪", 1, "one alias"),
         "full-width brackets": ("- 上海: 【魔都】", 1, "plain brackets"),
         "several on a line": ("- 北京、上海", 1, "would be one"),
+        "plain comma": ("- 北京, 上海", 1, "would be one"),
+        "comma at the end": ("- a\n- Paris,", 2, "would be one"),
+        "no colon": ("- 上海 [魔都, 沪]", 1, "write  - 上海: [魔都, 沪]"),
+        "no colon, full-width": ("- 上海【魔都】", 1, "write  - 上海: [魔都]"),
+        "note with no space": ("- 北京# 首都", 1, "write  - 北京  # 首都"),
+        "note after a full-width space": ("- 北京\u3000# 首都", 1, "write  - 北京  # 首都"),
+        "full-width note": ("- Paris ＃首都", 1, "write  - Paris  # 首都"),
         "indented entry": ("- 北京\n  - 上海", 1, "joins"),
         "indented under aliases": ("- 上海: [沪]\n  北京: [京]", 2, "no dash"),
         "hash in a name": ("- Shop #12", 1, '"Shop #12"'),
@@ -225,6 +261,24 @@ def test_lists(folder, text, line, words):
         "full-width digits": ({"v.yaml": "values:\n  top: １００"}, "v.yaml:2:8", "not a number"),
         "letter O": ({"v.yaml": "values: {caps: {a: 1, b: 7OO}}"}, "v.yaml:1:26", "not a number"),
         "full-width colon": ({"v.yaml": "values:\n  top：100"}, "v.yaml:2:3", "full-width"),
+        "several in one value": ({"v.yaml": "values: {out: [张三，李四]}"}, "v.yaml:1:16", "would be one"),
+        "joined values": ({"v.yaml": "values:\n  out:\n  - a\n    - b"}, "v.yaml:3:5", "joins"),
+        "full-width brackets": ({"v.yaml": "values:\n  out: 【张三，李四】"}, "v.yaml:2:8", "[张三, 李四]"),
+        "text where a rule needs a number": (
+            {
+                "v.yaml": "values:\n  top: 5w",
+                "b.yaml": "shared: [{tools: t, rules: [require: n < values.top]}]",
+            },
+            "v.yaml:2:8",
+            "the rule at b.yaml:1",
+        ),
+        "risk level": (
+            {"b.yaml": "settings: {risk_levels: {hihg: {confirm: true}}}"},
+            "b.yaml:1:26",
+            '"high"',
+        ),
+        "several in a text list": ({"lists/x.txt": "a\n张三，李四"}, "lists/x.txt:2:1", "its own line"),
+        "note in a text list": ({"lists/x.txt": "张三 # 骗子"}, "lists/x.txt:1:1", "its own line"),
         "value twice": ({"v.yaml": "values: {cap: 6}"}, "v.yaml:1:10", "at a.yaml:2"),
         "tool twice": ({"b.yaml": "tools: {t: {}}"}, "b.yaml:1:9", "at a.yaml:4"),
         "setting twice": ({"b.yaml": "settings: {timezone: UTC}"}, "b.yaml:1:12", "at a.yaml:1"),
@@ -272,7 +326,8 @@ def test_folders(folder, files, place, words):
 
 
 def test_all_are_reported_at_once_in_order(folder):
-    rules = "    risk: hihg\n    rules:\n      - {field: citty, one_of: cities}\n      - {when: m > 1, require: n > 'a'}\n"
+    rules = "    risk: hihg\n    rules:\n      - {field: citty, one_of: cities}\n"
+    rules += "      - {when: m > 1, require: n > 'a'}\n"
     found = mistakes(
         folder, {"a.yaml": HEAD + rules, "b.yaml": "values: [", "lists/x.yaml": "- a #1\n- b：c"}
     )

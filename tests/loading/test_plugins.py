@@ -90,7 +90,8 @@ def test_options_arrive_as_annotated(load):
         return lambda value, call: seen.append((value, call.tool, call.arguments, call.context, call.now))
 
     options = "{a: 0.1, b: [1.10, NO], c: 2026-01-02, d: cities, in: x, f: {k: 1}}"
-    rules = f"tools: {{t: {{parameters: {{properties: {{x: {{type: string}}}}}}, rules: [{{field: x, mine: {options}}}]}}}}"
+    rules = "tools:\n t:\n  parameters: {properties: {x: {type: string}}}\n"
+    rules += f"  rules: [{{field: x, mine: {options}}}]"
     load(rules, {"lists/cities.txt": "a"}, plugins=[mine]).check("t", {"x": "v"}, context={"k": 1}, now=NOW)
     assert seen == [
         ("x", {"string"}, Decimal("0.1"), ["1.10", "NO"], date(2026, 1, 2), ["a"], "x", {"k": 1.0}, None),

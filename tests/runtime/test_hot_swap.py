@@ -156,6 +156,21 @@ def test_a_writer_that_stalls_is_waited_for(load, folder, name):
     assert list(engine.rules.lists[name.split("/")[-1][:-4]].names) == ["b", "c"]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows that a file is open")
+@pytest.mark.parametrize("replaced", ["", "lists"])
+def test_a_writer_that_stalled_before_its_folder_was_watched(load, folder, tmp_path, replaced):
+    engine = load(RULES, {"lists/cities.txt": "a"}, watch=True)
+    write(tmp_path / "next", version("a"))
+    with open(tmp_path / "next/lists/cities.txt", "w") as file:
+        print("b", file=file, flush=True)
+        (folder / replaced).rename(tmp_path / "before")
+        (tmp_path / "next" / replaced).rename(folder / replaced)
+        time.sleep(LONG_ENOUGH)
+        assert allows(engine, "a")
+        print("c", file=file)
+    eventually(lambda: allows(engine, "c"))
+
+
 def test_a_refused_edit_is_said_once_and_clears(load, folder, caplog):
     statuses = []
 

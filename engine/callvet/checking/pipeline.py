@@ -42,9 +42,13 @@ def judge(run: Run, tool: Any, arguments: Any, truncated: bool) -> list[budgets.
     except LimitError as error:
         run.abandon(Finding((), past_limit(error), name="limits"))
     except Exception as error:
-        log_failure("a check", error, run.sent)
-        run.abandon(Finding((), Fail(Phrase("rule_error"), code="rule_error"), name="engine"))
+        _give_up(run, error)
     return []
+
+
+def _give_up(run: Run, error: Exception) -> None:
+    log_failure("a check", error, run.sent)
+    run.abandon(Finding((), Fail(Phrase("rule_error"), code="rule_error"), name="engine"))
 
 
 def _open(run: Run, tool: Any, truncated: bool) -> Chain | None:
@@ -106,9 +110,16 @@ def conclude(
         token = _token(run)
         if token is not None and token == approved and not run.rejected:
             run.findings[:] = [finding for finding in run.findings if finding.severity != "confirm"]
-    verdict = verdicts.build(run, token)
+    try:
+        verdict = verdicts.build(run, token)
+    except Exception as error:
+        run.findings.clear()
+        _give_up(run, error)
+        verdict = verdicts.build(run, None)
     if spent and store:
         verdict._refunds = [partial(_refund, store, spent)]
+        if not verdict.ok:
+            verdict.release()
     return verdict
 
 

@@ -78,7 +78,7 @@ def _key(node: ast.AST, parent: Type, name: str, tool: str) -> None:
         raise ExpressionError(what, owner=owner, name=quote(name), hint=meant(name, parent.shape.names))
 
 
-def comparison(node: ast.AST, relation: str, left: Type, right: Type) -> None:
+def comparison(node: ast.AST, relation: str, left: Type, right: Type, environment: Environment) -> None:
     if relation in ("eq", "ne"):
         if (
             left.kinds
@@ -87,8 +87,8 @@ def comparison(node: ast.AST, relation: str, left: Type, right: Type) -> None:
             and "entries" not in left.kinds | right.kinds
         ):
             raise mismatch(node, left.kinds, right.kinds)
-        _among_options(node, left, [right.constant])
-        _among_options(node, right, [left.constant])
+        _among_options(node, left, [right.constant], environment)
+        _among_options(node, right, [left.constant], environment)
     elif relation in ("in", "notin"):
         items = {"text"} if "text" in right.kinds else set()
         items |= {"text", "number", "date"} if right.kinds & {"mapping", "entries"} else set()
@@ -96,17 +96,20 @@ def comparison(node: ast.AST, relation: str, left: Type, right: Type) -> None:
         if not items or (left.kinds and not left.kinds & items):
             raise mismatch(node, left.kinds, frozenset(items) or right.kinds)
         if isinstance(right.constant, list) and not right.origin:
-            _among_options(node, left, right.constant)
+            _among_options(node, left, right.constant, environment)
         if right.kinds == {"list"}:
-            _among_options(node, right.looped(), [left.constant])
+            _among_options(node, right.looped(), [left.constant], environment)
     elif not left.kinds & right.kinds & ORDERED:
         raise mismatch(node, left.kinds, right.kinds)
 
 
-def _among_options(node: ast.AST, operand: Type, constants: list[Any]) -> None:
-    options = operand.shape and operand.shape.options
-    for constant in constants if options else ():
+def _among_options(node: ast.AST, operand: Type, constants: list[Any], environment: Environment) -> None:
+    """A comparison with a value that can never be there would switch its rule off."""
+    for constant in constants:
         value = float(constant) if isinstance(constant, Decimal) else constant
+        options = operand.shape and operand.shape.options
+        if isinstance(value, str):
+            options = [value.lower()] if operand.lowered else environment.choices.get(operand.origin, options)
         if (
             options
             and value is not MISSING

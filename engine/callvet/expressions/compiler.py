@@ -250,12 +250,14 @@ class Compiler:
         return Code(text, BOOLEAN)
 
     def _relation(self, node: ast.expr, name: str, nodes: list[ast.expr], left: Code, right: Code) -> str:
-        checks.comparison(node, name, left.type, right.type)
+        checks.comparison(node, name, left.type, right.type, self.environment)
         mixed = (
             left.type.mixed or right.type.mixed or (right.type.kinds == LIST and right.type.looped().mixed)
         )
         if name in ("in", "notin"):
             self._need(nodes[1], right.type)
+            if right.type.shape and right.type.kinds == MAPPING and isinstance(left.type.constant, str):
+                checks.member(nodes[1], right.type, left.type, self.environment.tool)
             return f"({'not ' * (name == 'notin')}contains(s, {left.text}, {right.text}, {mixed}))"
         first, second = self._scaled(left), self._scaled(right)
         if name in ("eq", "ne"):

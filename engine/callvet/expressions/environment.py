@@ -55,6 +55,7 @@ class Environment:
     lookup: Callable[[str], Lookup[..., Any] | None]
     lookup_names: list[str]
     has_timezone: bool
+    choices: Mapping[Origin, list[str]] = field(default_factory=dict)  # all that an inline `one_of` allows
     lets: Mapping[str, Let] = field(default_factory=dict)
     item: Type | None = None
     validated: bool = False  # whether the expression only ever sees arguments that passed the schema

@@ -176,7 +176,7 @@ def _get(scope: Scope, container: Any, key: Any, default: Any = None) -> Any:
     return default if found is MISSING or found is None else found
 
 
-@_function(_TEXT, gives=TEXT)
+@_function(_TEXT, gives=Type(_TEXT, lowered=True))
 def _lower(scope: Scope, value: Any) -> str:
     return text(scope, value).lower()
 

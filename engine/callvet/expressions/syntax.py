@@ -44,6 +44,8 @@ def parse(source: str) -> ast.expr:
     bare = _QUOTED.sub("''", source)
     if "#" in bare:
         raise ExpressionError("expression_syntax")
+    if re.search(r"''\s+''", bare):  # Python would join the two
+        raise ExpressionError("expression_comma")
     line = " ".join(_QUOTED.sub(_keep_backslashes, source).split("\n")).strip()
     try:
         tree = ast.parse(line, mode="eval").body

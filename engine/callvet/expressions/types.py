@@ -26,6 +26,7 @@ class Type:
     origin: tuple[str, ...] = ()  # such as ("args", "contact", "phone")
     optional: bool = False  # an argument that may be null
     certain: bool = False  # neither null nor missing
+    lowered: bool = False  # text in lower case
 
     @property
     def is_argument(self) -> bool:

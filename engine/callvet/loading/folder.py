@@ -1,5 +1,6 @@
 """What the files of a folder define between them: settings, values, lists and tool definitions."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import tzinfo
@@ -10,18 +11,20 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from callvet.checking.chain import Risk
 from callvet.data.diagnostics import Place
-from callvet.data.quoting import quote
+from callvet.data.quoting import clip, quote
 from callvet.expressions.checks import meant
 from callvet.loading import files, lists
-from callvet.loading.mistakes import Abandon, Mistakes
+from callvet.loading.mistakes import Abandon, Mistake, Mistakes
 from callvet.loading.nodes import Node
 from callvet.loading.options import VALUE
 from callvet.loading.registry import Registry
 from callvet.loading.schema_checks import compile_written
 from callvet.loading.sources import Imported, Source
 from callvet.reading.entries import Entries
+from callvet.reading.text import misspelt
 from callvet.schemas.patterns import PatternError, whole_matcher
 from callvet.schemas.shape import Shape, shape_of
+from callvet.wording import Phrase
 
 RISK_COLUMNS = ("correct", "unknown_arguments", "confirm")
 _RISKS = {
@@ -65,9 +68,9 @@ class Folder:
         self.timezone = self._timezone()
         self.context = self._context()
         self.values = {name: named.node.value for name, named in self._values.items()}
-        self.risks = dict(self._risks())
         self.lists = self._lists(staff_lists)
         self.tools = self._merged("tools")
+        self.risks = dict(self._risks())
         self.shared = [group for file in rule_files for group in file.each("shared")]
         self.imported: dict[str, Imported] = {}
         for tool in imported:
@@ -98,10 +101,20 @@ class Folder:
             return lists.from_node(node, self.mistakes).entries(public=True)
         name = node.text.removeprefix("lists.")
         if name not in self.lists:
-            raise self.mistakes.add(
-                node.place, "unknown_list", name=quote(name), hint=meant(name, self.lists)
-            )
+            hint = Phrase("or_inline", hint=meant(name, self.lists), value=clip(node.text))
+            raise self.mistakes.add(node.place, "unknown_list", name=quote(name), hint=hint)
         return self.lists[name]
+
+    def traced(self, mistake: Mistake) -> Mistake:
+        """An expression that got text from another file's `values` is that file's mistake: staff look there."""
+        if mistake.phrase.key in ("expression_kind", "expression_mismatch"):
+            for name in re.findall(r"\bvalues((?:\.\w+)+)", str(mistake.phrase.parameters["part"])):
+                first, *rest = name[1:].split(".")
+                node = self._values[first].node.trail(tuple(rest))[-1] if first in self._values else None
+                if node and isinstance(node.value, str) and node.place.file != mistake.place.file:
+                    phrase = Phrase("value_as_text", typed=quote(node.value), other=mistake.place)
+                    return Mistake(node.place, phrase)
+        return mistake
 
     def _merged(self, section: str) -> dict[str, Named]:
         merged: dict[str, Named] = {}
@@ -143,7 +156,14 @@ class Folder:
     def _risks(self) -> Iterator[tuple[str, Risk]]:
         yield from _RISKS.items()
         node = self._node("risk_levels")
-        for name, level in node.children.items() if node and isinstance(node.children, dict) else ():
+        if not (node and isinstance(node.children, dict)):
+            return
+        used = [*_RISKS, *(tool.node.take("risk") for tool in self.tools.values())]
+        for name, level in node.children.items():
+            if name not in used and any(misspelt(name, known) for known in _RISKS):
+                self.mistakes.add(
+                    node.key_place(name), "risk_unused", name=quote(name), hint=meant(name, _RISKS)
+                )
             yield name, with_columns(_RISKS.get(name, _RISKS["medium"]), level)
 
     def _lists(self, sources: list[Source]) -> dict[str, Entries]:

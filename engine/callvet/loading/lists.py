@@ -11,7 +11,7 @@ from callvet.loading.nodes import Node
 from callvet.reading.entries import Entries
 from callvet.reading.text import fold, visible
 
-_YAML_IN_TEXT = re.compile(r"^- |[:：]\s*[\[【]|\t")
+_YAML_IN_TEXT = re.compile(rf"^- |[:：]\s*[\[【]|\t|\s[#＃]\s+\D|{typing_slips.SEVERAL.pattern}")
 
 
 @dataclass

@@ -66,7 +66,7 @@ class Loader:
         folder = Folder(nodes, staff_lists, tools, self.registry, self._passed, found)
         chains = compile_chains(folder, every_import=self.root is None)
         examples = tuple(read_examples(folder))
-        mistakes += [mistake for mistake in found if not (incomplete and mistake.phrase.key in _ECHOES)]
+        mistakes += [folder.traced(each) for each in found if not (incomplete and each.phrase.key in _ECHOES)]
         mistakes += [
             mistake for source in (*staff_lists, *rule_files, *imports) for mistake in source.mistakes
         ]

@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from callvet.data.plugins import RuleKind
+from callvet.data.quoting import clip
 from callvet.loading.mistakes import Abandon, Mistakes
 from callvet.loading.nodes import Node
 from callvet.loading.structure import Structure
@@ -75,7 +76,7 @@ class Options:
         """The factory's keyword arguments, and the node behind each option."""
         if node.value is False and bool not in [hint for _, hint in self._options.values()][:1]:
             raise mistakes.add(node.place, "kind_false", name=self.kind.name)
-        given = {name: resolve(child) for name, child in self._spelled_out(node).items()}
+        given = {name: resolve(child) for name, child in self._spelled_out(node, mistakes).items()}
         given = {
             name: _as_typed(child, self._options.get(name, ("", Any))[1]) for name, child in given.items()
         }
@@ -88,12 +89,18 @@ class Options:
             arguments[parameter] = _convert(child, hint, entries, mistakes)
         return arguments, given
 
-    def _spelled_out(self, node: Node) -> dict[str, Node]:
+    def _spelled_out(self, node: Node, mistakes: Mistakes) -> dict[str, Node]:
         """`multiple_of: 5` gives the first option, and `phone: true` gives none."""
         if isinstance(node.children, dict):
             return node.children
         first, (_, hint) = next(iter(self._options.items()), ("value", ("", Any)))
-        return {} if node.value is True and hint is not bool else {first: node}
+        if node.value is True and hint is not bool:
+            return {}
+        alike = [name for name, (_, other) in self._options.items() if other is hint and hint in _SCALARS]
+        if len(alike) > 1 and first not in self._structure.schema["required"]:
+            forms = [f"{{{name}: {clip(node.text or '…')}}}" for name in alike]
+            raise mistakes.add(node.place, "option_unnamed", name=self.kind.name, forms=forms)
+        return {first: node}
 
 
 def _without_none(hint: Any) -> Any:

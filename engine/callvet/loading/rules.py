@@ -172,7 +172,7 @@ class RuleBuilder:
         texts = node.children if isinstance(node.children, dict) else {"en": node}
         templates = {}
         for language, text in texts.items():
-            typing_slips.check_message(text, self._mistakes)
+            self._mistakes.extend(typing_slips.text_mistakes(text))
             templates[language] = template(text.value, compiler)
         return templates[in_language({language: language for language in texts}, self._folder.language)]
 

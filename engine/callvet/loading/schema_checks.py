@@ -17,6 +17,7 @@ from callvet.loading import typing_slips
 from callvet.loading.mistakes import Abandon, Mistake, Mistakes
 from callvet.loading.nodes import Node
 from callvet.reading.plain import json_type
+from callvet.reading.text import misspelt
 from callvet.schemas.document import Document, SchemaError
 from callvet.schemas.keywords import ASSERTIONS, KEYWORDS, subschemas
 from callvet.schemas.shape import Shape
@@ -24,6 +25,9 @@ from callvet.wording import Phrase
 
 _SPEAKS_OF = {keyword: kind for keyword, kind in ASSERTIONS.items() if kind}
 _SPEAKS_OF |= {"items": "array", "prefixItems": "array", "properties": "object", "required": "object"}
+_BY_KEY = ("properties", "dependentRequired", "dependentSchemas")
+_TESTS = frozenset({"if", "not"})
+_IN_PLACE = _TESTS | {"then", "else", "allOf", "anyOf", "oneOf", "dependentSchemas"}
 _DRAFTS = {
     "draft-04": jsonschema_rs.Draft4,
     "draft-06": jsonschema_rs.Draft6,
@@ -68,12 +72,14 @@ def _slips(root: Node, refines: Shape | None) -> Iterator[Mistake]:
         (d for name, d in _DRAFTS.items() if name in str(root.take("$schema"))), jsonschema_rs.Draft202012
     )
     formats = jsonschema_rs.known_formats(draft)
-    schemas = list(subschemas(root.value))
+    nodes = {pointer: root.trail(pointer)[-1] for pointer, _ in subschemas(root.value)}
     declared = [
-        name for _, raw in schemas if isinstance(raw.get("properties"), dict) for name in raw["properties"]
+        name
+        for pointer, node in nodes.items()
+        if not _TESTS.intersection(pointer)
+        for name, _, _ in node.pairs("properties")
     ]
-    for pointer, raw in schemas:
-        node = root.trail(pointer)[-1]
+    for pointer, node in nodes.items():
         shape = refines and _refined(refines, pointer)
         yield from _misspelt(node, "type", sorted(JSON_TYPES))
         yield from _misspelt(node, "format", formats)
@@ -81,14 +87,42 @@ def _slips(root: Node, refines: Shape | None) -> Iterator[Mistake]:
         yield from _idle(
             node, named if named and named <= JSON_TYPES else shape.types if shape else JSON_TYPES
         )
-        lists_keys = (
-            "properties" in raw and not raw.get("additionalProperties") and "patternProperties" not in raw
-        )
-        if shape and shape.closed:
-            keys = [(name, place) for name, place, _ in node.pairs("properties")]
-            yield from _undeclared([*keys, *((n.text, n.place) for n in node.each("required"))], shape.names)
-        elif lists_keys and not refines:
-            yield from _undeclared([(n.text, n.place) for n in node.each("required")], declared)
+        if description := node.get("description"):
+            yield from typing_slips.text_mistakes(description)
+        if shape:
+            yield from _beyond(node, shape)
+        elif not refines:
+            yield from _strangers(node, pointer, declared)
+
+
+def _keys(node: Node) -> list[tuple[str, Place]]:
+    """The keys of the arguments that a schema speaks of."""
+    keys = [(name, place) for keyword in _BY_KEY for name, place, _ in node.pairs(keyword)]
+    lists = [node.each("required"), *(names.children for _, _, names in node.pairs("dependentRequired"))]
+    return keys + [(n.text, n.place) for names in lists if isinstance(names, list) for n in names if n.text]
+
+
+def _beyond(node: Node, shape: Shape) -> Iterator[Mistake]:
+    """The keys and values in a `schema` rule that the tool's own schema does not have."""
+    if shape.closed:
+        yield from _undeclared([key for key in _keys(node) if not shape.covers(key[0])], shape.names)
+    for option in (*node.each("enum"), *node.each("const")) if shape.options else ():
+        if json_type(option.value) in shape.types and not shape.accepts(option.value):
+            hint = meant(str(option.value), map(str, shape.options or ()))
+            yield Mistake(option.place, Phrase("enum_foreign", value=quote(option.value), hint=hint))
+
+
+def _strangers(node: Node, pointer: Path, declared: list[str]) -> Iterator[Mistake]:
+    """The keys that a tool's schema requires or tests for, and nowhere declares."""
+    raw, keys = node.value, _keys(node)
+    lists_keys = (
+        "properties" in raw and not raw.get("additionalProperties") and "patternProperties" not in raw
+    )
+    if _IN_PLACE.intersection(pointer):  # these may bring keys of their own, so only a near miss is a slip
+        keys = [key for key in keys if any(misspelt(key[0], name) for name in declared)]
+    elif not lists_keys:
+        return
+    yield from _undeclared(keys, declared)
 
 
 def _misspelt(node: Node, keyword: str, known: list[str]) -> Iterator[Mistake]:
@@ -111,15 +145,15 @@ def _idle(node: Node, types: Collection[str | None]) -> Iterator[Mistake]:
                 place, Phrase("keyword_type", name=keyword, kind=Phrase(f"type_{_SPEAKS_OF[keyword]}"))
             )
     for option in node.each("enum"):
-        if slip := option.bare and typing_slips.entry_slip(option, is_alias=False):
-            yield Mistake(option.place, slip)
+        if slips := typing_slips.entry_mistakes(option):
+            yield from slips
         elif option.value is not None and json_type(option.value) not in types:
             yield Mistake(option.place, Phrase("enum_type", value=quote(option.value)))
 
 
-def _undeclared(keys: list[tuple[str | None, Place]], known: Collection[str]) -> Iterator[Mistake]:
+def _undeclared(keys: list[tuple[str, Place]], known: Collection[str]) -> Iterator[Mistake]:
     for name, place in keys:
-        if name is not None and name not in known:
+        if name not in known:
             hint = meant(name, known)
             yield Mistake(place, Phrase("unknown_member", owner="properties", name=quote(name), hint=hint))
 
@@ -131,6 +165,10 @@ def _refined(shape: Shape, pointer: Path) -> Shape | None:
             return shape
         case ("properties", str(name), *rest):
             return _refined(shape.child(name), tuple(rest))
-        case ("items", *rest):
+        case ("items" | "contains", *rest):
             return _refined(shape.item, tuple(rest))
+        case ("if" | "then" | "else" | "not", *rest):
+            return _refined(shape, tuple(rest))
+        case ("allOf" | "anyOf" | "oneOf" | "dependentSchemas", _, *rest):
+            return _refined(shape, tuple(rest))
     return None

@@ -79,6 +79,8 @@ def _wrong_type(node: Node, name: str, wanted: str) -> Phrase:
     hint = f"how_{wanted}"
     if wanted in ("object", "array") and re.search("[：【，]", text):
         hint = "how_half_width"
+    elif wanted == "string" and isinstance(node.children, list):
+        hint = "how_single"
     elif wanted == "object" and re.search(r":\S", text):
         hint = "how_colon"
     elif wanted in ("number", "integer") and text.startswith("values"):

@@ -1,7 +1,7 @@
 """Compiling each tool's schema and rules into its chain."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, time
 from fnmatch import fnmatchcase
@@ -14,11 +14,12 @@ from callvet.data.paths import Path, Pattern
 from callvet.data.quoting import clip, quote
 from callvet.expressions.checks import meant
 from callvet.expressions.compiler import Compiler
-from callvet.expressions.environment import RESERVED, Compiled, Environment, Let
+from callvet.expressions.environment import RESERVED, Compiled, Environment, Let, Origin
 from callvet.expressions.program import once
 from callvet.expressions.types import Type
+from callvet.loading import lists, typing_slips
 from callvet.loading.folder import Folder, with_columns
-from callvet.loading.mistakes import Abandon
+from callvet.loading.mistakes import Abandon, Mistakes
 from callvet.loading.nodes import Node
 from callvet.loading.rules import RuleBuilder, follow, source_of
 from callvet.loading.schema_checks import compile_schema, compile_written
@@ -91,6 +92,17 @@ def _time(folder: Folder, node: Node | None) -> datetime | None:
     return moment if moment.tzinfo else moment.replace(tzinfo=folder.timezone or UTC)
 
 
+def _choices(rules: Iterable[Node]) -> Iterator[tuple[Origin, list[str]]]:
+    """The fields that an inline `one_of` always holds to a few values. A staff list may change at any time."""
+    for rule in rules:
+        options, field = rule.get("one_of"), rule.get("field")
+        always = not rule.get("when") and rule.take("otherwise", "reject") == "reject"
+        entries = options and (options.get("list") or options)
+        if always and field and entries and isinstance(entries.children, list):
+            names = lists.from_node(entries, Mistakes()).places
+            yield ("args", *paths.parse(field.value)), list(names)
+
+
 class _ChainBuilder:
     def __init__(
         self, folder: Folder, name: str, groups: dict[str, list[Node]], budgets: dict[str, Node]
@@ -117,6 +129,8 @@ class _ChainBuilder:
             self._mistakes.add(
                 place, "bad_choice", name="risk", value=quote(level), hint=meant(level, folder.risks)
             )
+        if description := node.get("description"):
+            self._mistakes.extend(typing_slips.text_mistakes(description))
         rules = self._rules(shape)
         sensitive = tuple(pattern for pattern, _, _ in self._paths("sensitive", shape))
         droppable = []
@@ -172,7 +186,7 @@ class _ChainBuilder:
                 yield paths.parse(node.value), follow(self._name, shape, node, self._mistakes)[-1], node.place
 
     def _rules(self, shape: Shape) -> list[Rule]:
-        folder = self._folder
+        folder, blocks = self._folder, (*self._groups[self._name], self._node)
         environment = Environment(
             self._name,
             shape,
@@ -182,11 +196,12 @@ class _ChainBuilder:
             folder.registry.lookup,
             folder.registry.lookup_names(),
             has_timezone=folder.timezone is not None,
+            choices=dict(_choices(node for block in blocks for node in block.each("rules"))),
         )
         rules: list[Rule] = []
         ids: dict[str, Node] = {}
         unnamed: Counter[str] = Counter()
-        for block in (*self._groups[self._name], self._node):
+        for block in blocks:
             for name, place, node in block.pairs("let"):
                 environment = self._with_let(environment, name, place, node)
             for node in block.each("rules"):

@@ -35,6 +35,11 @@ _SYNTAX = [
 _MISTYPED_NUMBER = re.compile(
     r"-?[0-9]{1,3}(?:[, _'][0-9]{3})+(?:\.[0-9]+)?|[0-9]+,[0-9]+|[$¥￥€£] ?[0-9][0-9.,]*|[0-9][0-9.,]* ?[万亿千元块]+"
 )
+# A `#` that YAML takes for text and a clerk for the start of a note. `C#` and `3#楼` are names.
+_NOTE = re.compile(r"\s[#＃]|(?<![0-9０-９])＃|(?<=[^\x00-\x7f])#(?![0-9])|(?<=[a-z])#(?=\s)")
+_NO_COLON = re.compile(r"([^\[【［]+)[\[【［]([^\[【［]+)[\]】］]")
+# Punctuation that was meant to part entries. In `A, Inc.` it was not.
+SEVERAL = re.compile(r"[，、；]|[\u4e00-\u9fff] *[,;]|[,;]$")
 
 
 def explain_syntax(name: str, lines: list[str], error: yaml.MarkedYAMLError, is_list: bool) -> Mistake:
@@ -105,18 +110,23 @@ def cut_by_comment(node: Node) -> bool:
     return bool(node.comment) and (node.comment[1:2] not in ("", " ") or node.comment[1:].strip().isdigit())
 
 
-def check_message(node: Node, mistakes: Mistakes) -> None:
-    if cut_by_comment(node):
-        mistakes.add(node.place, "entry_comment", entry=quote(f"{node.text} {node.comment}", 200))
+def text_mistakes(node: Node) -> list[Mistake]:
+    """For a message, a description or a value."""
+    if not cut_by_comment(node):
+        return []
+    return [Mistake(node.place, Phrase("entry_comment", entry=quote(f"{node.text} {node.comment}", 200)))]
 
 
 def check_value(node: Node, mistakes: Mistakes, among_numbers: bool = False) -> None:
-    """A number under `values` that was typed so that it became text."""
+    """A number or a list under `values` that was typed so that it became one piece of text."""
     if node.children is not None:
         members = list(node.children.values()) if isinstance(node.children, dict) else node.children
         numbers = isinstance(node.children, dict) and any(type(m.value) in (int, float) for m in members)
         for member in members:
+            before = len(mistakes)
             check_value(member, mistakes, numbers)
+            if len(mistakes) == before and isinstance(node.children, list):
+                mistakes.extend(entry_mistakes(member))
     elif node.bare and isinstance(node.value, str):
         text = narrow(node.value)
         wide = text != node.value and text.replace(".", "").isdigit()
@@ -124,11 +134,17 @@ def check_value(node: Node, mistakes: Mistakes, among_numbers: bool = False) -> 
         if wide or garbled or _MISTYPED_NUMBER.fullmatch(text):
             mistakes.add(node.place, "number_as_text", typed=quote(node.value))
             node.broken = True
-        elif re.fullmatch(r"[^:：]+：\s*[0-9０-９.]+.*", node.value):
+        elif re.fullmatch(r"[^:：]+：\s*[0-9０-９.]+.*|[【［].*[】］]", node.value):
             mistakes.add(node.place, "slip_full_width", line=clip(_mended(node.value)))
             node.broken = True
         else:
-            check_message(node, mistakes)
+            mistakes.extend(text_mistakes(node))
+
+
+def entry_mistakes(node: Node) -> list[Mistake]:
+    """For an item of a list in a rule file."""
+    slip = entry_slip(node, is_alias=False) if node.bare and isinstance(node.value, str) else None
+    return [Mistake(node.place, slip)] if slip else []
 
 
 def entry_slip(node: Node, is_alias: bool) -> Phrase | None:
@@ -138,14 +154,20 @@ def entry_slip(node: Node, is_alias: bool) -> Phrase | None:
         return Phrase("entry_joined", entry=quote(text))
     if cut_by_comment(node) or (node.comment and not text):
         return Phrase("entry_comment", entry=quote(f"{text} {node.comment}".strip()))
-    if not text.isascii() or ":" in text or (is_alias and "," in text):
+    if text and not text.isalnum():
+        if note := _NOTE.search(text):
+            line = f"- {text[: note.start()].strip()}  # {text[note.end() :].strip()}"
+            return Phrase("entry_note", entry=quote(text), line=clip(line))
         if re.search(r"：|:\s*[\[【［]|[^\x00-\x7f]:|:[^\x00-\x7f]", text):
             name, aliases = re.split("[:：]", text, maxsplit=1)
             line = f"- {name.strip()}: [{_mended(aliases).strip('[] ')}]"
             return Phrase(
                 "entry_colon" if "：" in text else "entry_tight_colon", entry=quote(text), line=clip(line)
             )
-        if re.search("[,，、；]|^[【［]" if is_alias else "[，、；]", text):
+        if not is_alias and (named := _NO_COLON.fullmatch(text)):
+            line = f"- {named[1].strip()}: [{_mended(named[2])}]"
+            return Phrase("entry_no_colon", entry=quote(text), line=clip(line))
+        if SEVERAL.search(text) or (is_alias and re.search(",|^[【［]", text)):
             return Phrase("alias_comma" if is_alias else "entry_comma", entry=quote(text))
         if text[0] in "“‘" and text[-1] in "”’":
             return Phrase("entry_quotes", entry=quote(text), bare=clip(text[1:-1]))

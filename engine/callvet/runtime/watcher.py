@@ -1,7 +1,9 @@
 """Keeping an engine's rules current. Events only wake the watcher; the files' content decides."""
 
 import contextlib
+import glob
 import os
+import stat
 import sys
 import threading
 import time
@@ -29,6 +31,15 @@ _EVENTS = [
 _REPORTS_CLOSING = sys.platform == "linux"
 
 
+def _open_for_writing(paths: set[str]) -> bool:
+    """As far as Linux shows it to this user. It is slow on a busy host, so events are preferred."""
+    for link in glob.iglob("/proc/[0-9]*/fd/*"):
+        with contextlib.suppress(OSError):
+            if os.readlink(link) in paths and os.lstat(link).st_mode & stat.S_IWUSR:
+                return True
+    return False
+
+
 class Watcher(events.FileSystemEventHandler):
     """`scan` reads the files. `offer` is given each snapshot that has settled and differs from `current()`."""
 
@@ -46,6 +57,9 @@ class Watcher(events.FileSystemEventHandler):
         self._wake = threading.Event()
         self._stop = threading.Event()
         self._writing: dict[str, float] = {}  # files that were written to and not yet closed, with when
+        self._blind = (
+            -OPEN_SECONDS
+        )  # when a folder last appeared: what was written before it was watched is unseen
         self._observer: BaseObserver | None = None
         self._folders: set[tuple[str, int, bool]] = set()
         self._observe(current())  # before the caller goes on, so that its next write is seen
@@ -60,8 +74,11 @@ class Watcher(events.FileSystemEventHandler):
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         path = os.fsdecode(event.src_path)
-        if event.event_type == "modified":
-            if _REPORTS_CLOSING and not event.is_directory and path.lower().endswith(files.ENDINGS):
+        if event.is_directory:
+            if event.event_type in ("created", "moved"):
+                self._blind = time.monotonic()
+        elif event.event_type == "modified":
+            if _REPORTS_CLOSING and path.lower().endswith(files.ENDINGS):
                 self._writing[path] = time.monotonic()
         elif event.event_type in ("closed", "deleted", "moved", "created"):
             written = self._writing.pop(path, None)
@@ -101,8 +118,10 @@ class Watcher(events.FileSystemEventHandler):
         return {os.path.realpath(base / name) for name in snapshot}
 
     def _being_written(self, snapshot: Snapshot) -> bool:
-        recent = time.monotonic() - OPEN_SECONDS
-        return any(self._writing.get(path, recent) > recent for path in self._real_paths(snapshot))
+        recent, paths = time.monotonic() - OPEN_SECONDS, self._real_paths(snapshot)
+        if any(self._writing.get(path, recent) > recent for path in paths):
+            return True
+        return self._blind > recent and _open_for_writing(paths)
 
     def _observe(self, snapshot: Snapshot) -> None:
         """Watch the folders where the files really are. A watch dies in silence when its folder is replaced."""
@@ -118,6 +137,8 @@ class Watcher(events.FileSystemEventHandler):
         alive = self._observer is None or all(emitter.is_alive() for emitter in self._observer.emitters)
         if folders == self._folders and alive:
             return
+        if self._observer is not None:
+            self._blind = time.monotonic()
         self._forget()
         self._folders, self._observer = folders, Observer()
         self._observer.start()

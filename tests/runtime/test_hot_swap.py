@@ -131,6 +131,35 @@ def test_added_and_deleted_files_and_imported_json(load, folder):
     assert engine.status.diagnostics == ()
 
 
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"field": "x", "one_of": "values.which"},
+        {"field": "x", "one_of": {"list": "cities", "never": "other"}},
+        {"require": "x in lists.cities"},
+        {"require": "x in lists[values.which]"},
+        {"require": "known"},
+        {"when": "not known", "field": "x", "one_of": ["z"]},
+    ],
+)
+def test_an_edit_to_a_list_reaches_every_rule_that_reads_it(load, folder, rule):
+    rules = tool(obj("x", x="string"), rule, values={"which": "cities"}, let={"known": "x in lists.cities"})
+    engine = load(rules, {"lists/cities.txt": "a", "lists/other.txt": "z"})
+    (folder / "lists/cities.txt").unlink()
+    assert not engine.reload() and allows(engine, "a")
+    for before, city in "ab", "bc":
+        write(folder, {"lists/cities.txt": city})
+        assert engine.reload() and allows(engine, city) and not allows(engine, before)
+
+
+def test_a_mistake_is_not_forgotten_when_only_a_list_changes(load, folder):
+    engine = load(RULES, {"lists/cities.txt": "a"})
+    write(folder, {"rules.yaml": tool(obj(x={"maxLenght": 1}), {"field": "x", "one_of": "cities"})})
+    for city in "bc":
+        write(folder, {"lists/cities.txt": city})
+        assert not engine.reload()
+
+
 def test_one_rule_file(tmp_path):
     write(tmp_path, {"r.yaml": tool(obj(x={"enum": ["a"]}))})
     with Engine(tmp_path / "r.yaml", watch=True) as engine:

@@ -169,6 +169,7 @@ class Compiler:
                 return Code("s.context", Type(MAPPING, environment.context, origin=(name,)))
             case "values" | "lists":
                 table = getattr(environment, name)
+                self.uses.lists |= name == "lists"
                 return Code(self._program.constant(table), Type(MAPPING, constant=table, origin=(name,)))
             case "item":
                 if environment.item is None:

@@ -26,12 +26,14 @@ class Uses:
     tested: set[Origin] = field(default_factory=set)  # with has(x), or against null
     needed: dict[Origin, str] = field(default_factory=dict)  # optional, yet computed with; and its text
     lookups: bool = False
+    lists: bool = False
 
     def add(self, other: "Uses") -> None:
         self.origins |= other.origins
         self.tested |= other.tested
         self.needed |= other.needed
         self.lookups |= other.lookups
+        self.lists |= other.lists
 
     def test(self, origin: Origin) -> None:
         self.tested.update(origin[: n + 1] for n in range(len(origin)))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from datetime import tzinfo
 from itertools import filterfalse
 from typing import Any
-from weakref import WeakKeyDictionary
 from zoneinfo import ZoneInfo, available_timezones
 
 from callvet.checking.chain import Risk
@@ -14,6 +13,7 @@ from callvet.data.diagnostics import Place
 from callvet.data.quoting import clip, quote
 from callvet.expressions.checks import meant
 from callvet.loading import files, lists
+from callvet.loading.kept import Kept
 from callvet.loading.mistakes import Abandon, Mistake, Mistakes
 from callvet.loading.nodes import Node
 from callvet.loading.options import VALUE
@@ -34,9 +34,6 @@ _RISKS = {
     "critical": Risk(correct=False, unknown_arguments="reject", confirm=True),
 }
 
-# The tests that each list's entries have passed, so that a long list is gone through once for each.
-Passed = WeakKeyDictionary[Entries, set[object]]
-
 
 @dataclass
 class Named:
@@ -55,11 +52,11 @@ class Folder:
         staff_lists: list[Source],
         imported: Iterable[Imported],
         registry: Registry,
-        passed: Passed,
+        kept: Kept,
         mistakes: Mistakes,
     ) -> None:
         self.registry = registry
-        self.passed = passed
+        self.kept = kept
         self.mistakes = mistakes
         self._files = rule_files
         self._settings = self._merged("settings")
@@ -189,7 +186,7 @@ class Folder:
             self.mistakes.add(
                 place, "list_short", count=len(entries), least=about.take("min_entries"), other=about.place
             )
-        pattern, passed = about.get("pattern"), self.passed.setdefault(entries, set())
+        pattern, passed = about.get("pattern"), self.kept.passed.setdefault(entries, set())
         if pattern and pattern.value not in passed:
             try:
                 refused = list(filterfalse(whole_matcher(pattern.value), entries.names))

@@ -6,14 +6,14 @@ import posixpath
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 from callvet.checking.chain import RuleSet
 from callvet.checking.masking import Mask
 from callvet.data.diagnostics import LoadError, Place
 from callvet.loading import files, sources
 from callvet.loading.files import Snapshot, Unreadable
-from callvet.loading.folder import Folder, Passed
+from callvet.loading.folder import Folder
+from callvet.loading.kept import Kept
 from callvet.loading.mistakes import Mistakes
 from callvet.loading.nodes import Node
 from callvet.loading.registry import Registry
@@ -36,7 +36,7 @@ class Loader:
         self.imports: tuple[str, ...] = ()  # as of the last load, good or bad
         self._host = host
         self._parsed: dict[str, tuple[bytes | Unreadable, Source]] = {}
-        self._passed: Passed = WeakKeyDictionary()
+        self._kept = Kept()
         self._language = "en"
 
     def scan(self) -> Snapshot:
@@ -63,7 +63,8 @@ class Loader:
 
         tools = [tool for source in imports for tool in source.tools]
         found = Mistakes()
-        folder = Folder(nodes, staff_lists, tools, self.registry, self._passed, found)
+        folder = Folder(nodes, staff_lists, tools, self.registry, self._kept, found)
+        self._kept.narrow([*rule_files, *imports], folder.lists.values())
         chains = compile_chains(folder, every_import=self.root is None)
         examples = tuple(read_examples(folder))
         mistakes += [folder.traced(each) for each in found if not (incomplete and each.phrase.key in _ECHOES)]

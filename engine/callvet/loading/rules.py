@@ -72,10 +72,14 @@ class RuleBuilder:
         self._field: Pattern = ()
         self._over: Pattern = ()
         self._shape = environment.arguments
+        self._lists: list[Entries] = []
 
     def build(self, position: int) -> Rule:
         """Raises Abandon or ExpressionError. Each part is tried, so that one load shows all its mistakes."""
         node, mistakes = self._node, self._mistakes
+        kept, key = self._folder.kept.rules, (self._environment.tool, position, node)
+        if key in kept:
+            return kept[key][0]
         before = len(mistakes)
         kind = self._kind()
         self._read_field(kind)
@@ -100,7 +104,7 @@ class RuleBuilder:
         if body is None or node.damaged or len(mistakes) > before:
             raise Abandon
         content = {key: value for key, value in node.value.items() if key not in ("message", "export")}
-        return Rule(
+        rule = Rule(
             name=node.take("id") or (f"{kind}({paths.dotted(self._field)})" if self._field else kind),
             kind=kind,
             body=body,
@@ -114,6 +118,15 @@ class RuleBuilder:
             source=str(node.place),
             fingerprint=hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest(),
         )
+        if not compiler.uses.lists:  # an expression may reach any list
+            kept[key] = rule, self._lists
+        return rule
+
+    def _entries(self, node: Node) -> Entries:
+        entries = self._folder.entries(node)
+        if node.text is not None:
+            self._lists.append(entries)
+        return entries
 
     def _kind(self) -> str:
         node, registry = self._node, self._folder.registry
@@ -186,7 +199,7 @@ class RuleBuilder:
     def _field_check(self, options: Options, node: Node) -> FieldCheck:
         folder, shape, kind = self._folder, self._shape, options.kind
         self._check_types(kind.name, kind.types, self._node.key_place(kind.name))
-        arguments, nodes = options.read(node, folder.resolve, folder.entries, self._mistakes)
+        arguments, nodes = options.read(node, folder.resolve, self._entries, self._mistakes)
         field = Field(
             paths.dotted(self._field), shape.types, shape.keyword("format"), shape.accepts, folder.timezone
         )
@@ -220,7 +233,7 @@ class RuleBuilder:
         """An entry that the field's own schema refuses could never be sent."""
         shape = self._shape
         constraints = [{key: part.raw.get(key) for key in (*ASSERTIONS, "not")} for part in shape.everything]
-        test, passed = (json.dumps(constraints), loosely), self._folder.passed.setdefault(entries, set())
+        test, passed = (json.dumps(constraints), loosely), self._folder.kept.passed.setdefault(entries, set())
         if test in passed:
             return
         refused = [

@@ -168,7 +168,11 @@ class _ChainBuilder:
         if written and imported:
             raise self._folder.twice(self._name, written.place, imported.place)
         if written:
-            return compile_written(written, self._mistakes), lambda pointer: written.trail(pointer)[-1].place
+            kept, before = self._folder.kept.schemas, len(self._mistakes)
+            document = kept.get(written) or compile_written(written, self._mistakes)
+            if len(self._mistakes) == before:
+                kept[written] = document
+            return document, lambda pointer: written.trail(pointer)[-1].place
         if imported:
             document = compile_schema(
                 imported.definition.parameters, lambda _: imported.place, self._mistakes

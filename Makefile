@@ -15,6 +15,7 @@ lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy tests/typing/api.py
 
 bench: $(VENV)/.installed-bench
 	$(BIN)/python -m benchmarks

@@ -29,7 +29,7 @@ def seconds_each(function: Callable[[Any], object], inputs: Sequence[Any]) -> fl
 
 
 def show(measure: str, figure: str, must: str = "", holds: bool = True) -> None:
-    print(f"{measure:<46}{figure:<40}{must and f'must: {must}'}{'' if holds else '  MISSED'}", flush=True)
+    print(f"{measure:<46}{figure:<46}{must and f'must: {must}'}{'' if holds else '  MISSED'}", flush=True)
 
 
 def paired(ours: Timed, theirs: Timed) -> tuple[float, str]:

@@ -1,12 +1,15 @@
 """Coverage-guided fuzzing of the code that reads input: `python -m benchmarks.fuzz TARGET -max_total_time=180`.
 
-It needs atheris. The targets are json, dates, amounts, expressions and loader. Each finding becomes a test.
+It needs the `fuzz` extra. The targets are json, dates, amounts, expressions and loader. Each finding becomes a test.
 """
 
 import json
 import logging
+import re
+import struct
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import atheris
@@ -42,6 +45,7 @@ RULES = [
 write(SCRATCH, {"rules.yaml": tool(PARAMETERS, *RULES)})
 ENGINE = Engine(SCRATCH / "rules.yaml")
 DEMO = Loader(ROOT / "rules", [], ()).scan() | {"orders.json": (ROOT / "rules/orders.json").read_bytes()}
+EDIT = struct.Struct("<BHB")
 
 
 class Alarm(logging.Handler):
@@ -86,12 +90,22 @@ def expression(text: str) -> None:
 
 
 def folder(data: bytes) -> None:
-    """The first line names a file of the demo folder, and the rest replaces it."""
-    name, _, content = data.partition(b"\n")
-    if name.decode(errors="replace") in DEMO and (loaded := load(DEMO | {name.decode(): content})):
+    """An edit to the demo folder: which file, where, how many bytes go, and what comes instead."""
+    file, start, cut = EDIT.unpack_from(data.ljust(EDIT.size))
+    name, old = list(DEMO.items())[file % len(DEMO)]
+    start %= len(old)
+    if loaded := load(DEMO | {name: old[:start] + data[EDIT.size :] + old[start + cut :]}):
         list(run_examples(loaded))
         for format in "openai", "gemini":
             definitions(loaded, format, strict=True)
+
+
+def edits() -> Iterator[bytes]:
+    """Each value in the demo folder, replaced by one of each type."""
+    for file, content in enumerate(DEMO.values()):
+        for value in re.finditer(rb"(?<=: )[^\n,{}\[\]]{1,255}|(?<=: )(\[[^]]*]|{[^{}]*})", content):
+            for other in b"null", b"true", b"-1.5", b"x", b"[]", b"[[1], {}]", b"{a: b}", b"values.x":
+                yield EDIT.pack(file, value.start(), min(len(value[0]), 255)) + other
 
 
 def text_of(data: bytes) -> str:
@@ -120,12 +134,12 @@ TARGETS = {
             "else date(day) + days(count(args.any)) != today",
         ],
     ),
-    "loader": (folder, [f"{name}\n{content.decode()}" for name, content in DEMO.items()]),
+    "loader": (folder, edits()),
 }
 
 if __name__ == "__main__":
     logging.getLogger("callvet").addHandler(Alarm())
     target, seeds = TARGETS[sys.argv[1]]
-    write(SCRATCH / "corpus", {str(number): seed.encode() for number, seed in enumerate(seeds)})
-    atheris.Setup([sys.argv[0], str(SCRATCH / "corpus"), *sys.argv[2:]], target)
+    write(SCRATCH / "corpus", {str(number): seed for number, seed in enumerate(seeds)})
+    atheris.Setup([sys.argv[0], str(SCRATCH / "corpus"), "-len_control=0", *sys.argv[2:]], target)
     atheris.Fuzz()

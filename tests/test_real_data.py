@@ -3,6 +3,7 @@ import json
 import jsonschema
 import pytest
 
+from benchmarks import bfcl
 from callvet import Engine
 from callvet.schemas.document import Document, SchemaError
 from callvet.schemas.faults import Faults
@@ -22,25 +23,13 @@ def test_faults_from_bug_reports():
 
 def test_no_valid_bfcl_call_is_changed_or_refused():
     valid = 0
-    for case in rows("bfcl/cases.jsonl"):
-        engine, schemas = (
-            Engine(tools=case["tools"]),
-            {tool["name"]: tool["parameters"] for tool in case["tools"]},
-        )
-        for call in case["calls"]:
-            verdict, sent = engine.check(call["tool"], call["arguments"]), json.loads(call["arguments"])
-            schema = schemas.get(call["tool"])
-            if (
-                schema
-                and jsonschema.Draft202012Validator(schema).is_valid(sent)
-                and sent.keys() <= schema["properties"].keys()
-            ):
-                valid += 1
-                assert verdict.ok, case["case"]
-                assert verdict.arguments == sent
-                assert {correction.reason for correction in verdict.corrections} <= {"integer"}
-            elif verdict.ok:
-                jsonschema.validate(verdict.arguments, schemas[verdict.tool])
+    for group, sent, schemas, verdict in bfcl.checked():
+        if group == "valid":
+            valid += 1
+            assert verdict.arguments == sent
+            assert {correction.reason for correction in verdict.corrections} <= {"integer"}
+        elif verdict.ok:
+            jsonschema.validate(verdict.arguments, schemas[verdict.tool])
     assert valid > 1000
 
 

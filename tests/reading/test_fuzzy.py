@@ -3,14 +3,16 @@ import random
 import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from typing import get_args
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rapidfuzz.distance import OSA
 
-from callvet.reading.fuzzy import MODES, Matcher, _Index
+from callvet.reading.fuzzy import Matcher, Mode, _Index
 
+MODES = get_args(Mode)
 ALL = frozenset(MODES)
 quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 

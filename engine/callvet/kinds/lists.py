@@ -2,19 +2,18 @@
 
 from collections.abc import Collection, Sequence
 from itertools import islice
-from typing import Any, Literal
+from typing import Any
 
 from callvet.data.plugins import Alias, Call, Check, Fail, Field, Fix, rule
 from callvet.data.quoting import listed, quote
 from callvet.reading.entries import Entries, as_number
+from callvet.reading.fuzzy import Mode
 from callvet.reading.numbers import exact, json_number
 from callvet.wording import Phrase
 
 MOST_CHOICES = 30
 _MOST_CHARACTERS = 500
 _EXAMPLES = 5
-
-Mode = Literal["typo", "prefix", "longer"]
 
 
 @rule("one_of", types=["string", "number"])

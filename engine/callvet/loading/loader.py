@@ -130,7 +130,7 @@ class Loader:
 
     def _revision(self, snapshot: Snapshot) -> str:
         digest = hashlib.sha256(
-            json.dumps([tool.definition[:3] for source in self._host for tool in source.tools]).encode()
+            json.dumps([tool.definition for source in self._host for tool in source.tools]).encode()
         )
         for name, content in sorted(snapshot.items()):
             assert isinstance(content, bytes)

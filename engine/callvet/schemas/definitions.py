@@ -24,8 +24,6 @@ class Definition(NamedTuple):
     name: str
     description: str
     parameters: Any
-    pointer: Path  # where the definition stands in what was read
-    schema_pointer: Path
 
 
 class DefinitionError(ValueError):
@@ -66,14 +64,14 @@ def _definition(data: dict[str, Any], pointer: Path) -> Definition | DefinitionE
     if key is None:
         if data.keys() - _PLAIN_KEYS:
             return DefinitionError(pointer)
-        return Definition(name, description, {"type": "object", "properties": {}}, pointer, pointer)
-    schema, place = data[key], (*pointer, key)
+        return Definition(name, description, {"type": "object", "properties": {}})
+    schema = data[key]
     if key == "inputSchema" and isinstance(schema, dict) and schema.keys() == {"json"}:
-        schema, place = schema["json"], (*place, "json")
+        schema = schema["json"]
     drafted = isinstance(schema, dict) and "$schema" in schema
     for _, subschema in subschemas(schema):
         _standardise(subschema, drafted)
-    return Definition(name, description, schema, pointer, place)
+    return Definition(name, description, schema)
 
 
 def _standardise(schema: dict[str, Any], drafted: bool) -> None:

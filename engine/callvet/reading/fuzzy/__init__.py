@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import combinations
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -20,7 +20,7 @@ from callvet.reading.fuzzy.sieve import Sieve
 from callvet.reading.fuzzy.typos import MOST_EDITS, SHORT_WORD, is_typo, rivals
 from callvet.reading.text import narrow
 
-MODES = ("typo", "prefix", "longer")
+Mode = Literal["typo", "prefix", "longer"]
 
 _LONGEST_VALUE = 200
 _CACHED_VALUES = 1024
@@ -40,7 +40,7 @@ class Matcher:
         self._read = lru_cache(_CACHED_VALUES)(_Index(spellings).read)
 
     def correct(self, value: str, modes: frozenset[str]) -> tuple[str, str] | None:
-        """The one entry that these modes lead to, with the first of `MODES` that may correct to it."""
+        """The one entry that these modes lead to, with the first `Mode` that may correct to it."""
         if len(value) > _LONGEST_VALUE:
             return None
         claims = [claim for claim in self._read(value).claims if claim.mode in modes]

@@ -220,6 +220,15 @@ def test_a_call_that_the_provider_could_not_parse_is_an_attempt(session):
     assert turns[2].user_message == "This was not done. The request could not be understood."
 
 
+@pytest.mark.parametrize("reason", [None, "error"])
+@pytest.mark.parametrize("format", ["openai", "anthropic", "bedrock"])
+def test_a_stream_that_broke_off_runs_nothing(session, format, reason):
+    made = response(format, ("t", {}))
+    holder = made["choices"][0] if format == "openai" else made
+    holder[{"openai": "finish_reason", "anthropic": "stop_reason", "bedrock": "stopReason"}[format]] = reason
+    assert session.run(made).outcomes[0].status == "rejected"
+
+
 def test_a_paused_turn_goes_on(session):
     assert session.run({"content": [], "stop_reason": "pause_turn"}).next == "continue"
 

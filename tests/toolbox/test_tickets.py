@@ -22,14 +22,17 @@ def status(turn):
 
 
 def assert_nothing_shows(agent, *turns):
-    tickets = [ticket.to_dict() for turn in turns for ticket in (*turn.pending, *turn.cards)]
-    everything = repr([turns, tickets, [turn.replies for turn in turns], agent.session, agent.toolbox])
+    """A private list's entry shows only to the person who is asked to approve it."""
+    cards = [card.to_dict() for turn in turns for card in turn.cards]
+    unasked = [turn for turn in turns if not turn.pending]
+    everything = repr([unasked, cards, [turn.replies for turn in turns], agent.session, agent.toolbox])
     assert [secret for secret in (IBAN, "ACME-77", "ZETA-99") if secret in everything] == []
+    assert IBAN not in repr([turns, [pending.to_dict() for turn in turns for pending in turn.pending]])
 
 
 def test_a_pending_call_shows_no_secret_and_runs_with_the_real_values(agent):
     asked = agent.start().call("pay", to="acme", amount="500", iban=IBAN)
-    assert asked.user_message.endswith('What will be done:\n- to: "acme"\n- amount: 500\n- iban: "***"')
+    assert asked.user_message.endswith('What will be done:\n- to: "ACME-77"\n- amount: 500\n- iban: "***"')
     done = agent.do("resume", approve=Pending.from_json(asked.pending[0].to_json()))
     assert agent.ran == [("pay", {"to": "ACME-77", "amount": 500, "iban": IBAN})]
     assert_nothing_shows(agent, asked, done)
@@ -100,13 +103,23 @@ def test_an_approved_call_meets_the_current_rules(agent, edit, expected):
     assert (turn.next == "continue") == (turn.user_message == "") == (expected == "done")
 
 
-def test_only_what_was_shown_runs(agent):
-    pending = agent.start().call("pay", to="acme", amount=500).pending
-    del agent.rules["tools"]["pay"]["rules"][2]
+@pytest.mark.parametrize("still_asks", [False, True])
+@pytest.mark.parametrize("reveal", [False, True])
+def test_only_what_was_shown_runs_after_an_alias_has_moved(agent, reveal, still_asks):
+    agent.rules["lists"] = {"payees": {"reveal": reveal}}
+    (pending,) = agent.start().call("pay", to="acme", amount=500).pending
+    assert pending.arguments["to"] == "ACME-77"
+    if not still_asks:
+        del agent.rules["tools"]["pay"]["rules"][2]
     agent.reload({"lists/payees.yaml": "- ACME-77\n- ZETA-99: [acme]\n"})
     turn = agent.do("resume", approve=pending)
-    assert (turn.next, agent.ran, agent.spent()) == ("confirm", [], 0)
-    assert "have changed since you approved" in turn.user_message
+    if not reveal:
+        assert (turn.next, agent.ran, agent.spent()) == ("confirm", [], 0)
+        assert still_asks or "have changed since you approved" in turn.user_message
+        (pending,) = turn.pending
+        assert 'to: "ZETA-99"' in pending.message
+        agent.do("resume", approve=pending)
+    assert (agent.ran, agent.spent()) == ([("pay", pending.arguments)], 500)
 
 
 def test_an_expired_call(agent, monkeypatch):

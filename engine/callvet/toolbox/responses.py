@@ -11,8 +11,9 @@ _GARBLED = frozenset(
     {"schema_enforcement_failed", "malformed_tool_use", "malformed_model_output"}
     | {"MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"}
 )
-_CUT = _GARBLED | {
+CUT_OFF = _GARBLED | {
     *("length", "content_filter"),
+    *("error", "model_length", "insufficient_system_resource"),  # from servers that speak OpenAI's format
     *("max_tokens", "model_context_window_exceeded", "refusal"),
     *("guardrail_intervened", "content_filtered"),
 }
@@ -75,7 +76,8 @@ def _chat(choice: Any) -> Response:
     reason, requests = _get(choice, "finish_reason"), []
     for call in _get(_get(choice, "message"), "tool_calls") or ():
         body, echo = _get(call, "function", "custom"), {"tool_call_id": _get(call, "id")}
-        requests.append(Request(_get(body, "name"), _get(body, "arguments", "input"), echo, reason in _CUT))
+        cut = _is_cut(choice, "finish_reason")
+        requests.append(Request(_get(body, "name"), _get(body, "arguments", "input"), echo, cut))
     return Response("openai", requests, reason)
 
 
@@ -99,7 +101,7 @@ def _anthropic(response: Any) -> Response:
     for block in _get(response, "content") or ():
         if _get(block, "type") == "tool_use":
             echo = _given(tool_use_id=_get(block, "id"), toolset_name=_get(block, "toolset_name"))
-            cut = reason is None or reason in _CUT  # a stream that broke off has no reason
+            cut = _is_cut(response, "stop_reason")
             requests.append(Request(_get(block, "name"), _get(block, "input"), echo, cut))
     return Response("anthropic", requests, reason)
 
@@ -120,14 +122,20 @@ def _bedrock(response: Any) -> Response:
     reason, requests = _get(response, "stopReason"), []
     for block in _get(_get(_get(response, "output"), "message"), "content") or ():
         if (use := _get(block, "toolUse")) is not None and _get(use, "type") != "server_tool_use":
-            echo = {"toolUseId": _get(use, "toolUseId")}
-            requests.append(Request(_get(use, "name"), _get(use, "input"), echo, reason in _CUT))
+            echo, cut = {"toolUseId": _get(use, "toolUseId")}, _is_cut(response, "stopReason")
+            requests.append(Request(_get(use, "name"), _get(use, "input"), echo, cut))
     return Response("bedrock", requests, reason)
 
 
 def _mcp(params: Any, echo: dict[str, Any]) -> Response:
     arguments = _get(params, "arguments")
     return Response("mcp", [Request(_get(params, "name"), {} if arguments is None else arguments, echo)])
+
+
+def _is_cut(holder: Any, key: str) -> bool:
+    """A stream that broke off has null for its reason."""
+    reason = _member(holder, key)
+    return reason is None or reason in CUT_OFF
 
 
 def _member(value: Any, key: str) -> Any:

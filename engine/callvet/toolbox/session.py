@@ -102,7 +102,7 @@ class Session:
                 step = steps.plain(pending.tool, why_not, f"toolbox_{why_not}")
             else:
                 step = await steps.take(pending.tool, json.loads(pending._real), ticket=pending)
-            taken.append((pending, pending.arguments, step))
+            taken.append((pending, pending._for_model, step))
         return self._report(steps, taken, _firmest(pending._then for pending, _ in decisions))
 
     async def _submit(self, driver: Driver, card: Card, changes: Mapping[str, Any]) -> Turn:
@@ -113,7 +113,7 @@ class Session:
         step = await steps.take(card.tool, arguments, ticket=card)
         verdict, shown = step.outcome.verdict, card.arguments
         if verdict is not None and (final := verdict.arguments or verdict.proposed):
-            shown = views.shown(verdict, final)
+            shown = views.for_model(verdict, final)
         turn = self._report(steps, [(card, shown, step)], "continue")
         # A new card stands for the same request, so only one of the two can run.
         again = (replace(new, id=card.id, expires=card.expires) for new in turn.cards)

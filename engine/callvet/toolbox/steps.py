@@ -106,9 +106,10 @@ class Steps:
         arguments = views.understood(self.setup.engine.rules, verdict.tool, step.sent, self.context)
         if not isinstance(arguments, dict):
             return None
-        common = self._ticket(verdict, arguments)
-        fields = cards.fields_at_fault(verdict, common["arguments"])
-        return self.setup.ledger.seal(Card(**common, message=step.for_user, fields=fields))
+        shown = views.for_model(verdict, arguments)
+        fields = cards.fields_at_fault(verdict, shown)
+        card = Card(**self._ticket(verdict, arguments), arguments=shown, message=step.for_user, fields=fields)
+        return self.setup.ledger.seal(card)
 
     def _doubt(self, verdict: Verdict, approved: Pending | None) -> str | None:
         """Why a call that the rules accept needs a person all the same."""
@@ -149,11 +150,15 @@ class Steps:
         return Step(outcome, verdict.feedback(), for_user, next_, last_resort, blamed, sent=sent)
 
     def _held(self, verdict: Verdict, arguments: dict[str, Any], problems: tuple[Problem, ...]) -> Step:
-        tool, common = verdict.tool, self._ticket(verdict, arguments)
-        question = feedback.for_user(Status.CONFIRM, problems, common["arguments"], self.language)
-        digest = self.setup.ledger.digest(tool, arguments)
+        """The person sees what will run, even a private list's entry: an alias may not mean what they think."""
+        tool, shown = verdict.tool, verdict._mask(arguments)
         pending = Pending(
-            **common, message=self._about(tool, question), _approval=verdict.approval, _digest=digest
+            **self._ticket(verdict, arguments),
+            arguments=shown,
+            message=self._about(tool, feedback.for_user(Status.CONFIRM, problems, shown, self.language)),
+            _approval=verdict.approval,
+            _for_model=views.for_model(verdict, arguments),
+            _digest=self.setup.ledger.digest(tool, arguments),
         )
         for_model = feedback.for_model(Status.CONFIRM, tool, problems, (), self.language)
         return Step(Outcome(tool, "pending", verdict=verdict), for_model, pending.message, pending=pending)
@@ -163,7 +168,6 @@ class Steps:
             "id": uuid.uuid4().hex,
             "session": self.session,
             "tool": verdict.tool,
-            "arguments": views.shown(verdict, arguments),
             "expires": int(time.time() + self.setup.expire_after),
             "_real": json.dumps(views.kept(verdict, arguments)),
             "_format": self.format,

@@ -49,6 +49,7 @@ class Pending(Ticket):
     """A call that waits for approval."""
 
     _approval: str | None = field(repr=False)
+    _for_model: dict[str, Any] = field(repr=False)  # the arguments, less the entries of private lists
     _digest: str = field(repr=False)  # of exactly what may run
     _then: Next = field(default="continue", repr=False)  # what the other calls of its turn asked for
 

@@ -1,4 +1,4 @@
-"""A call's arguments as they may be shown, and as they are kept to be checked again."""
+"""A call's arguments as a model may be told them, and as they are kept to be checked again."""
 
 import contextlib
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ def understood(rules: RuleSet, tool: str, arguments: Any, context: Mapping[str, 
     return run.sent
 
 
-def shown(verdict: Verdict, arguments: dict[str, Any]) -> dict[str, Any]:
+def for_model(verdict: Verdict, arguments: dict[str, Any]) -> dict[str, Any]:
     """Sensitive values are masked, and an entry of a private list reads as it was sent."""
     screen = Screen(set(), {change.after: change.before for change in _private(verdict)})
     view: dict[str, Any] = screen.for_model(verdict._mask(arguments))

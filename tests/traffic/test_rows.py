@@ -62,6 +62,32 @@ def test_lines_that_are_not_rows_are_counted(command, log, run_json):
     assert result["skipped"] == {"unreadable": 10, "first_unreadable": 2, "newer": 0, "newest_version": None}
 
 
+@pytest.mark.parametrize(
+    ("checks", "calls"),
+    [
+        ("dry real", 1),
+        ("dry dry real real", 2),
+        ("dry dry", 2),
+        ("real dry", 2),
+        ("dry real dry", 2),
+        ("anonymous real", 1),
+        ("dry another", 2),
+        ("dry another another another real", 5),
+    ],
+)
+def test_a_dry_run_and_its_real_check_are_one_call(checks, calls, command, log, run_json, monkeypatch):
+    monkeypatch.setattr("callvet.traffic.rows._LOOK_AHEAD", 3)
+    changes = {
+        "real": {"arguments": json.loads(GOOD["arguments"])},
+        "dry": {"dry_run": True},
+        "anonymous": {"dry_run": True, "conversation": None},
+        "another": {"conversation": "d"},
+    }
+    log.write_text("".join(json.dumps(GOOD | changes[check]) + "\n" for check in checks.split()))
+    result = run_json(*command)
+    assert result.get("rows", result.get("calls")) == calls
+
+
 def test_an_empty_log_is_no_mistake(command, log, run):
     log.touch()
     assert run(*command).exit_code == 0

@@ -13,7 +13,7 @@ from callvet.cli.common import Broken, json_option
 from callvet.cli.lines import numbered_lines
 from callvet.traffic import report as reports
 from callvet.traffic.page import page
-from callvet.traffic.rows import LogReader, Row, Skipped
+from callvet.traffic.rows import LogReader, Row, Skipped, each_call_once
 from callvet.wording import LANGUAGES, say
 
 
@@ -51,7 +51,7 @@ def read_log(
 ) -> tuple[dict[str, Any], Skipped]:
     """What `digest` makes of the log's rows. A file in which no line can be read is a mistake."""
     reader = LogReader()
-    data, skipped = digest(reader.rows(numbered_lines(log, label))), reader.skipped
+    data, skipped = digest(each_call_once(reader.rows(numbered_lines(log, label)))), reader.skipped
     if not reader.read and (skipped.newer or skipped.unreadable > 1):  # one may be a first line, torn
         raise Broken(
             "\n".join(

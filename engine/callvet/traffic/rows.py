@@ -1,6 +1,7 @@
 """Reading the decision log. Its lines outlive releases: docs/traffic.md states the format."""
 
 import json
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,6 +11,7 @@ from callvet.data.findings import Status
 
 VERSION = 1
 
+_LOOK_AHEAD = 1000  # rows, from a dry run to the check that repeats it
 _STATUSES = frozenset(status.value for status in Status)
 _TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("time", "revision", "language", "tool", "status", "sent_tool", "guards"), (str,)),
@@ -84,6 +86,43 @@ class LogReader:
             else:
                 self.read += 1
                 yield row
+
+
+def each_call_once(rows: Iterable[Row]) -> Iterator[Row]:
+    """Leave out a dry run that a real check soon repeats. The framework adapters make both."""
+    window: deque[tuple[Row, set[int]]] = deque()
+    last_real: dict[int, int] = {}  # the line of each call's last real check in the window
+
+    def oldest() -> Iterator[Row]:
+        row, calls = window.popleft()
+        if not row.dry_run or last_real.keys().isdisjoint(calls):
+            yield row
+        for call in calls:
+            if last_real.get(call) == row.line:
+                del last_real[call]
+
+    for row in rows:
+        if not (window or row.dry_run):
+            yield row
+            continue
+        call = row.tool, row.status, _spelled(row.arguments)
+        calls = {hash((call, row.conversation))}
+        if not row.dry_run:
+            calls.add(hash((call, None)))  # its dry run may not have been told the conversation
+            last_real |= dict.fromkeys(calls, row.line)
+        window.append((row, calls))
+        if len(window) > _LOOK_AHEAD:
+            yield from oldest()
+    while window:
+        yield from oldest()
+
+
+def _spelled(arguments: Any) -> str:
+    """The same, whether they came as text or as an object."""
+    try:
+        return json.dumps(json.loads(arguments) if isinstance(arguments, str) else arguments)
+    except (ValueError, RecursionError):
+        return arguments if isinstance(arguments, str) else ""
 
 
 def _row(number: int, data: dict[str, Any]) -> Row:

@@ -6,7 +6,9 @@ framework can store a paused run, it is stored, and resumed with a new agent and
 """
 
 import asyncio
+import json
 import os
+from contextlib import asynccontextmanager
 from itertools import count
 
 os.environ.update(LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false", OPENAI_AGENTS_DISABLE_TRACING="1")
@@ -16,7 +18,8 @@ import pydantic_ai
 from agents.testing import ScriptedModel, assistant_message, function_call
 from langchain.agents import create_agent
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
+from langchain_core.outputs import ChatGenerationChunk
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
@@ -25,7 +28,7 @@ from langgraph.types import Command
 from mcp import Client, types
 from mcp.server.mcpserver import MCPServer
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse, TextPart, ToolCallPart
-from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
 from callvet import Engine
 from callvet.integrations import langchain as for_langchain
@@ -45,7 +48,7 @@ PAYEES = {"field": "payee", "one_of": ["acme", "broken", "globex"]}
 
 class Host:
     def __init__(self, folder):
-        self.folder, self.engines = folder, []
+        self.folder, self.engines, self.log = folder, [], folder.parent / "calls.jsonl"
         self.ran, self.asked, self.shown, self.verdicts = [], [], {}, []
         self.context, self.user, self.cut_off = None, None, False
         self.ids = (f"call_{number}" for number in count())
@@ -85,7 +88,9 @@ class Host:
             self.restart()
 
     def restart(self):
-        self.engine = Engine(self.folder, tools=self.definitions(), on_verdict=self.verdicts.append)
+        self.engine = Engine(
+            self.folder, tools=self.definitions(), on_verdict=self.verdicts.append, log=self.log
+        )
         self.engines.append(self.engine)
 
     def has_left(self, amount):
@@ -115,9 +120,28 @@ class ChatModel(GenericFakeChatModel):
             self.on_bind([convert_to_openai_tool(tool)["function"] for tool in tools])
         return self
 
+    def _stream(self, *given, **options):
+        reply = next(self.messages)
+        if isinstance(reply, str):
+            yield ChatGenerationChunk(message=AIMessageChunk(reply))
+            return
+        for index, call in enumerate(reply.tool_calls + reply.invalid_tool_calls):
+            text = as_text(call["args"])
+            for part in {"id": call["id"], "name": call["name"], "args": text[:5]}, {"args": text[5:]}:
+                yield ChatGenerationChunk(
+                    message=AIMessageChunk("", tool_call_chunks=[{**part, "index": index}])
+                )
+        for _ in range(2):  # some gateways give the reason again, with the usage
+            yield ChatGenerationChunk(message=AIMessageChunk("", response_metadata=reply.response_metadata))
+
+
+def as_text(arguments):
+    return arguments if isinstance(arguments, str) else json.dumps(arguments)
+
 
 class LangChain(Host):
-    asynchronous = False
+    async def start(self, agent, *given, **options):
+        return agent.invoke(*given, **options)
 
     def definitions(self):
         return for_langchain.definitions(self.tools)
@@ -146,9 +170,9 @@ class LangChain(Host):
         saver, given = InMemorySaver(), {"messages": [("user", "go")]}
         while True:
             agent = self.build(model, for_langchain.Guard(self.engine, context=self.context), saver)
-            result = agent.ainvoke if self.asynchronous else agent.invoke
-            result = result(given, {"configurable": {"thread_id": "talk"}}, context=self.user)
-            result = await result if self.asynchronous else result
+            result = await self.start(
+                agent, given, {"configurable": {"thread_id": "talk"}}, context=self.user
+            )
             if "__interrupt__" not in result:
                 return {m.tool_call_id: m.text for m in result["messages"] if isinstance(m, ToolMessage)}
             answers = {each.id: ask(each.value["description"]) for each in result["__interrupt__"]}
@@ -159,7 +183,19 @@ class LangChain(Host):
 
 
 class LangChainAsync(LangChain):
-    asynchronous = True
+    async def start(self, agent, *given, **options):
+        return await agent.ainvoke(*given, **options)
+
+
+class LangChainStreamed(LangChain):
+    async def start(self, agent, given, config, **options):
+        list(agent.stream(given, config, stream_mode="messages", **options))
+        return self.state(agent, config)
+
+    @staticmethod
+    def state(agent, config):
+        state = agent.get_state(config)
+        return state.values | ({"__interrupt__": state.interrupts} if state.interrupts else {})
 
 
 class LangGraph(LangChain):
@@ -172,8 +208,15 @@ class LangGraph(LangChain):
         return graph.add_conditional_edges("model", tools_condition).compile(checkpointer=saver)
 
 
-class LangGraphAsync(LangGraph):
-    asynchronous = True
+class LangGraphAsync(LangGraph, LangChainAsync):
+    pass
+
+
+class LangGraphStreamed(LangGraph, LangChainStreamed):
+    async def start(self, agent, given, config, **options):
+        async for _ in agent.astream(given, config, stream_mode="messages", **options):
+            pass
+        return self.state(agent, config)
 
 
 class PydanticAI(Host):
@@ -184,6 +227,10 @@ class PydanticAI(Host):
     def user_of(ctx):
         return ctx.deps
 
+    async def start(self, agent, prompt, **options):
+        result = await agent.run(prompt, **options)
+        return result.output, result.all_messages_json()
+
     async def converse(self, turns, ask):
         script, history, results = iter(turns), None, None
 
@@ -193,31 +240,58 @@ class PydanticAI(Host):
                 return ModelResponse(calls, finish_reason="length" if self.cut_off else "tool_call")
             return ModelResponse([TextPart("done")])
 
+        async def stream(messages, info):
+            for index, call in enumerate(calls := model(messages, info).tool_calls):
+                text = as_text(call.args)
+                yield {index: DeltaToolCall(call.tool_name, text[:5], tool_call_id=call.tool_call_id)}
+                yield {index: DeltaToolCall(json_args=text[5:])}
+            if not calls:
+                yield "done"
+
+        class Model(FunctionModel):
+            @asynccontextmanager
+            async def request_stream(model, *given):
+                async with super().request_stream(*given) as response:
+                    if self.cut_off:  # as real models mark a stream that ends with no last event
+                        response.state = "incomplete"
+                    yield response
+
         while True:
             agent = pydantic_ai.Agent(
-                FunctionModel(model),
+                Model(model, stream_function=stream),
                 tools=self.tools,
                 output_type=[str, pydantic_ai.DeferredToolRequests],
                 capabilities=[for_pydantic.Guard(self.engine, context=self.context)],
             )
-            result = await agent.run(
+            output, stored = await self.start(
+                agent,
                 None if history else "go",
                 message_history=history,
                 deferred_tool_results=results,
                 deps=self.user,
                 conversation_id="talk",
             )
-            history = ModelMessagesTypeAdapter.validate_json(result.all_messages_json())
-            if result.output == "done":
+            history = ModelMessagesTypeAdapter.validate_json(stored)
+            if output == "done":
                 parts = [part for message in history if message.kind == "request" for part in message.parts]
                 return {p.tool_call_id: p.content for p in parts if hasattr(p, "tool_call_id")}
-            ids = [call.tool_call_id for call in result.output.approvals]
-            answers = {id: ask(result.output.metadata.get(id, {}).get("description")) for id in ids}
+            ids = [call.tool_call_id for call in output.approvals]
+            answers = {id: ask(output.metadata.get(id, {}).get("description")) for id in ids}
             results = pydantic_ai.DeferredToolResults(approvals=answers)
             self.restart()
 
 
+class PydanticAIStreamed(PydanticAI):
+    async def start(self, agent, prompt, **options):
+        async with agent.run_stream(prompt, **options) as result:
+            output = await result.get_output()
+        return output, result.all_messages_json()
+
+
 class OpenAIAgents(Host):
+    async def start(self, *given, **options):
+        return await agents.Runner.run(*given, **options)
+
     def adopt(self, functions):
         return [agents.function_tool(function) for function in functions]
 
@@ -242,7 +316,7 @@ class OpenAIAgents(Host):
             tools = for_agents.guard(self.engine, self.tools, context=self.context)
             return agents.Agent(name="shop", model=model, tools=tools)
 
-        result = await agents.Runner.run(build(), "go", context=self.user, run_config=config)
+        result = await self.start(build(), "go", context=self.user, run_config=config)
         while result.interruptions:
             stored = result.to_state().to_string()
             questions = [for_agents.question(result.context_wrapper, i.call_id) for i in result.interruptions]
@@ -253,9 +327,17 @@ class OpenAIAgents(Host):
             for item, yes in zip(state.get_interruptions(), answers, strict=True):
                 if yes is not None:
                     (state.approve if yes else state.reject)(item)
-            result = await agents.Runner.run(agent, state, run_config=config)
+            result = await self.start(agent, state, run_config=config)
         self.shown = {tool.name: tool.params_json_schema for tool in model.calls[-1].tools}
         return {item["call_id"]: item["output"] for item in model.calls[-1].input if "output" in item}
+
+
+class OpenAIAgentsStreamed(OpenAIAgents):
+    async def start(self, *given, **options):
+        result = agents.Runner.run_streamed(*given, **options)
+        async for _ in result.stream_events():
+            pass
+        return result
 
 
 class MCP(Host):
@@ -296,5 +378,6 @@ class MCPLegacy(MCP):
 
 
 GRAPHS = [LangChain, LangChainAsync, LangGraph]
-WITH_MODELS = [*GRAPHS, PydanticAI, OpenAIAgents]
+STREAMED = [LangChainStreamed, LangGraphStreamed, PydanticAIStreamed, OpenAIAgentsStreamed]
+WITH_MODELS = [*GRAPHS, PydanticAI, OpenAIAgents, *STREAMED]
 HOSTS = [*WITH_MODELS, MCP, MCPLegacy]

@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import importlib
+import itertools
+import json
 import re
 import sys
 from datetime import date
@@ -16,6 +18,7 @@ from tests.integrations import hosts  # first, since it turns tracing off
 import agents
 import pydantic_ai
 from agents.testing import ScriptedModel, assistant_message, function_call
+from click.testing import CliRunner
 from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.types import Command
@@ -27,6 +30,7 @@ from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
 from callvet import Engine
+from callvet.cli import main
 from tests.integrations.hosts import ASK, BUDGET, CAP, HOSTS, MCP, PAYEES, OpenAIAgents, PydanticAI
 from tests.support import ROOT, obj, write
 
@@ -224,11 +228,21 @@ def test_a_cut_off_response_is_rejected(host):
 @on(*hosts.WITH_MODELS)
 def test_text_that_does_not_parse_is_repaired_or_answered(host):
     host.rules(PAYEES)
-    cut, repaired = host.run(
-        ("pay", '{"payee": "acme", "amount": 1'), ("pay", "{'payee': 'acme', 'amount': 2}")
+    cut, twice, repaired = host.run(
+        ("pay", '{"payee": "acme", "amount": 1'),
+        ("pay", '{"payee": "acme", "amount": 3, "amount": 4}'),
+        ("pay", "{'payee': 'acme', 'amount': 2}"),
     )
-    assert "cut off" in cut and repaired.startswith("paid acme")
+    assert "cut off" in cut and "given twice" in twice and repaired.startswith("paid acme")
     assert host.ran == [("acme", 2, "none")]
+
+
+@on(*hosts.WITH_MODELS)
+def test_the_report_counts_a_call_once_though_it_had_a_dry_run(host):
+    host.run(pay(5, "nobody"), [pay(5), pay(5)], pay(300), person=yes)
+    data = json.loads(CliRunner().invoke(main, ["report", str(host.log), "--json"]).stdout)
+    assert data["statuses"] == {"pass": 3, "warn": 0, "corrected": 0, "confirm": 1, "reject": 1}
+    assert data["retries"] == {"retried": 1, "retry_succeeded": 1, "without_conversation": 0}
 
 
 @on(*hosts.WITH_MODELS)
@@ -286,6 +300,13 @@ def test_langchain_injects_arguments_and_reads_commands(host):
     assert replies == [f"paid acme\n\n{CORRECTED}", "paid acme"]
     assert list(host.shown["pay"]["properties"]) == ["payee", "amount"]
     assert host.has_left(995)
+
+
+@on(*hosts.GRAPHS)
+def test_a_denied_call_does_not_run_on_the_approval_of_one_with_its_id(host):
+    host.ids, answers = itertools.repeat("call_0"), iter([False, True])
+    host.run([pay(300), pay(300)], person=lambda description: next(answers))
+    assert len(host.ran) <= 1
 
 
 @on(hosts.LangGraph)
@@ -425,6 +446,18 @@ def test_pydantic_takes_an_agents_decorated_tools_and_the_ticket_from_the_host(h
     answers = requests.build_results(approve_all=True, metadata=requests.metadata)
     asyncio.run(agent.run(message_history=history, deferred_tool_results=answers, capabilities=guards))
     assert host.ran == [("acme", 300, "none")]
+
+
+@on(OpenAIAgents, hosts.OpenAIAgentsStreamed)
+def test_agents_spends_once_for_an_agent_that_pauses_as_a_tool(host):
+    model = ScriptedModel([[function_call("wipe", {}, call_id="inner")], [assistant_message("wiped")]])
+    wipe = agents.function_tool(host.tools[1].__wrapped__, needs_approval=True)
+    host.rules()
+    use(host, agents.Agent(name="clerk", model=model, tools=[wipe]).as_tool("pay", "Ask the clerk."))
+    host.rules({"field": "input", "one_of": ["all"]}, {"id": "once", "budget": {"max": 1, "per": "month"}})
+    [reply] = host.run(("pay", {"input": "ALL"}), person=yes)
+    assert reply.startswith("wiped\n\npay was accepted") and host.ran == ["wipe"]
+    assert not host.engine.check("pay", {"input": "all"})
 
 
 @on(OpenAIAgents)

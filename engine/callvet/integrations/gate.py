@@ -119,7 +119,7 @@ class Gate(Generic[RunT]):
         return tools | {alias: tools[name] for alias, name in names.items() if name in tools}
 
     def denial(self, tool: str, reason: object = None) -> str:
-        key = "adapter_denied_because" if reason else "adapter_denied"
+        key = "adapter_denied_because" if reason else "toolbox_denied"
         return say(self.engine.rules.language, key, tool=clip(tool), reason=str(reason))
 
     def _options(self, attempt: Attempt, run: RunT, ticket: str | None) -> dict[str, Any]:

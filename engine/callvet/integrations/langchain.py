@@ -5,19 +5,27 @@ are worked out when the model answers and kept on its message, and a node interr
 """
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
+from uuid import UUID
 
+from callvet.data.limits import LimitError
 from callvet.data.verdict import Verdict
 from callvet.integrations.gate import Attempt, Gate, HostContext, Question, has_failed
+from callvet.reading import jsontext
+from callvet.reading.plain import NotJSONError
 from callvet.runtime.engine import Engine
+from callvet.toolbox.responses import CUT_OFF
 
 try:
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+    from langchain_core.callbacks import BaseCallbackHandler
     from langchain_core.language_models import BaseChatModel, LanguageModelInput
-    from langchain_core.messages import AIMessage, ToolCall, ToolMessage
+    from langchain_core.messages import AIMessage, AIMessageChunk, ToolCall, ToolMessage
     from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
     from langchain_core.tools import BaseTool
+    from langchain_core.tracers.context import register_configure_hook
     from langchain_core.utils.function_calling import convert_to_openai_tool
     from langgraph.config import get_config
     from langgraph.errors import ParentCommand
@@ -38,13 +46,12 @@ Answer = tuple[str | None, str | None]  # the ticket of an approved call, and th
 _QUESTIONS = "callvet_questions"
 _ANSWERS = "callvet_answers"
 _UNPARSED = "INVALID_JSON"
-# Each provider's own words reach `response_metadata` as they are.
+# Each provider's own words reach `response_metadata` as they are, but a stream joins those of all its chunks.
 _STOP_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
-_CUT_OFF = frozenset(
-    {"length", "content_filter", "incomplete", "max_tokens", "model_context_window_exceeded", "refusal"}
-    | {"schema_enforcement_failed", "malformed_function_call", "unexpected_tool_call"}
-    | {"malformed_tool_use", "malformed_model_output"}
-)
+_CUT_OFF = {"incomplete", *map(str.lower, CUT_OFF)}
+
+_listener: ContextVar[BaseCallbackHandler | None] = ContextVar("callvet_listener", default=None)
+register_configure_hook(_listener, inheritable=True)
 
 
 def definitions(tools: Iterable[AnyTool]) -> list[dict[str, Any]]:
@@ -69,10 +76,14 @@ class Guard(AgentMiddleware[Any, Any, Any]):
             return model.bind_tools(shown, **options) if shown else model
 
         def call(messages: LanguageModelInput, config: RunnableConfig) -> AIMessage:
-            return self._review(bound().invoke(messages, config), own)
+            with _Sent(own) as sent:
+                message = bound().invoke(messages, config)
+            return self._review(message, sent)
 
         async def acall(messages: LanguageModelInput, config: RunnableConfig) -> AIMessage:
-            return await self._areview(await bound().ainvoke(messages, config), own)
+            with _Sent(own) as sent:
+                message = await bound().ainvoke(messages, config)
+            return await self._areview(message, sent)
 
         return RunnableLambda(call, acall, name="callvet")
 
@@ -83,8 +94,9 @@ class Guard(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        response = handler(request.override(tools=self._shown(request.tools)))
-        result = [self._review(m, request.tools) if isinstance(m, AIMessage) else m for m in response.result]
+        with _Sent(request.tools) as sent:
+            response = handler(request.override(tools=self._shown(request.tools)))
+        result = [self._review(m, sent) if isinstance(m, AIMessage) else m for m in response.result]
         return replace(response, result=result)
 
     async def awrap_model_call(
@@ -92,10 +104,9 @@ class Guard(AgentMiddleware[Any, Any, Any]):
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        response = await handler(request.override(tools=self._shown(request.tools)))
-        result = [
-            await self._areview(m, request.tools) if isinstance(m, AIMessage) else m for m in response.result
-        ]
+        with _Sent(request.tools) as sent:
+            response = await handler(request.override(tools=self._shown(request.tools)))
+        result = [await self._areview(m, sent) if isinstance(m, AIMessage) else m for m in response.result]
         return replace(response, result=result)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Reply:
@@ -120,15 +131,15 @@ class Guard(AgentMiddleware[Any, Any, Any]):
                 )
         return shown
 
-    def _review(self, message: AIMessage, tools: Iterable[object]) -> AIMessage:
-        message = _with_unparsed(message, tools)
+    def _review(self, message: AIMessage, sent: "_Sent") -> AIMessage:
+        message = sent.with_unparsed(message)
         for call in self._doubtful(message):
             outcome = self._gate.check(_attempt(call, message), get_runtime(), dry_run=True)
             _keep(message, call, outcome.question)
         return message
 
-    async def _areview(self, message: AIMessage, tools: Iterable[object]) -> AIMessage:
-        message = _with_unparsed(message, tools)
+    async def _areview(self, message: AIMessage, sent: "_Sent") -> AIMessage:
+        message = sent.with_unparsed(message)
         for call in self._doubtful(message):
             outcome = await self._gate.acheck(_attempt(call, message), get_runtime(), dry_run=True)
             _keep(message, call, outcome.question)
@@ -212,27 +223,68 @@ class _GuardedNode(ToolNode):
         return await super()._afunc(input, self._with_answers(input, config), runtime)
 
     def _with_answers(self, input: Any, config: RunnableConfig) -> RunnableConfig:
-        state, answers = self._extract_state(input, config), {}
+        state = self._extract_state(input, config)
+        answers: dict[str | None, tuple[AIMessage | None, Answer]] = {}
         for call in self._parse_input(input)[0]:
             message = _origin(call, state, self._messages_key)
-            answers[call["id"]] = message, self._guard._ask(call, message)
+            ticket, denial = self._guard._ask(call, message)
+            if denial or call["id"] not in answers:  # where a model repeats an id, one denial stops them all
+                answers[call["id"]] = message, (ticket, denial)
         return {**config, "configurable": {**config.get("configurable", {}), _ANSWERS: answers}}
+
+
+class _Sent(BaseCallbackHandler):
+    """Hears what the model streams. LangChain closes text that is cut off, so that `{"n": 10` looks whole."""
+
+    run_inline = True
+
+    def __init__(self, tools: Iterable[object]) -> None:
+        self._names = {tool.name for tool in tools if isinstance(tool, BaseTool)}
+        self._streams: dict[UUID, list[AIMessageChunk]] = {}
+
+    def __enter__(self) -> Self:
+        self._token = _listener.set(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _listener.reset(self._token)
+
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **options: Any) -> None:
+        if (
+            isinstance(message := getattr(chunk, "message", None), AIMessageChunk)
+            and message.tool_call_chunks
+        ):
+            self._streams.setdefault(run_id, []).append(message)
+
+    def with_unparsed(self, message: AIMessage) -> AIMessage:
+        """Calls that do not parse reach no hook, and end the run. Carry their text in calls that do."""
+        streamed = (
+            call for first, *rest in self._streams.values() for call in (first + rest).tool_call_chunks
+        )
+        broken = {call["id"]: call["args"] for call in streamed if not _parses(call["args"] or "{}")}
+        calls, invalid = [], []
+        for call in message.tool_calls:
+            was_closed = call["id"] in broken and call["name"] in self._names
+            calls.append({**call, "args": {_UNPARSED: broken[call["id"]]}} if was_closed else call)
+        for bad in message.invalid_tool_calls:
+            if bad["id"] and (name := bad["name"]) and name in self._names:
+                calls.append(
+                    ToolCall(name=name, args={_UNPARSED: bad["args"]}, id=bad["id"], type="tool_call")
+                )
+            else:
+                invalid.append(bad)
+        return message.model_copy(update={"tool_calls": calls, "invalid_tool_calls": invalid})
+
+
+def _parses(text: str) -> bool:
+    try:
+        return not jsontext.parse(text, {})[1]
+    except (NotJSONError, LimitError):
+        return False
 
 
 def _as_tools(tools: Iterable[AnyTool]) -> list[BaseTool]:
     return list(ToolNode(list(tools)).tools_by_name.values())
-
-
-def _with_unparsed(message: AIMessage, tools: Iterable[object]) -> AIMessage:
-    """Calls that do not parse reach no hook, and end the run. Carry their text in calls that do."""
-    names = {tool.name for tool in tools if isinstance(tool, BaseTool)}
-    calls, invalid = list(message.tool_calls), []
-    for call in message.invalid_tool_calls:
-        if call["id"] and (name := call["name"]) and name in names:
-            calls.append(ToolCall(name=name, args={_UNPARSED: call["args"]}, id=call["id"], type="tool_call"))
-        else:
-            invalid.append(call)
-    return message.model_copy(update={"tool_calls": calls, "invalid_tool_calls": invalid})
 
 
 def _keep(message: AIMessage, call: ToolCall, question: Question | None) -> None:
@@ -253,7 +305,7 @@ def _attempt(call: ToolCall, message: AIMessage | None) -> Attempt:
     arguments = call["args"][_UNPARSED] if call["args"].keys() == {_UNPARSED} else call["args"]
     thread = get_config().get("configurable", {}).get("thread_id")
     metadata = message.response_metadata if message else {}
-    truncated = any(str(metadata.get(key)).lower() in _CUT_OFF for key in _STOP_KEYS)
+    truncated = any(word in str(metadata.get(key)).lower() for key in _STOP_KEYS for word in _CUT_OFF)
     return Attempt(call["name"], arguments, None if thread is None else str(thread), truncated)
 
 

@@ -133,6 +133,9 @@ class _Guarded:
     async def _invoke(self, run: ToolContext[Any], text: str) -> Any:
         if refusal := _recall(run, "refusal", run.tool_call_id):
             return refusal
+        if started := _recall(run, "started", run.tool_call_id):  # it has been checked, and has spent
+            run.tool_arguments, note = json.loads(started)
+            return _noted(await self._own.on_invoke_tool(run, run.tool_arguments), note)
         outcome = await self._check(run, text)
         if outcome.refusal:
             return outcome.refusal
@@ -147,13 +150,17 @@ class _Guarded:
 
         inner = sdk.set_function_tool_failure_error_function(copy.copy(self._own), on_error)
         run.tool_arguments = json.dumps(outcome.arguments, ensure_ascii=False)
+        note = outcome.verdict.feedback() if self._own.output_json_schema is None else ""
+        if self._own._is_agent_tool:  # which is invoked again after each approval inside it
+            _keep(run, "started", run.tool_call_id, json.dumps([run.tool_arguments, note]))
         async with outcome.running():
             result = await inner.on_invoke_tool(run, run.tool_arguments)
-        note = outcome.verdict.feedback()
-        return _noted(result, note) if note and self._own.output_json_schema is None else result
+        return _noted(result, note)
 
 
 def _noted(result: Any, note: str) -> Any:
+    if not note:
+        return result
     if isinstance(ItemHelpers._convert_tool_output(result), str):
         return f"{result}\n\n{note}"
     return [*(result if isinstance(result, list | tuple) else [result]), ToolOutputText(text=note)]

@@ -11,24 +11,7 @@ except ImportError as error:
 __all__ = ["instrument"]
 
 # A check takes microseconds, or as long as its lookups. The SDK's own buckets start at 5 seconds.
-_BUCKETS = [
-    0.00005,
-    0.0001,
-    0.00025,
-    0.0005,
-    0.001,
-    0.0025,
-    0.005,
-    0.01,
-    0.025,
-    0.05,
-    0.1,
-    0.25,
-    0.5,
-    1,
-    2.5,
-    5,
-]
+_BUCKETS = [step / 10**places for places in range(5, -1, -1) for step in (1, 2.5, 5)]
 
 
 def instrument(engine: Engine, meter_provider: MeterProvider | None = None) -> None:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 
 from callvet.integrations.gate import Attempt, Gate, HostContext, Outcome
 from callvet.runtime.engine import Engine
+from callvet.toolbox.responses import CUT_OFF
 from callvet.wording import say
 
 try:
@@ -84,7 +85,9 @@ class Guard(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: str | Arguments
     ) -> str:
         response = _origin(ctx, call)
-        truncated = response is not None and response.finish_reason in ("length", "content_filter", "error")
+        truncated = response is not None and (
+            response.finish_reason in CUT_OFF or response.state == "incomplete"  # a stream that broke off
+        )
         attempt = Attempt(call.tool_name, args, ctx.conversation_id or ctx.run_id, truncated)
         ticket = _ticket(ctx, call, response) if ctx.tool_call_approved else None
         external = tool_def.kind == "external"  # the host runs it, so this is its only check

@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import botocore.session
@@ -46,6 +47,8 @@ def exported(engine, format="mcp", strict=False):
     """The first tool's schema, in any format."""
     definition = engine.tools(format, strict=strict)[0]
     definition = definition.get("function") or definition.get("functionDeclarations", [definition])[0]
+    if "toolSpec" in definition:
+        return definition["toolSpec"]["inputSchema"]["json"]
     return next(definition[key] for key in ("parameters", "input_schema", "inputSchema") if key in definition)
 
 
@@ -66,11 +69,6 @@ def exported(engine, format="mcp", strict=False):
         ),
         "private list": ("string", {"one_of": "private"}, {"type": "string"}),
         "none_of": ("string", {"none_of": "open"}, {"type": "string"}),
-        "none_of thins an enum": (
-            {"enum": ["a", "b", "c"], "default": "a", "examples": ["b"]},
-            {"none_of": "open"},
-            {"enum": ["c"]},
-        ),
         "null stays": (
             {"type": ["string", "null"]},
             {"one_of": ["a"]},
@@ -112,17 +110,24 @@ def test_rules_are_written_into_the_schema(load, schema, rule, expected):
     assert exported(engine)["properties"]["x"] == expected
 
 
-def test_a_blocked_entry_is_not_offered(load):
-    engine = load(
-        tool(
-            obj(x="string"),
-            {"field": "x", "one_of": "open"},
-            {"field": "x", "none_of": "private"},
-            lists=REVEALED,
-        ),
-        LISTS,
-    )
-    assert exported(engine)["properties"]["x"]["enum"] == ["a"]
+@pytest.mark.parametrize("kind", ["one_of", "none_of"])
+@table(
+    "schema, rules",
+    {
+        "enum": ({"enum": ["a", "b", "c"]}, []),
+        "constants": ({"oneOf": [{"const": "a"}, {"const": "b"}]}, []),
+        "default and examples": ({"type": "string", "default": "a", "examples": ["a", "b"]}, []),
+        "public list": ("string", [{"field": "x", "one_of": ["a", "b"]}]),
+        "long list": ("string", [{"field": "x", "one_of": [*"ab", *map(str, range(99))]}]),
+    },
+)
+def test_nothing_depends_on_what_a_secret_list_holds(load, kind, schema, rules):
+    lists = {"secret": {"reveal": kind == "none_of"}}
+    file = tool(obj(x=schema), *rules, {"field": "x", kind: "secret"}, lists=lists)
+    engines = [load(file, {"lists/secret.txt": entries}) for entries in ("a", "b", "a\nb")]
+    engines.append(load(tool(obj(x=schema), *rules), {"lists/secret.txt": "a"}))
+    for format, strict in itertools.product(FORMATS, [False, True]):
+        assert len({json.dumps(engine.tools(format, strict=strict)) for engine in engines}) == 1
 
 
 def test_a_rule_on_one_use_of_a_definition_leaves_the_other(load):
@@ -224,6 +229,61 @@ def test_anthropics_room_for_strict_tools_goes_to_risky_ones(load):
         for definition in load({"tools": tools}).tools("anthropic", strict=True)
     ]
     assert flags == [True] * 19 + [False] * 5 + [True]
+
+
+@table(
+    "schema, rule, expected",
+    {
+        "key": (
+            "object",
+            {"field": "x.k", "one_of": ["a"]},
+            {
+                "type": "string",
+                "description": 'A JSON object, written as text. (properties: {"k": {"enum": ["a", null]}})',
+            },
+        ),
+        "position": (
+            {"type": "array", "items": {"type": "string"}},
+            {"field": "x.0", "one_of": ["a"]},
+            {
+                "type": "array",
+                "items": {"type": "string"},
+                "description": '(prefixItems: [{"type": "string", "enum": ["a"]}])',
+            },
+        ),
+    },
+)
+def test_a_rule_on_an_undeclared_member_leaves_room_for_the_others(load, schema, rule, expected):
+    assert exported(load(tool(obj("x", x=schema), rule)), "openai", True)["properties"]["x"] == expected
+
+
+EITHER = [
+    obj("kind", "id", kind={"const": "user"}, id="string"),
+    obj("kind", kind={"const": "team"}, size="integer"),
+]
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("format", ["openai", "openai-responses", "anthropic", "bedrock"])
+@table(
+    "root",
+    {
+        "oneOf": {"oneOf": EITHER},
+        "anyOf": {"anyOf": [{"$ref": "#/$defs/user"}, EITHER[1]], "$defs": {"user": EITHER[0]}},
+        "allOf": {"allOf": [{"anyOf": [{"required": ["id"]}, {"required": ["size"]}]}, {"anyOf": EITHER}]},
+    },
+)
+def test_a_union_at_the_root_becomes_one_object(load, root, format, strict):
+    engine = load(tool(root, {"field": "size", "amount": {"min": 1}}))
+    schema = exported(engine, format, strict)
+    assert list(schema) == ["type", "properties", "required", "description"]
+    assert schema["required"] == ["kind"] and '"required": ["kind", "id"]' in schema["description"]
+    assert schema["properties"] == {
+        "kind": {"anyOf": [{"const": "user"}, {"const": "team"}]},
+        "id": {"type": "string"},
+        "size": {"type": "integer", "minimum": 1},
+    }
+    assert exported(engine, "mcp").keys() & {"allOf", "anyOf", "oneOf"}
 
 
 FORBIDDEN = {

@@ -9,6 +9,7 @@ from typing import Any
 from callvet.checking.chain import Chain, RuleSet
 from callvet.export import strict as subsets
 from callvet.export.merging import Json
+from callvet.export.root import plain_root
 from callvet.export.rules import with_rules
 from callvet.export.strict import Inexpressible, restrict, size_of
 from callvet.schemas.keywords import subschemas
@@ -22,6 +23,7 @@ _SUBSETS = {
     "bedrock": subsets.ANTHROPIC,
     "gemini": subsets.GEMINI,
 }
+_ANY_ROOT = ("gemini", "mcp")
 _GEMINI_KEY = re.compile("[A-Za-z_][A-Za-z0-9_]{0,63}")
 
 
@@ -51,7 +53,8 @@ def _each(rules: RuleSet, format: Format, strict: bool) -> Iterator[tuple[str, J
     restricted = _restricted(rules, schemas, format) if strict and format in _SUBSETS else {}
     names = exported_names(rules.chains, format)
     for name, chain in rules.chains.items():
-        yield name, _wrap(format, names[name], chain, restricted.get(name, schemas[name]), name in restricted)
+        schema = restricted.get(name) or (schemas[name] if format in _ANY_ROOT else plain_root(schemas[name]))
+        yield name, _wrap(format, names[name], chain, schema, name in restricted)
 
 
 def _restricted(rules: RuleSet, schemas: dict[str, Json], format: Format) -> dict[str, Json]:

@@ -1,75 +1,140 @@
-"""Combining subschemas, and following references, in a copy of a schema."""
+"""Combining and describing the subschemas of a copy."""
 
 import copy
+import json
 from typing import Any
 
-from callvet.data import paths
-from callvet.reading.plain import same
-from callvet.schemas.document import Document
+from callvet.data.plugins import JSON_TYPES, NUMBER_TYPES
+from callvet.reading.plain import json_type, same
 from callvet.schemas.keywords import ANNOTATIONS, subschemas
 
 Json = dict[str, Any]
 
-DEFINITIONS = ("$defs", "definitions")
-_IDENTIFIERS = (*DEFINITIONS, "$id", "$anchor", "$schema")
+DEFS = "#/$defs/"
+UNIONS = ("anyOf", "oneOf")
+_FLOORS = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")
+_CEILINGS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties")
+# Keywords that mean something else when they are parted.
+_KEYS = ("properties", "patternProperties", "additionalProperties")
+_ITEMS = ("prefixItems", "items")
+_GROUPS = (_KEYS, _ITEMS, ("if", "then", "else"), ("contains", "minContains", "maxContains"))
+_GROUP_OF = {keyword: group for group in _GROUPS for keyword in group}
 
 
 def merge(schema: Json, more: Json) -> None:
     """Make `schema` demand what `more` does too. What cannot be said in one keyword goes under `allOf`."""
-    for keyword, value in more.items():
-        own: Any = schema.get(keyword)
-        if keyword not in schema:
-            schema[keyword] = copy.deepcopy(value)
-        elif keyword in ANNOTATIONS or same(own, value):
+    more = copy.deepcopy(more)
+    if more.keys() & {"unevaluatedProperties", "unevaluatedItems"} and schema.keys() - ANNOTATIONS - {"type"}:
+        schema.setdefault("allOf", []).append(more)  # these depend on every keyword beside them
+        return
+    for group in dict.fromkeys(_GROUP_OF.get(keyword, (keyword,)) for keyword in more):
+        own, new = (
+            {keyword: side[keyword] for keyword in group if keyword in side} for side in (schema, more)
+        )
+        if not own:
+            schema |= new
+        elif group[0] in ANNOTATIONS or same(own, new):
             continue
-        elif keyword.lower().startswith(("min", "exclusivemin", "max", "exclusivemax")):
-            schema[keyword] = max(own, value) if "min" in keyword.lower() else min(own, value)
-        elif keyword == "required":
-            schema[keyword] = list(dict.fromkeys([*schema[keyword], *value]))
-        elif keyword == "enum":
-            schema[keyword] = [option for option in schema[keyword] if any(same(option, v) for v in value)]
-        elif keyword == "items" and isinstance(own, dict) and isinstance(value, dict):
-            merge(own, value)
-        elif keyword == "properties" and all(
-            isinstance(s, dict) for s in (*schema[keyword].values(), *value.values())
-        ):
-            for name, child in value.items():
-                merge(schema[keyword].setdefault(name, {}), child)
+        elif (joined := _join(group, own, new)) is not None:
+            schema |= joined
         else:
-            schema.setdefault("allOf", []).extend(
-                copy.deepcopy(value if keyword == "allOf" else [{keyword: value}])
-            )
+            schema.setdefault("allOf", []).extend(new.get("allOf", [new]))
 
 
-def inline(schema: Json, document: Document) -> None:
+def _join(group: tuple[str, ...], own: Json, new: Json) -> Json | None:
+    """The keywords that demand what both do, if there are such."""
+    keyword = group[0]
+    if group == _KEYS and "patternProperties" not in own | new:
+        return _join_keys(own, new)
+    if group == _ITEMS:
+        return _join_items(own, new)
+    if keyword in _FLOORS + _CEILINGS:
+        return {keyword: (max if keyword in _FLOORS else min)(own[keyword], new[keyword])}
+    if keyword == "required":
+        return {keyword: list(dict.fromkeys(own[keyword] + new[keyword]))}
+    if keyword == "enum":
+        return {keyword: [option for option in own[keyword] if any(same(option, v) for v in new[keyword])]}
+    if keyword == "type":
+        shared = types_of(own) & types_of(new)
+        names = sorted(shared - {"integer"} if "number" in shared else shared, reverse=True)
+        if shared == types_of(own):
+            return own
+        return {"type": names if len(names) > 1 else names[0]} if names else {"enum": []}
+    return None
+
+
+def _join_keys(own: Json, new: Json) -> Json:
+    mine, theirs = own.get("properties", {}), new.get("properties", {})
+    my_rest, their_rest = own.get("additionalProperties", True), new.get("additionalProperties", True)
+    for name in mine | theirs:
+        mine[name] = _both(mine.get(name, my_rest), theirs.get(name, their_rest))
+    rest = {"additionalProperties": _both(my_rest, their_rest)} if "additionalProperties" in own | new else {}
+    return ({"properties": mine} if mine else {}) | rest
+
+
+def _join_items(own: Json, new: Json) -> Json:
+    mine, theirs = own.get("prefixItems", []), new.get("prefixItems", [])
+    my_rest, their_rest = own.get("items", True), new.get("items", True)
+    mine += [my_rest] * (len(theirs) - len(mine))
+    theirs += [their_rest] * (len(mine) - len(theirs))
+    mine[:] = map(_both, mine, theirs)
+    return ({"prefixItems": mine} if mine else {}) | {"items": _both(my_rest, their_rest)}
+
+
+def _both(one: Json | bool, other: Json | bool) -> Json | bool:
+    if isinstance(one, bool):
+        return one and copy.deepcopy(other)
+    if isinstance(other, bool):
+        return other and copy.deepcopy(one)
+    both = copy.deepcopy(one)
+    merge(both, other)
+    return both
+
+
+def types_of(schema: Json | bool) -> frozenset[str]:
+    """The JSON types that the schema may take. "number" always brings "integer"."""
+    if isinstance(schema, bool):
+        return JSON_TYPES if schema else frozenset()
+    named = schema.get("type", JSON_TYPES)
+    types = frozenset([named] if isinstance(named, str) else named)
+    if "number" in types:
+        types |= NUMBER_TYPES
+    if "enum" in schema or "const" in schema:
+        listed = {json_type(option) for option in schema.get("enum", [schema.get("const")])}
+        types &= listed | NUMBER_TYPES if listed & NUMBER_TYPES else listed
+    for keyword in schema.keys() & UNIONS:
+        types &= {kind for branch in schema[keyword] for kind in types_of(branch)}
+    return types.intersection(*map(types_of, schema.get("allOf", ())))
+
+
+def inline(schema: Json, definitions: dict[str, Json]) -> None:
     """Put what `$ref` names in its place, so that a change here reaches no other field."""
     seen = set()
-    while "$ref" in schema and schema["$ref"] not in seen:
-        seen.add(schema["$ref"])
-        target = document.resolve(schema["$ref"], ())
-        if target is None or target.never:
-            return
-        del schema["$ref"]
-        raw = paths.at(document.raw, target.pointer)
-        merge(schema, {} if raw is True else {k: v for k, v in raw.items() if k not in _IDENTIFIERS})
+    while (reference := schema.get("$ref", "")).startswith(DEFS) and reference not in seen:
+        seen.add(schema.pop("$ref"))
+        merge(schema, definitions[reference.removeprefix(DEFS)])
 
 
-def drop_unused_definitions(schema: Json) -> None:
-    held = {f"#/{group}/{name}": (group, name) for group in DEFINITIONS for name in schema.get(group, ())}
-    pending, used = [{key: value for key, value in schema.items() if key not in DEFINITIONS}], set()
-    for part in pending:
-        for _, raw in subschemas(part):
-            if "$ref" in raw or "$dynamicRef" in raw:
-                owner = "/".join(raw.get("$ref", "").split("/")[:3])
-                if owner not in held and owner != "#":
-                    return  # reached in a way that is not followed here
-                if owner in held and owner not in used:
-                    used.add(owner)
-                    pending.append(paths.at(schema, held[owner]))
-    for group, name in (place for owner, place in held.items() if owner not in used):
-        del schema[group][name]
-        if not schema[group]:
-            del schema[group]
+def flattened(schema: Json, definitions: dict[str, Json]) -> Json:
+    """A copy with `$ref` and `allOf` merged in, as far as they can be."""
+    flat = copy.deepcopy({keyword: value for keyword, value in schema.items() if keyword != "$defs"})
+    for _ in range(10):
+        inline(flat, definitions)
+        for part in flat.pop("allOf", ()):
+            merge(flat, part if isinstance(part, dict) else {})
+    return flat
+
+
+def with_definitions(schema: Json, definitions: dict[str, Json]) -> Json:
+    """The schema with the definitions that it uses."""
+    pending, used = [schema], {}
+    for holder in pending:
+        for _, part in subschemas(holder):
+            name = part.get("$ref", "").removeprefix(DEFS)
+            if name in definitions and name not in used:
+                used[name] = definitions[name]
+                pending.append(used[name])
+    return schema | ({"$defs": used} if used else {})
 
 
 def describe(schema: Json, sentence: str) -> None:
@@ -78,3 +143,10 @@ def describe(schema: Json, sentence: str) -> None:
     if sentence not in before:
         stop = "" if not before or before[-1] in ".!?:。！？：" else "."
         schema["description"] = f"{before}{stop} {sentence}".strip()
+
+
+def describe_keywords(schema: Json, keywords: Json) -> None:
+    """Say in the description what a provider does not take as keywords."""
+    if keywords:
+        parts = (f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in keywords.items())
+        describe(schema, f"({', '.join(parts)})")

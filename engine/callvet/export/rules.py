@@ -1,21 +1,25 @@
-"""A tool's schema with its rules written in, so that the model is not shown a value that they refuse."""
+"""A tool's schema with its public rules written in, so that the model is not shown a value that they refuse."""
 
-import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 from callvet.checking.chain import Chain, FieldCheck, Rule, RuleSet, ToolCall
-from callvet.data.paths import EVERY, Pattern
+from callvet.data.paths import Pattern
 from callvet.data.quoting import listed
-from callvet.export.merging import Json, describe, drop_unused_definitions, inline, merge
+from callvet.export import places
+from callvet.export.copying import Copier
+from callvet.export.merging import Json, describe, inline, merge, types_of, with_definitions
+from callvet.export.offers import Offers, prune
 from callvet.kinds.lists import declared
 from callvet.reading.dates import read_bound, read_weekday
 from callvet.reading.numbers import json_number, spelled
+from callvet.reading.plain import json_type
 from callvet.schemas.document import Document
-from callvet.schemas.keywords import subschemas
 from callvet.wording import Phrase
 
-MOST_ENUM_VALUES = 100
+_MOST_ENUM_VALUES = 100
+_MOST_CANDIDATES = 1000  # a longer list is not searched for the entries that other rules leave
 _MOST_CLOSED_DAYS = 10
 _BOUNDS = {
     "min": ("minimum", "at_least"),
@@ -25,134 +29,121 @@ _BOUNDS = {
 
 
 def with_rules(chain: Chain, rules: RuleSet) -> Json:
-    schema: Json = copy.deepcopy(chain.schema.raw) if isinstance(chain.schema.raw, dict) else {}
-    for rule in chain.rules:
-        if rule.exported and rule.is_binding and isinstance(rule.body, FieldCheck | Document | ToolCall):
-            writer = _Writer(chain, rules, rule)
-            for place in writer.places(schema, writer.field):
-                writer.write(place)
-    inline(schema, chain.schema)
-    drop_unused_definitions(schema)
-    for _, part in subschemas(schema):
-        part.pop("$comment", None)
-    if not chain.schema.old_draft:
-        schema.pop("$schema", None)
-    return {"type": "object", "properties": {}} | schema | {"type": "object"}
+    public = [rule for rule in chain.rules if _is_public(rule)]
+    offers = Offers(chain, public, rules.chains)
+    writer = _Writer(chain, rules, offers)
+    for rule in public:
+        writer.write(rule)
+    offers.withdraw(writer.schema, writer.definitions)
+    prune(writer.schema, rules.language)
+    return with_definitions({"type": "object", "properties": {}} | writer.schema, writer.definitions)
+
+
+def _is_public(rule: Rule) -> bool:
+    """No other rule has any say in the export: even taking a value out of an enum would tell what a list holds."""
+    if not (rule.exported and rule.is_binding):
+        return False
+    if rule.kind == "one_of" and isinstance(rule.body, FieldCheck):
+        return bool(rule.body.options["list"].public)
+    return rule.kind in ("amount", "date", "schema", "tool_call")
 
 
 class _Writer:
-    """Writes one rule into a schema."""
+    """Writes rules into a copy of a tool's schema. A rule skips null, so null is left wherever it was allowed."""
 
-    def __init__(self, chain: Chain, rules: RuleSet, rule: Rule) -> None:
-        self.field = (*rule.field, rule.body.name) if isinstance(rule.body, ToolCall) else rule.field
-        self._chain = chain
+    def __init__(self, chain: Chain, rules: RuleSet, offers: Offers) -> None:
         self._rules = rules
-        self._rule = rule
-        self._shape = [chain.shape, *chain.shape.follow(self.field)][-1]
+        self._offers = offers
+        self._copier = Copier()
+        self.definitions = self._copier.definitions
+        self.schema = self._copier.copy(chain.schema.root)
+        inline(self.schema, self.definitions)
+        self.schema["type"] = "object"
 
-    def places(self, schema: Any, field: Pattern, depth: int = 0) -> Iterator[Json]:
-        """Each subschema that describes the field."""
-        if not isinstance(schema, dict) or depth > 20:
-            return
-        inline(schema, self._chain.schema)
-        if not field:
-            yield schema
-            return
-        step, properties, leading = field[0], schema.get("properties", {}), schema.get("prefixItems", [])
-        if step == EVERY:
-            children = [
-                *properties.values(),
-                *leading,
-                schema.get("items"),
-                schema.get("additionalProperties"),
-            ]
-        else:
-            children = [properties.get(step), *(leading[int(step) :][:1] if step.isdecimal() else ())]
-        for child in children:
-            yield from self.places(child, field[1:])
-        for keyword in "allOf", "anyOf", "oneOf":
-            for branch in schema.get(keyword, ()):
-                yield from self.places(branch, field, depth + 1)
-
-    def write(self, place: Json) -> None:
-        body, kind = self._rule.body, self._rule.kind
+    def write(self, rule: Rule) -> None:
+        body, field = rule.body, rule.field
+        for place in self._places(field):
+            if isinstance(body, Document):
+                self._schema(place, body)
+            elif isinstance(body, ToolCall):
+                _keep_types(place, {"object"})
+            elif isinstance(body, FieldCheck):
+                _keep_types(place, body.types)
+                if rule.kind == "one_of":
+                    self._choices(place, field, body.options["list"].names)
+                elif rule.kind == "amount":
+                    self._amount(place, body.options)
+                else:
+                    self._say(place, *_window(body.options))
         if isinstance(body, ToolCall):
-            self._choices(place, [name for name in self._rules.chains if name not in body.excluded])
-        elif isinstance(body, Document):
-            if not any("$ref" in part for _, part in subschemas(body.raw)):
-                for branch in self._branches(place):
-                    merge(branch, body.raw)
-        elif isinstance(body, FieldCheck):
-            if kind == "one_of" and body.options["list"].public:
-                self._choices(
-                    place, [declared(name, self._shape.types) for name in body.options["list"].names]
-                )
-            elif kind == "amount":
-                self._amount(place, body.options)
-            elif kind == "date":
-                self._say(place, *_window(body.options))
-            self._withdraw(place)
+            for place in self._places((*field, body.name)):
+                self._choices(place, (*field, body.name), self._rules.chains)
 
-    def _branches(self, place: Json, depth: int = 0) -> list[Json]:
-        """Where a constraint on the value goes: in each branch of a union but the one for null."""
-        inline(place, self._chain.schema)
-        union = place.get("anyOf") or place.get("oneOf")
-        if not union or "type" in place or depth > 20:
-            return [place]
-        branches = (branch for branch in union if isinstance(branch, dict) and branch.get("type") != "null")
-        return [inner for branch in branches for inner in self._branches(branch, depth + 1)]
-
-    def _allowed(self, value: Any) -> bool:
-        return not self._chain.refuses(self.field, value, exported_only=True)
+    def _places(self, field: Pattern) -> list[Json]:
+        places.declare(self.schema, field, self.definitions)
+        return [place for place, rest in places.along(self.schema, field, self.definitions) if not rest]
 
     def _say(self, place: Json, *phrases: Phrase) -> None:
         for phrase in phrases:
             describe(place, phrase.render(self._rules.language))
 
-    def _choices(self, place: Json, values: list[Any]) -> None:
-        count = len(values)
-        values = [value for value in values[: 10 * MOST_ENUM_VALUES] if self._allowed(value)]
-        if len(values) > MOST_ENUM_VALUES or count > 10 * MOST_ENUM_VALUES:
-            self._say(place, Phrase("export_many", choices=listed(values[:5])))
-        elif not values:
-            self._say(place, Phrase("export_none"))
-        else:
-            for branch in self._branches(place):
-                takes_null = self._shape.accepts(None) and branch is place
-                merge(branch, {"enum": values + [None] * takes_null})
+    def _schema(self, place: Json, body: Document) -> None:
+        more = self._copier.copy(body.root)
+        inline(more, self.definitions)
+        for branch in _branches(place):
+            refuses_null = "null" in types_of(branch) and not body.root.valid(None)
+            merge(branch, _or_null(more) if refuses_null else more)
+
+    def _choices(self, place: Json, field: Pattern, names: Collection[str]) -> None:
+        entries = []  # each as text, as a number, or both
+        for name in islice(names, _MOST_CANDIDATES):
+            forms = dict.fromkeys((name, declared(name, ())))
+            if allowed := [form for form in forms if self._offers.allows(field, form)]:
+                entries.append(allowed)
+        if len(entries) > _MOST_ENUM_VALUES or len(names) > _MOST_CANDIDATES:
+            self._say(place, Phrase("export_many", choices=listed([forms[0] for forms in entries[:5]])))
+            return
+        values = [value for forms in entries for value in forms] + [None] * self._offers.allows(field, None)
+        for branch in _branches(place):
+            if "const" not in branch:  # which is withdrawn if it is refused
+                types = types_of(branch)
+                merge(branch, {"enum": [value for value in values if json_type(value) in types]})
 
     def _amount(self, place: Json, options: Mapping[str, Any]) -> None:
         limits = {name: options[name] for name in _BOUNDS if name in options}
         limits = limits if limits.keys() - {"max"} else {"above": 0, **limits}
-        if "string" in self._shape.types:
+        numbers = {_BOUNDS[name][0]: limit and json_number(limit) for name, limit in limits.items()}
+        for branch in _branches(place):
+            if "integer" in types_of(branch):
+                merge(
+                    branch, {keyword: limit or 0 for keyword, limit in numbers.items() if limit is not None}
+                )
+        if "string" in types_of(place):
             wanted = [Phrase(_BOUNDS[name][1], limit=spelled(limit)) for name, limit in limits.items()]
             self._say(place, Phrase("export_must_be", wanted=wanted))
-        for branch in self._branches(place) if "integer" in self._shape.types else ():
-            merge(
-                branch,
-                {_BOUNDS[name][0]: (limit and json_number(limit)) or 0 for name, limit in limits.items()},
-            )
-        if "decimals" in options and not self._shape.whole:
+        if "decimals" in options and types_of(place) & {"number", "string"}:
             self._say(place, Phrase("export_decimals", decimals=options["decimals"]))
 
-    def _withdraw(self, place: Json) -> None:
-        """Take out the schema's own options, examples and default where the rules refuse them."""
-        for part in (
-            place,
-            *self._branches(place),
-            *filter(lambda p: isinstance(p, dict), place.get("allOf", ())),
-        ):
-            inline(part, self._chain.schema)
-            for keyword in part.keys() & {"enum", "examples"}:
-                part[keyword] = list(filter(self._allowed, part[keyword]))
-                if not part[keyword]:
-                    del part[keyword]
-                    self._say(place, *[Phrase("export_none")] * (keyword == "enum"))
-            if not self._allowed(part.get("default")):
-                del part["default"]
-        for keyword in place.keys() & {"anyOf", "oneOf"}:
-            kept = [b for b in place[keyword] if not isinstance(b, dict) or self._allowed(b.get("const"))]
-            place[keyword] = kept or place[keyword]
+
+def _branches(place: Json) -> list[Json]:
+    return [branch for branch in places.branches(place) if types_of(branch) != {"null"}]
+
+
+def _keep_types(place: Json, types: Collection[str]) -> None:
+    for branch in _branches(place):
+        if "type" in branch:
+            merge(branch, {"type": [*types, "null"]})
+
+
+def _or_null(schema: Json) -> Json:
+    if schema.keys() & {"$ref", "allOf", "anyOf", "oneOf", "const", "not", "if"}:
+        return {"anyOf": [schema, {"type": "null"}]}
+    schema = dict(schema)
+    if "type" in schema:
+        schema["type"] = sorted(types_of({"type": schema["type"]}) | {"null"}, reverse=True)
+    if "enum" in schema:
+        schema["enum"] = [*schema["enum"], None]
+    return schema
 
 
 def _window(options: Mapping[str, Any]) -> Iterator[Phrase]:

@@ -1,15 +1,14 @@
 """Each provider's strict subset of JSON Schema. What a subset cannot say moves into the description."""
 
 import copy
-import json
 import re
 from dataclasses import dataclass
 from typing import Any
 
-from callvet.export.merging import DEFINITIONS, Json, describe, inline, merge
+from callvet.export.merging import DEFS, Json, describe, describe_keywords, flattened, merge
+from callvet.export.places import SomeItems, SomeKeys, parts
 from callvet.reading.plain import json_type
-from callvet.schemas.document import Document
-from callvet.schemas.keywords import ANNOTATIONS, KEYWORDS, subschemas
+from callvet.schemas.keywords import ANNOTATIONS, ASSERTIONS, KEYWORDS, subschemas
 from callvet.wording import say
 
 _FORMATS = frozenset({"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"})
@@ -19,6 +18,7 @@ _STRUCTURE = frozenset(
 )
 _INTRICATE = re.compile(r"\(\?[=!<]|\\[1-9kbB]")  # lookaround, backreferences and word boundaries
 _MOST_SCHEMAS = 5000
+_NOTHING: tuple[Any, ...] = (None, True, {}, [])  # not worth describing
 
 
 @dataclass(frozen=True)
@@ -51,15 +51,17 @@ class Inexpressible(Exception):
 
 def restrict(schema: Json, subset: Subset, language: str, text_for_objects: bool) -> Json:
     """With `text_for_objects`, an object of free keys is asked for as JSON text, which a repair reads back."""
-    restrictor = _Restrictor(Document(schema), subset, language, text_for_objects)
+    restrictor = _Restrictor(schema.get("$defs", {}), subset, language, text_for_objects)
     root = restrictor.convert(schema, (), is_root=True)
     return root | ({"$defs": restrictor.definitions} if restrictor.definitions else {})
 
 
 class _Restrictor:
-    def __init__(self, document: Document, subset: Subset, language: str, text_for_objects: bool) -> None:
+    def __init__(
+        self, sources: dict[str, Json], subset: Subset, language: str, text_for_objects: bool
+    ) -> None:
         self.definitions: dict[str, Json] = {}
-        self._document = document
+        self._sources = sources
         self._subset = subset
         self._language = language
         self._text_for_objects = text_for_objects
@@ -88,22 +90,20 @@ class _Restrictor:
                 schema,
                 {"anyOf": [b for c in converted for b in (c["anyOf"] if c.keys() == {"anyOf"} else [c])]},
             )
+        if "type" not in schema or schema.get("enum") == []:
+            raise Inexpressible
         kind = schema.pop("type")
         if kind == "object":
             return self._finish(schema, self._object(schema, above, is_root, in_union))
         if kind == "array":
-            if "prefixItems" in schema or "items" not in schema:
+            if not isinstance(schema.get("prefixItems", SomeItems()), SomeItems) or "items" not in schema:
                 raise Inexpressible
             return self._finish(schema, {"type": kind, "items": self.convert(schema["items"], above)})
         return self._finish(schema, {"type": kind})
 
     def _flat(self, raw: Json) -> Json:
         """A copy with `$ref` and `allOf` merged in, `const` as `enum`, and its type said."""
-        schema = copy.deepcopy({key: value for key, value in raw.items() if key not in DEFINITIONS})
-        for _ in range(10):
-            inline(schema, self._document)
-            for part in schema.pop("allOf", ()):
-                merge(schema, part if isinstance(part, dict) else {})
+        schema = flattened(raw, self._sources)
         if "$ref" in schema:
             raise Inexpressible
         if "const" in schema:
@@ -124,24 +124,22 @@ class _Restrictor:
             types, rest = schema["type"], _take_constraints(schema)
             return [branch for kind in types if (branch := _of_type(rest, kind))]
         if "anyOf" not in schema:
-            if "type" not in schema:
-                raise Inexpressible
             return []
         if "type" in schema:
-            # The union only refines what is said here. It moves to the description, and its keys are offered.
-            for branch in (self._flat(b) for b in schema["anyOf"] if isinstance(b, dict)):
-                if any(name not in schema.get("properties", {}) for name in branch.get("properties", {})):
-                    if is_root:
-                        raise Inexpressible
-                    break
-            else:
+            # A union that brings no keys of its own only refines what is said here, and is described.
+            flats = [self._flat(branch) for branch in schema["anyOf"] if isinstance(branch, dict)]
+            if all(
+                flat.get("properties", {}).keys() <= schema.get("properties", {}).keys() for flat in flats
+            ):
                 return []
+            if is_root:
+                raise Inexpressible
         union = schema.pop("anyOf")
         rest = _take_constraints(schema)
         branches = [copy.deepcopy(branch) for branch in union if isinstance(branch, dict)]
         for branch in branches:
             merge(branch, rest)
-        return branches
+        return [branch for branch in branches if branch.get("enum") != []]
 
     def _object(self, schema: Json, above: tuple[str, ...], is_root: bool, in_union: bool) -> Json:
         properties = {
@@ -150,17 +148,20 @@ class _Restrictor:
         required = schema.get("required", [])
         free = schema.get("additionalProperties", "properties" not in schema) is not False
         if (
-            (free and not properties)
+            (free and (not properties or isinstance(schema["properties"], SomeKeys)))
             or "patternProperties" in schema
             or not (properties or is_root or self._subset.closed)
         ):
             if is_root or in_union or not self._text_for_objects:
                 raise Inexpressible
             describe(schema, say(self._language, "export_json_text"))
+            keys = ("properties", "additionalProperties", "required")
+            describe_keywords(schema, {key: schema[key] for key in keys if schema.get(key) not in _NOTHING})
             schema.pop("default", None)
             return {"type": "string"}
-        if set(required) - properties.keys():
-            raise Inexpressible
+        declared = {name for part in parts(schema, self._sources) for name in part.get("properties", ())}
+        if set(required) - properties.keys() or declared - schema.get("properties", {}).keys():
+            raise Inexpressible  # closing the object would shut these keys out
         converted = {name: self.convert(child, above) for name, child in properties.items()}
         if self._subset.all_required:
             converted = {
@@ -178,7 +179,7 @@ class _Restrictor:
             self.definitions[name] = self.convert(
                 {"$ref": reference}, tuple(self._names.keys() - {reference})
             )
-        return {"$ref": f"#/$defs/{self._names[reference]}"}
+        return {"$ref": DEFS + self._names[reference]}
 
     def _finish(self, schema: Json, result: Json) -> Json:
         """Carry over the keywords that the subset has, and describe the rest."""
@@ -188,12 +189,9 @@ class _Restrictor:
                 result[keyword] = value
             elif keyword == "anyOf" or keyword in (KEYWORDS - _STRUCTURE - ANNOTATIONS) | {"default"}:
                 unsaid[keyword] = value
-        unsaid = {
-            key: value for key, value in unsaid.items() if not key.startswith("$") and value is not None
-        }
-        if unsaid:
-            parts = (f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in unsaid.items())
-            describe(result, f"({', '.join(parts)})")
+        describe_keywords(
+            result, {key: value for key, value in unsaid.items() if value is not None and value != {}}
+        )
         return _compact(result, self._subset)
 
     def _supports(self, keyword: str, value: Any, result: Json) -> bool:
@@ -222,7 +220,9 @@ def _of_type(schema: Json, kind: str) -> Json | None:
         schema = schema | {"enum": [option for option in schema["enum"] if json_type(option) in fits]}
         if not schema["enum"]:
             return None
-    return {"type": kind} if kind == "null" else schema | {"type": kind}
+    spoken_of = (None, "number" if kind == "integer" else kind)
+    kept = {keyword: value for keyword, value in schema.items() if ASSERTIONS.get(keyword) in spoken_of}
+    return {"type": kind} if kind == "null" else kept | {"type": kind}
 
 
 def _has_text(branches: list[Json]) -> bool:

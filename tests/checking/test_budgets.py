@@ -151,3 +151,8 @@ def test_four_processes_never_pass_the_cap(folder, state):
     assert sum(int(worker.communicate()[0]) for worker in workers) == 100
     with Engine(folder, state=state) as engine:
         assert outcome(pay(engine, 0.1)) == "over_budget"
+
+
+def test_a_sum_with_no_end_of_decimals_is_the_rules_fault(load, caplog):
+    engine = load(tool(PAY, {"id": "thirds", "budget": {"sum": "n / 3", "max": 9, "per": "day"}}))
+    assert outcome(pay(engine, 1)) == "rule_error" and "use round()" in caplog.text

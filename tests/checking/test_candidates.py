@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import outcome, table
+from tests.support import obj, outcome, table, tool
 
 RULES = """
 tools:
@@ -83,3 +83,33 @@ def test_calls_inside_calls(load, depth, expected):
     for _ in range(depth):
         call = {"name": "run", "arguments": call}
     assert engine.check("run", call).status == expected
+
+
+def offering(**more):
+    """`t` offers calls to `u`, whose rule needs context."""
+    rules = tool(
+        obj(o={"type": "array", "items": {"type": "object"}}), {"field": "o.*", "tool_call": {}, **more}
+    )
+    capped = {"field": "n", "amount": {"max": 5}, "when": "context.strict"}
+    rules["tools"]["u"] = {"parameters": obj(n="integer", c=obj(a="string")), "rules": [capped]}
+    return rules
+
+
+def test_a_warning_does_not_hide_a_rule_that_failed(load):
+    warned = {"kind": "tool", "name": "u", "arguments": {"c": {"z": 1}}}
+    verdict = load(offering(when="item.kind == 'tool'")).check("t", {"o": [warned, {"name": "x"}]})
+    assert outcome(verdict) == "o.1 rule_error"
+
+
+def test_a_rule_that_failed_cannot_be_approved(load):
+    verdict = load(offering(otherwise="confirm")).check("t", {"o": [{"name": "u", "arguments": {"n": 9}}]})
+    assert (verdict.status, verdict.approval) == ("reject", None)
+
+
+def test_feedback_speaks_of_a_dropped_item_as_it_was_sent(load):
+    items = {"type": "array", "minItems": 1, "items": obj("n", n="integer", p="string")}
+    rules = {"field": "o.*.p", "one_of": "payees"}, {"field": "o.*", "require": "item.n < 10"}
+    engine = load(tool(obj(o=items), *rules, drop_invalid_items="o"), {"lists/payees.yaml": "- Secret: [s]"})
+    bad = {"n": 50, "p": "s"}
+    assert '{"n": 50, "p": "s"} was removed' in engine.check("t", {"o": [bad, {"n": 3}]}).feedback()
+    assert "(o.0.n = 50)" in engine.check("t", {"o": [bad]}).feedback()

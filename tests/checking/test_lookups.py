@@ -105,3 +105,21 @@ def test_acheck_leaves_the_loop_free_however_many_lookups_wait(load):
 def test_check_says_that_an_async_lookup_needs_acheck(load):
     with pytest.raises(TypeError, match=r"'find' is async: use `await engine\.acheck"):
         load(RULES, plugins=[make(ORDERS.get, is_async=True)]).check("t", {"id": "W1"})
+
+
+def test_an_async_lookup_behind_a_plain_function_is_not_taken_for_its_answer(load):
+    find = lookup("find")(lambda key: asyncio.sleep(0))
+    engine = load(tool(obj("id", id="string"), {"require": "find(id) != null"}), plugins=[find])
+    with pytest.raises(TypeError, match="is async"):
+        engine.check("t", {"id": "W1"})
+    assert outcome(asyncio.run(engine.acheck("t", {"id": "W1"}))) == "not_met"
+
+
+def test_a_cancellation_inside_a_lookup_is_its_failure(load):
+    async def find(key):
+        shared = asyncio.Future()
+        shared.cancel()
+        await shared
+
+    engine = load(RULES, plugins=[lookup("find")(find)])
+    assert outcome(asyncio.run(engine.acheck("t", {"id": "W1"}))) == "lookup_failed"

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from callvet import Engine
 from callvet.checking.masking import Mask, Screen, is_secret_name
 from callvet.cli import main
-from tests.support import needs_data, obj, rows, write
+from tests.support import needs_data, obj, rows, tool, write
 
 S = "Zq7xK9wv"
 N = 4716938205
@@ -208,8 +208,8 @@ def test_a_planted_secret_is_in_no_command_output(home, tmp_path):
     log, calls, page = tmp_path / "log", tmp_path / "calls", tmp_path / "page.html"
     engine = open_engine(home, log)
     usable = [call[:2] for name, call in CALLS.items() if name not in ("bytes", "not JSON", "too big")]
-    for tool, arguments in usable * 3:
-        engine.check(tool, arguments, context=CONTEXT, conversation="c")
+    for name, arguments in usable * 3:
+        engine.check(name, arguments, context=CONTEXT, conversation="c")
     calls.write_text(
         "\n".join(json.dumps({"tool": t, "arguments": a, "context": CONTEXT}) for t, a in usable)
     )
@@ -306,3 +306,15 @@ def test_a_callback_that_quotes_a_rejected_call_is_not_logged(load, caplog):
     load({"tools": {"t": {"parameters": obj(n="integer")}}}, on_verdict=tell).check("t", {"n": S})
     assert "on_verdict failed" in caplog.text
     assert leaks(caplog.text) == []
+
+
+def test_an_approver_sees_all_but_the_secret(load):
+    parameters = obj(sql="string", from_token={"enum": ["ETH", "BTC"]}, s3_key="string")
+    sent = {"sql": "SET password = hunter2; DROP TABLE orders", "from_token": "ETH", "s3_key": "a/b"}
+    verdict = load(tool(parameters, risk="critical")).check("t", sent)
+    assert verdict.user_message().splitlines()[-3:] == [
+        '- sql: "SET password = ***; DROP TABLE orders"',
+        '- from token: "ETH"',
+        '- s3 key: "a/b"',
+    ]
+    assert verdict.to_dict()["proposed"]["sql"] == "SET password = ***"

@@ -146,6 +146,11 @@ def test_values_that_are_not(schema, sent, expected):
         ),
         "wrapper": ({"input": {"sheet_name": "a"}}, {"sheetName": "a"}),
         "wrapper of text": ({"arguments": '{"sheetName": "a"}'}, {"sheetName": "a"}),
+        "wrapper named for the tool": ({"t_params": {"sheetName": "a"}}, {"sheetName": "a"}),
+        "a key that means something": (
+            {"not": {"sheetName": "a"}},
+            "sheetName missing; not unknown_argument",
+        ),
         "two wrappers": ({"a": {"b": {"sheetName": "a"}}}, "sheetName missing; a unknown_argument"),
         "empty optional": ({"sheetName": "", "maxRows": ""}, {"sheetName": ""}),
     },
@@ -230,3 +235,22 @@ def test_every_change_is_listed():
         ("userId", 7, "7", "type"),
         ("gone", None, None, "null"),
     ]
+
+
+@table(
+    "schema, sent, suggestions",
+    {
+        "items of another type": (array("integer"), "1,2", ([1, 2],)),
+        "an item to respell": (array({"enum": ["a"]}), "A", (["a"],)),
+        "an amount that is too large anyway": ("number", "1.5万", ()),
+    },
+)
+def test_a_suggestion_would_pass(load, schema, sent, suggestions):
+    rules = [{"field": "x", "amount": {"max": 100}}] * (schema == "number")
+    verdict = load(tool(obj(x=schema), *rules, risk="high")).check("t", {"x": sent})
+    assert sum((problem.suggestions for problem in verdict.problems), ()) == suggestions
+
+
+def test_a_misnamed_value_beside_a_null_is_not_dropped(load):
+    engine = load(tool(obj(start_day="string"), risk="low"))
+    assert outcome(engine.check("t", {"start_day": None, "startDay": "a"})) == {"start_day": "a"}

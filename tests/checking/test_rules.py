@@ -181,3 +181,104 @@ class TestApproval:
 def test_a_context_default_may_be_null(load):
     settings = {"context": {"properties": {"user": {"default": None}}}}
     assert load(tool(obj(), {"require": "context.user == null"}, settings=settings)).check("t", {}).ok
+
+
+def branch(kind, **properties):
+    return obj("kind", kind={"const": kind}, **properties)
+
+
+def fee(default):
+    return {"type": "number", "default": default}
+
+
+ONE_OR_MANY = {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}
+PAY = {"oneOf": [branch("card", fee=fee(500)), branch("cash", fee=fee(1)), branch("gift")]}
+CAPPED_FEE = [{"field": "x.fee", "amount": {"max": 10}}]
+
+
+@table(
+    "schema, rules, sent, expected",
+    {
+        "* finds a value on its own": (ONE_OR_MANY, [{"field": "x.*", "none_of": ["a"]}], "a", "x blocked"),
+        "and corrects it": (ONE_OR_MANY, [{"field": "x.*", "one_of": ["a"]}], "A", {"x": "a"}),
+        "and so does require": (ONE_OR_MANY, [{"field": "x.*", "require": "item != 'a'"}], "a", "x not_met"),
+        "* over an undeclared key": (
+            obj(n="integer"),
+            [{"field": "x.*", "require": "item <= 5"}],
+            {"z": True},
+            "x.z rule_error",
+        ),
+        "the default of the branch": (PAY, CAPPED_FEE, {"kind": "card"}, "x.fee too_large"),
+        "not that of another": (PAY, CAPPED_FEE, {"kind": "gift"}, {"x": {"kind": "gift"}}),
+        "empty and optional": ("string", [{"field": "x", "one_of": ["a"]}], "", {}),
+        "empty and required": (
+            obj("k", k="string"),
+            [{"field": "x.k", "date": {}}],
+            {"k": ""},
+            "x.k invalid_date",
+        ),
+        "a repair that the tool's schema refuses": (
+            obj("k", k="string"),
+            [{"field": "x", "schema": {"properties": {"k": {"minLength": 3}}}, "otherwise": "warn"}],
+            {"k": ""},
+            {"x": {"k": ""}},
+        ),
+        "a spelling that the schema asks for": (
+            {"type": "string", "pattern": "^[0-9],[0-9]{3}[.]00$"},
+            [{"field": "x", "amount": {"max": 2000}}],
+            "1,234.00",
+            {"x": "1,234.00"},
+        ),
+        "a blocked value near an allowed one": (
+            "string",
+            [
+                {"field": "x", "one_of": {"list": ["Nigeria"], "fuzzy": "prefix"}},
+                {"field": "x", "none_of": ["Niger"]},
+            ],
+            "Niger",
+            "x blocked",
+        ),
+        "blocked digits, grouped": (
+            "string",
+            [{"field": "x", "none_of": ["12345678"]}],
+            "1234 5678",
+            "x blocked",
+        ),
+        "blocked groups, joined": (
+            "string",
+            [{"field": "x", "none_of": ["1234-5678"]}],
+            "12345678",
+            "x blocked",
+        ),
+        "a sign is not invented": (
+            "string",
+            [{"field": "x", "one_of": ["UTC-8", "UTC+9"]}],
+            "UTC 8",
+            "x not_allowed",
+        ),
+        "unique in a conditional": (
+            "array",
+            [{"require": "unique(x) if has(x) else true"}],
+            [1, 1],
+            "not_met",
+        ),
+        "a condition waits for a correction": (
+            obj(k="string", v="string"),
+            [
+                {"field": "x.v", "when": "has(x) and x.k != 'free'", "one_of": ["Paris"]},
+                {"field": "x.k", "when": "has(x.v)", "one_of": ["free"]},
+            ],
+            {"k": "FREE", "v": "PARIS"},
+            {"x": {"k": "free", "v": "PARIS"}},
+        ),
+    },
+)
+def test_rules_with_schemas_and_one_another(load, schema, rules, sent, expected):
+    assert outcome(load(tool(obj(x=schema), *rules)).check("t", {"x": sent})) == expected
+
+
+def test_a_rule_that_fails_names_the_arguments_that_it_read(load):
+    rules = tool(
+        obj("c", "n", c="string", n="number"), {"require": "n <= values.caps[c]"}, values={"caps": {"USD": 1}}
+    )
+    assert "A rule on n, c could not be checked" in load(rules).check("t", {"n": 1, "c": "usd"}).feedback()

@@ -70,6 +70,14 @@ def test_a_calls_file_from_windows(tmp_path, encoding):
     ] * 2
 
 
+@pytest.mark.parametrize("start, encoding, end", [(b"\0" * 4, "utf-8", b"{"), (b"", "utf-16", b"{")])
+def test_a_calls_file_after_a_crash(tmp_path, start, encoding, end):
+    row = '{"tool": "weather_query", "arguments": {"city": "北京"}}\n'
+    (tmp_path / "calls").write_bytes(start + row.encode(encoding) + end)
+    done = callvet("check", DEMO, tmp_path / "calls", "--json")
+    assert [row["ok"] for row in printed(done)] == [True, False]
+
+
 def test_standard_input_is_answered_row_by_row():
     command = [sys.executable, "-m", "callvet", "check", DEMO, "-", "--json"]
     with subprocess.Popen(

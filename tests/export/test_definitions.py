@@ -69,6 +69,11 @@ def exported(engine, format="mcp", strict=False):
         ),
         "private list": ("string", {"one_of": "private"}, {"type": "string"}),
         "none_of": ("string", {"none_of": "open"}, {"type": "string"}),
+        "none_of thins an enum": (
+            {"enum": ["a", "b", "c"], "default": "c", "examples": ["b"]},
+            {"none_of": "open"},
+            {"enum": ["c"], "default": "c"},
+        ),
         "null stays": (
             {"type": ["string", "null"]},
             {"one_of": ["a"]},
@@ -110,7 +115,6 @@ def test_rules_are_written_into_the_schema(load, schema, rule, expected):
     assert exported(engine)["properties"]["x"] == expected
 
 
-@pytest.mark.parametrize("kind", ["one_of", "none_of"])
 @table(
     "schema, rules",
     {
@@ -121,9 +125,8 @@ def test_rules_are_written_into_the_schema(load, schema, rule, expected):
         "long list": ("string", [{"field": "x", "one_of": [*"ab", *map(str, range(99))]}]),
     },
 )
-def test_nothing_depends_on_what_a_secret_list_holds(load, kind, schema, rules):
-    lists = {"secret": {"reveal": kind == "none_of"}}
-    file = tool(obj(x=schema), *rules, {"field": "x", kind: "secret"}, lists=lists)
+def test_nothing_depends_on_what_a_secret_list_holds(load, schema, rules):
+    file = tool(obj(x=schema), *rules, {"field": "x", "one_of": "secret"})
     engines = [load(file, {"lists/secret.txt": entries}) for entries in ("a", "b", "a\nb")]
     engines.append(load(tool(obj(x=schema), *rules), {"lists/secret.txt": "a"}))
     for format, strict in itertools.product(FORMATS, [False, True]):

@@ -7,6 +7,7 @@ PARAMETERS = obj(
     "n", "s", "lines", "currency",
     n="number", s="string", currency={"enum": ["CNY", "USD"]},
     lines={"type": "array", "items": obj("qty", qty="integer", off="number")},
+    limit={"type": ["integer", "null"], "default": 1},
     tip="number", rush="boolean", contact=obj("phone", phone="string"),
 )  # fmt: skip
 CONTEXT = {"properties": {"user_id": {"type": "string"}}}
@@ -59,6 +60,7 @@ def load_rule(load, rule):
         "missing comma": ("s in ['a' 'b']", "put a comma"),
         "key by in": ("'tpi' not in args", 'no argument "tpi"'),
         "optional, ordered": ("tip < 5", "has(tip)"),
+        "null despite a default": ("limit < 5", "has(limit)"),
         "optional, computed": ("n + tip == 5", "has(tip)"),
         "optional, as a condition": ("not rush", "has(rush)"),
         "optional parent": ("contact.phone == s", "has(contact)"),

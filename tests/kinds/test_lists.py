@@ -72,6 +72,11 @@ def test_feedback_offers_no_value_that_another_rule_refuses(load):
     assert "charlie" not in verdict.feedback()
 
 
+def test_feedback_does_not_single_out_private_entries_in_an_enum(load):
+    rules = tool(obj("x", x={"enum": ["a", "b", "c"]}), {"field": "x", "one_of": "secret"})
+    assert load(rules, {"lists/secret.txt": "b"}).check("t", {}).problems[0].choices == ("a", "b", "c")
+
+
 @pytest.mark.parametrize("risk", ["medium", "high"])
 @pytest.mark.parametrize("sent", ["Acme Holdngs", "acme holdings", "ACME", "Acme Hol", "zzz"])
 def test_a_private_entry_is_never_told_to_the_model(load, risk, sent):

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from datetime import UTC, datetime, timedelta
-from decimal import Decimal
+from decimal import Decimal, Inexact
 from typing import Any
 
 from callvet.checking.chain import Budget, Period, Rule
@@ -67,7 +67,11 @@ def charge(run: Run, store: Store, wanted: list[Demand], waived: list[Rule], com
 def _spend(run: Run, rule: Rule) -> Spend | None:
     budget = rule.body
     assert isinstance(budget, Budget)
-    amount = values.decimal(values.number(budget.amount(run))) if budget.amount else Decimal(1)
+    number = values.number(budget.amount(run)) if budget.amount else 1
+    try:
+        amount = values.decimal(number)
+    except Inexact:
+        raise values.EvaluationError("a budget's sum has no end of decimals: use round()") from None
     by = [evaluate(run) for evaluate in budget.by]
     if amount < 0 or any(value is None for value in by):
         fail = Fail(Phrase("budget_negative" if amount < 0 else "budget_no_key"), code="invalid_spend")

@@ -21,8 +21,6 @@ from callvet.schemas.shape import Shape
 
 Period = Literal["minute", "hour", "day", "week", "month"]
 
-_TIMELESS = ("one_of", "none_of", "amount")  # kinds whose answer depends on the value alone
-
 
 @dataclass(frozen=True, slots=True)
 class FieldCheck:
@@ -67,6 +65,7 @@ class Rule:
     severity: Severity
     exported: bool
     uses_lookups: bool
+    arguments: tuple[str, ...]  # the paths that its expressions read
     position: int  # in the chain, by file order
     source: str
     fingerprint: str  # of what the rule says, wherever it stands
@@ -121,18 +120,26 @@ class Chain:
     def rules(self) -> list[Rule]:
         return sorted((*self.field_rules, *self.requirements, *self.budgets), key=lambda rule: rule.position)
 
-    def refuses(self, field: Pattern, value: Any, exported_only: bool = False) -> bool:
-        """Whether this value fails on this field in every call, so that it should never be offered."""
+    def blocks(self, field: Pattern, value: Any) -> bool:
+        """Whether a `none_of` refuses this value on this field in every call."""
+        return isinstance(value, str) and any(
+            rule.body.options["list"].covers(value)
+            for rule in self.field_rules
+            if rule.kind == "none_of" and rule.field == field and rule.is_binding
+            if isinstance(rule.body, FieldCheck)
+        )
+
+    def refuses(self, field: Pattern, value: Any) -> bool:
+        """Whether this value fails in every call. Private lists are not asked: what is left would be their entries."""
         call = Call()
         call.digits = {}
         return any(
             rule.body.check(value, call) is not None
             for rule in self.field_rules
-            if rule.field == field
-            and rule.kind in _TIMELESS
-            and rule.is_binding
-            and (rule.exported or not exported_only)
+            if rule.field == field and rule.is_binding
             if isinstance(rule.body, FieldCheck) and JSON_TYPE[type(value)] in rule.body.types
+            if rule.kind in ("amount", "none_of")
+            or (rule.kind == "one_of" and rule.body.options["list"].public)
         )
 
 

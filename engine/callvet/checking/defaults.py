@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from callvet.schemas.shape import Shape
@@ -14,6 +15,9 @@ def with_defaults(shape: Shape, value: Any) -> Any:
         return value if all(new is old for new, old in zip(items, value, strict=True)) else items
     if not isinstance(value, Mapping):
         return value
+    if shape.unions and type(value) is dict:
+        with suppress(ValueError):  # context need not be JSON
+            shape = shape.narrowed(value)
     filled = {key: default for key, default in shape.defaults.items() if key not in value}
     for key in shape.names if shape.closed or not isinstance(value, dict) else value:
         if key in value and (child := shape.child(key)).is_noted and not child.whole:
@@ -23,4 +27,4 @@ def with_defaults(shape: Shape, value: Any) -> Any:
     if not filled:
         return value
     # A host's own mapping may be lazy, so it is not read whole.
-    return value | filled if type(value) is dict else ChainMap(filled, value)  # type: ignore[arg-type]
+    return value | filled if type(value) is dict else ChainMap(filled, value)

@@ -7,7 +7,7 @@ from typing import Any
 
 from callvet.checking import keys
 from callvet.checking.chain import Rule
-from callvet.checking.repairs import LIST_MARKS
+from callvet.checking.repairs import LIST_MARKS, Mender
 from callvet.checking.run import Finding, Run
 from callvet.data import paths
 from callvet.data.paths import Path, dotted
@@ -17,7 +17,6 @@ from callvet.expressions.values import MISSING
 from callvet.kinds.lists import MOST_CHOICES, not_allowed
 from callvet.reading.text import resembling
 from callvet.schemas.faults import Fault
-from callvet.schemas.shape import Shape
 from callvet.wording import Phrase
 
 _BOUNDS = {
@@ -57,7 +56,7 @@ def describe(run: Run, fault: Fault) -> tuple[Fail, Any]:
             return Fail(Phrase("no_place"), code="schema"), value
         return _unknown(run, path), MISSING
     if keyword == "type":
-        return _wrong_type(expected, value), value
+        return _wrong_type(run, fault, value), value
     if keyword == "enum":
         near = schema.entries.matcher.suggest(value) if type(value) is str else ()
         return not_allowed(expected[: MOST_CHOICES + 1], len(expected), near), value
@@ -119,19 +118,12 @@ def _offerable(run: Run, path: Path, values: Sequence[Any], source: Rule | None 
     return values
 
 
-def _shape_at(run: Run, path: Path) -> Shape:
-    shape = run.chain.shape
-    for step in path:
-        shape = shape.child(step)
-    return shape
-
-
 def _place(path: Path) -> Phrase:
     return Phrase("inside", path=clip(dotted(path))) if path else Phrase("top_level")
 
 
 def _unknown(run: Run, path: Path) -> Fail:
-    key, shape = str(path[-1]), _shape_at(run, path[:-1])
+    key, shape = str(path[-1]), run.shape_at(path[:-1])
     near = resembling(key, keys.omitted(shape, _sent(run, path[:-1])))
     if not near and (home := keys.home(run, key, path[:-1])) is not None:
         return Fail(Phrase("misplaced", place=_place(home)), code="unknown_argument")
@@ -154,7 +146,7 @@ def _missing(run: Run, path: Path) -> Fail:
             return Fail(
                 Phrase(key, name=name, place=_place(path[:-1]), found=clip(dotted(place))), code="missing"
             )
-    shape = _shape_at(run, path)
+    shape = run.shape_at(path)
     options = _offerable(run, path, (shape.options or [])[: MOST_CHOICES + 1])
     if 0 < len(options) <= MOST_CHOICES:
         return Fail(
@@ -177,10 +169,12 @@ def wrong_type(types: frozenset[str]) -> Fail:
     return Fail(Phrase("wrong_type", kinds=_kinds(types)), code="wrong_type")
 
 
-def _wrong_type(types: frozenset[str], value: Any) -> Fail:
+def _wrong_type(run: Run, fault: Fault, value: Any) -> Fail:
+    types = fault.expected
     fail = wrong_type(types)
     if "array" in types and type(value) is str and len(value) < 1000 and value.lstrip()[:1] not in "[{":
         items = [item.strip() for item in re.split(f"[{LIST_MARKS}]", value) if item.strip()]
         if len(items) > 1:
-            return Fail(fail.message, code=fail.code, suggestions=[items])
+            array = Mender(run, freely=True).mend(fault.schema, items, fault.path)
+            return Fail(fail.message, code=fail.code, suggestions=[array])
     return fail

@@ -11,10 +11,12 @@ from callvet.checking.failures import logger
 from callvet.checking.repairs import Mender
 from callvet.checking.run import Change, Finding, Run
 from callvet.data import limits, paths
+from callvet.data.feedback import FAILURES
 from callvet.data.limits import LimitError
 from callvet.data.paths import Path
 from callvet.data.plugins import Alias, Fail, Fix
 from callvet.expressions.values import MISSING, EvaluationError
+from callvet.kinds import BUILT_IN
 from callvet.reading.plain import JSON_TYPE, plain, same
 from callvet.schemas.document import Document
 from callvet.schemas.faults import Faults
@@ -110,8 +112,9 @@ def _explain(run: Run, valid: bool, oddities: list[keys.Oddity]) -> None:
 def _withheld(run: Run, schema: Document, value: Any, path: Path) -> dict[Path, Any]:
     """The repairs that the risk level does not allow, to be suggested instead."""
     mender = Mender(run, freely=True)
-    mender.mend(schema.root, value, path)
-    return {change.path: change.after for change in mender.changes if change.after is not None}
+    mended = mender.mend(schema.root, value, path)
+    inside = {change.path: change.path[len(path) :] for change in mender.changes}
+    return {place: paths.at(mended, rest) for place, rest in inside.items() if paths.exists(mended, rest)}
 
 
 def _apply(run: Run, rule: Rule) -> None:
@@ -148,18 +151,32 @@ def _judge(run: Run, rule: Rule, path: Path, value: Any, result: object) -> Fixe
         raise EvaluationError(f"a check must return None, Fail or Fix, not {type(result).__name__}")
     sent = not run.chain.has_defaults or paths.exists(run.sent, path)
     if isinstance(result, Fail):
+        if value == "" and sent and run.correct and _may_go(run, rule, path):
+            run.change(path, value, None, "empty")
+            return [(path, MISSING)]
         run.fail(rule, path, _checked(result), value)
         return []
     fixed = plain(result.value, depth=len(path))
-    if same(fixed, value):
+    if same(fixed, value) or run.chain.blocks(rule.field, value):  # what is blocked must not become allowed
         return []
     # A default is never written into the call.
     if sent and (run.correct or isinstance(result, Alias)):
         run.change(path, value, fixed, result.reason, result.private)
         return [(path, fixed)]
+    assert isinstance(rule.body, FieldCheck)
+    if JSON_TYPE[type(fixed)] in rule.body.types and isinstance(worse := rule.body.check(fixed, run), Fail):
+        run.fail(rule, path, _checked(worse), value)  # sending the correction would not help
+        return []
     fail = Fail(Phrase("not_listed" if result.private else "not_as_written"), code="needs_correction")
     run.fail(rule, path, fail, value, MISSING if result.private else fixed)
     return []
+
+
+def _may_go(run: Run, rule: Rule, path: Path) -> bool:
+    """Whether this is an optional argument that a built-in rule does not allow to be empty."""
+    parent = run.shape_at(path[:-1])
+    optional = path[-1] in parent.names and path[-1] not in parent.required
+    return optional and rule.kind in BUILT_IN and rule.severity == "reject"
 
 
 def _checked(fail: Fail) -> Fail:
@@ -188,11 +205,12 @@ def _inspect(run: Run, rule: Rule, path: Path, value: Any) -> Fixes:
         return []
     mender = Mender(run, run.correct)
     mended = mender.mend(rule.body.root, value, path)
-    if sent and mender.changes:
+    shape = run.shape_at(path)
+    if sent and mender.changes and (shape.accepts(mended) or not shape.accepts(value)):
         for change in mender.changes:
             run.change(change.path, change.before, change.after, change.reason)
         return [(path, mended)]
-    withheld = _withheld(run, rule.body, value, path)
+    withheld = {} if run.correct and sent else _withheld(run, rule.body, value, path)
     for fault in Faults().find(rule.body.root, value, path):
         run.fail(rule, fault.path, *explain.describe(run, fault), withheld.get(fault.path, MISSING))
     return []
@@ -224,7 +242,7 @@ def _tool_call(run: Run, rule: Rule, body: ToolCall, path: Path, value: Any) -> 
     run.steps, place = inner.steps, (*path, body.arguments)
     for finding in inner.findings:
         finding.path = (*place, *finding.path)
-        if finding.severity == "reject" or rule.severity == "warn":
+        if (finding.severity == "reject" and finding.fail.code not in FAILURES) or rule.severity == "warn":
             finding.severity = rule.severity
         finding.rule = finding.rule or rule
         run.add(finding)

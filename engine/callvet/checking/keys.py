@@ -7,16 +7,23 @@ from callvet.checking.run import Change, Run
 from callvet.data import limits, paths
 from callvet.data.limits import LimitError
 from callvet.data.paths import Path
+from callvet.expressions.values import MISSING
 from callvet.reading import jsontext
 from callvet.reading.numbers import exact
 from callvet.reading.plain import NotJSONError
-from callvet.reading.text import resembling, squash
+from callvet.reading.text import resembling, squash, words
 from callvet.schemas.shape import Shape
 
 # An object with keys that are not declared, or a float in an integer's place.
 Oddity = tuple[Path, Shape, Any]
 
 _SEARCHED_SHAPES = 200
+# Words that add no meaning. Any other key might: `{"exclude": {"status": "open"}}`.
+_WRAPPER_WORDS = frozenset(
+    {"arg", "argument", "kwarg", "param", "parameter", "properties", "property", "option", "field", "value"}
+    | {"input", "payload", "request", "req", "body", "data", "content", "json", "object", "schema", "query"}
+    | {"function", "tool", "call", "action", "name", "config", "root", "raw", "wrapper", "detail", "info"}
+)
 
 
 def survey(shape: Shape, value: Any, path: Path, found: list[Oddity]) -> None:
@@ -97,7 +104,7 @@ def _drops(run: Run, shape: Shape, value: dict[str, Any], renames: dict[str, str
     keys = list(unknown(shape, value))
     if len(keys) > limits.PROBLEMS:
         raise LimitError("problems", limits.PROBLEMS)
-    missing = omitted(shape, value)
+    missing = [name for name in shape.names if value.get(name) in (None, "")]
     for key in keys:
         # The model meant something by a key that has a place, or that holds what has one.
         wraps = type(value[key]) is dict and any(name in value[key] for name in missing)
@@ -113,6 +120,9 @@ def _unwrapped(run: Run) -> dict[str, Any] | None:
     ((key, inner),) = sent.items()
     tolerated = not shape.closed or run.chain.risk.unknown_arguments == "allow"
     if shape.covers(key) or (tolerated and run.chain.is_valid(sent)):
+        return None
+    idle = _WRAPPER_WORDS.union(words(run.tool))
+    if not all(word in idle or word.removesuffix("s") in idle or word.isdigit() for word in words(key)):
         return None
     if type(inner) is str and inner.startswith("{"):
         try:
@@ -147,7 +157,7 @@ def _apply(parent: Any, step: str | int, change: Change) -> None:
         items = [(step if key == change.before else key, value) for key, value in paths.members(parent)]
         parent.clear()
         parent.update(items)
-    elif change.reason == "unknown_argument":
+    elif change.reason == "unknown_argument" or change.after is MISSING:
         del parent[step]
     else:
         parent[step] = change.after

@@ -73,12 +73,16 @@ class Lookups:
             return answer
         try:
             if lookup.timeout is None:
-                return self._keep(lookup, arguments, lookup.function(*arguments))
-            return self._keep(
-                lookup, arguments, in_thread(lookup.function, *arguments).result(lookup.timeout)
-            )
+                answer = lookup.function(*arguments)
+            else:
+                answer = in_thread(lookup.function, *arguments).result(lookup.timeout)
         except Exception as error:
             raise _failure(lookup, arguments, error) from None
+        if inspect.isawaitable(answer):  # an async function behind a plain one, such as a decorator
+            if inspect.iscoroutine(answer):
+                answer.close()
+            raise Unanswered(lookup, arguments)
+        return self._keep(lookup, arguments, answer)
 
     async def await_answer(self, lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
         """The answer, or the LookupFailure that stands for it."""
@@ -90,6 +94,10 @@ class Lookups:
                     return self._keep(lookup, arguments, await lookup.function(*arguments))
                 answer = await asyncio.wrap_future(in_thread(lookup.function, *arguments))
                 return self._keep(lookup, arguments, await answer if inspect.isawaitable(answer) else answer)
+        except asyncio.CancelledError as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            return _failure(lookup, arguments, RuntimeError().with_traceback(error.__traceback__))
         except Exception as error:
             return _failure(lookup, arguments, error)
 

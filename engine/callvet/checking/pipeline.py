@@ -77,7 +77,7 @@ def _check(run: Run) -> None:
         if body.over:
             for path, _, item in paths.select(run.arguments, body.over):
                 run.item = item
-                _require(run, rule, body, (*path, *rule.field[len(path) :]))
+                _require(run, rule, body, (*path, *rule.field[len(body.over) :]))
         else:
             _require(run, rule, body, rule.field)
 

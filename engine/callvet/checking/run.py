@@ -12,12 +12,15 @@ from callvet.checking.chain import Chain, Rule, RuleSet
 from callvet.checking.defaults import with_defaults
 from callvet.checking.failures import LookupFailure, log_failure, logger
 from callvet.data import limits
+from callvet.data.feedback import FAILURES
 from callvet.data.findings import Severity
 from callvet.data.limits import LimitError
 from callvet.data.paths import Path, exists
 from callvet.data.plugins import Fail, Lookup
+from callvet.data.quoting import listed
 from callvet.expressions.values import MISSING, EvaluationError, Scope
 from callvet.schemas.patterns import PatternError
+from callvet.schemas.shape import Shape
 from callvet.wording import Phrase
 
 Ask = Callable[[Lookup[..., Any], list[Any]], Any]
@@ -92,6 +95,12 @@ class Run(Scope):
         self.arguments = with_defaults(self.chain.shape, arguments) if self.chain.has_defaults else arguments
         self.memo = {}
 
+    def shape_at(self, path: Path) -> Shape:
+        shape = self.chain.shape
+        for step in path:
+            shape = shape.child(step)
+        return shape
+
     @property
     def today(self) -> date | None:
         """Known only where the rules set a time zone."""
@@ -132,7 +141,7 @@ class Run(Scope):
 
     def broke(self, rule: Rule, path: Path, error: Exception) -> None:
         """A rule could not be worked out. That rejects the call, unless the rule only warns."""
-        if self.rejected or any(other.rule is rule and other.run is None for other in self.findings):
+        if self.rejected or (rule.severity == "warn" and self._has_broken(rule)):
             return
         if isinstance(error, LookupFailure):
             fail = Fail(Phrase(error.code), code=error.code)
@@ -142,11 +151,17 @@ class Run(Scope):
             fail = past_limit(error)
         else:
             fail = Fail(Phrase("rule_error"), code="rule_error")
+            if isinstance(error, EvaluationError) and rule.arguments:
+                names = dict.fromkeys(path.partition(".*")[0] for path in rule.arguments)
+                fail = Fail(Phrase("rule_error_on", names=listed(names)), code="rule_error")
             if isinstance(error, EvaluationError | PatternError):
                 logger.error("%s: the rule %s failed: %s", rule.source, rule.name, error)
             else:
                 log_failure(f"{rule.source}: the rule {rule.name}", error, self.sent)
         self.add(Finding(path, fail, rule=rule, severity="warn" if rule.severity == "warn" else "reject"))
+
+    def _has_broken(self, rule: Rule) -> bool:
+        return any(other.rule is rule and other.fail.code in FAILURES for other in self.findings)
 
     def ask(self, lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
         key = answer_key(lookup, arguments)

@@ -43,6 +43,16 @@ def build(run: Run, token: str | None) -> Verdict:
     return verdict
 
 
+def _private_entries(changes: list[Change]) -> dict[Any, Any]:
+    """Each private value, with what was sent for it. A later change to such a value is made private too."""
+    sent: dict[paths.Path, Any] = {}
+    for change in changes:
+        if change.private or change.path in sent:
+            change.before = sent.setdefault(change.path, change.before)
+            change.private = change.after is not None
+    return {c.after: c.before for c in changes if c.private and not isinstance(c.after, dict | list)}
+
+
 class _Writer:
     def __init__(self, run: Run) -> None:
         """The screen has every secret that the call holds now, or held before it was corrected."""
@@ -63,13 +73,12 @@ class _Writer:
                     secrets.update(self.mask.secrets(change.before, change.path))
         if any(not isinstance(f.fail.message, Phrase) or (f.rule and f.rule.message) for f in run.findings):
             secrets.update(host_secrets([run.context, *run.answers.values()]))
-        private = {
-            c.after: c.before for c in run.changes if c.private and not isinstance(c.after, dict | list)
-        }
-        self._screen = Screen(secrets, private)
+        self._screen = Screen(secrets, _private_entries(run.changes))
 
     def correction(self, change: Change) -> Correction:
         mask, screen, before, after = self.mask, self._screen, change.before, change.after
+        if change.reason == "invalid_item":
+            before = screen.as_sent(before)
         if mask is NO_MASK:
             return Correction(clip(dotted(change.path), 200), before, after, change.reason, change.private)
         if change.reason not in _NAME_CHANGES:
@@ -156,17 +165,16 @@ class _Writer:
         """The condition that does not hold, and the arguments and values that it read. Context stays private."""
         assert finding.rule and finding.run and isinstance(finding.rule.body, Requirement)
         run, body, shown = finding.run, finding.rule.body, []
-        item = tuple(map(str, finding.path[: len(body.over)]))
+        depth = len(body.over)
         for root, *steps in body.reads:
-            pattern = (*item, *steps[len(item) :]) if tuple(steps[: len(item)]) == body.over else tuple(steps)
-            if root in ("args", "values") and pattern and EVERY not in pattern:
-                for path, value, _ in paths.select(
-                    run.arguments if root == "args" else run.rules.values, pattern
-                ):
-                    if not isinstance(value, dict | list):
-                        value = self._screen.for_model(self.mask(value, path) if root == "args" else value)
-                        shown.append(
-                            f"{clip(dotted(path if root == 'args' else (root, *path)))} = {quote(value, 60)}"
-                        )
+            start: paths.Path = () if root == "args" else (root,)
+            data = {"args": run.arguments, "values": run.rules.values}.get(root)
+            if root == "args" and depth and tuple(steps[:depth]) == body.over:  # the item may be gone by now
+                start, data, steps = finding.path[:depth], finding.item, steps[depth:]
+            for rest, value, _ in paths.select(data, tuple(steps)) if EVERY not in steps else ():
+                if data is not None and not isinstance(value, dict | list):
+                    path = (*start, *rest)
+                    value = self._screen.for_model(self.mask(value, path) if root == "args" else value)
+                    shown.append(f"{clip(dotted(path))} = {quote(value, 60)}")
         details = f" ({', '.join(shown[:_MOST_SHOWN_VALUES])})" if shown else ""
         return {"condition": clip(" ".join(body.text.split()), 300), "details": details}

@@ -33,12 +33,17 @@ def members(value: Any) -> Iterable[tuple[Any, Any]]:
 
 
 def select(root: Any, pattern: Pattern) -> list[tuple[Path, Any, Any]]:
-    """Everything that the pattern names, as (path, value, the item under the last `*`)."""
+    """Everything that the pattern names, as (path, value, the item under the last `*`).
+
+    A schema may take one value or an array of them, so `*` finds a value that stands alone too.
+    """
     found: list[tuple[Path, Any, Any]] = [((), root, None)]
     for step in pattern:
         parents, found = found, []
         for path, value, item in parents:
-            if step == EVERY:
+            if step == EVERY and not isinstance(value, dict | list | None):
+                found.append((path, value, value))
+            elif step == EVERY:
                 found += [((*path, key), member, member) for key, member in members(value)]
             elif type(value) is dict:
                 if step in value:

@@ -17,7 +17,7 @@ class Verdict:
     arguments: dict[str, Any] | None
     revision: str
     language: str
-    _mask: Callable[[Any], Any] = field(compare=False)
+    _mask: Callable[..., Any] = field(compare=False)
     problems: tuple[Problem, ...] = ()
     corrections: tuple[Correction, ...] = ()
     proposed: dict[str, Any] | None = None
@@ -37,7 +37,8 @@ class Verdict:
 
     def user_message(self) -> str:
         """What to tell the end user; empty when there is nothing to tell."""
-        return feedback.for_user(self.status, self.problems, self._mask(self.proposed), self.language)
+        proposed = self._mask(self.proposed, to_approve=True)
+        return feedback.for_user(self.status, self.problems, proposed, self.language)
 
     def release(self) -> None:
         """Give back the budgets that this verdict spent. Only the first call does anything."""

@@ -30,7 +30,8 @@ _BOUNDS = {
 
 def with_rules(chain: Chain, rules: RuleSet) -> Json:
     public = [rule for rule in chain.rules if _is_public(rule)]
-    offers = Offers(chain, public, rules.chains)
+    blocking = [rule for rule in chain.rules if rule.kind == "none_of" and rule.exported and rule.is_binding]
+    offers = Offers(chain, public + blocking, rules.chains)
     writer = _Writer(chain, rules, offers)
     for rule in public:
         writer.write(rule)
@@ -40,7 +41,7 @@ def with_rules(chain: Chain, rules: RuleSet) -> Json:
 
 
 def _is_public(rule: Rule) -> bool:
-    """No other rule has any say in the export: even taking a value out of an enum would tell what a list holds."""
+    """A private list has no say at all: an enum that it had thinned would be a list of its entries."""
     if not (rule.exported and rule.is_binding):
         return False
     if rule.kind == "one_of" and isinstance(rule.body, FieldCheck):

@@ -118,6 +118,9 @@ class Compiler:
         match node:
             case ast.Call(ast.Name("unique"), [items], []):
                 return self._apply(no_repeats, self._operand(items, LIST).text)
+            case ast.IfExp(test, body, orelse):
+                condition, then, other = map(self._condition, (test, body, orelse))
+                return f"({then} if {condition} else {other})"
         code = self._operand(node, BOOLEAN.kinds)
         return code.text if code.type is BOOLEAN else f"truth({code.text})"
 
@@ -164,7 +167,7 @@ class Compiler:
         environment = self.environment
         match name:
             case "args":
-                return Code("s.arguments", Type(MAPPING, environment.arguments, origin=(name,)))
+                return Code("s.arguments", Type(MAPPING, environment.arguments, origin=(name,), certain=True))
             case "context":
                 return Code("s.context", Type(MAPPING, environment.context, origin=(name,)))
             case "values" | "lists":

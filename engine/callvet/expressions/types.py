@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from callvet.data.plugins import JSON_TYPES
 from callvet.expressions.values import MISSING, kind
 from callvet.schemas.shape import Shape
 
@@ -25,7 +26,7 @@ class Type:
     row: "tuple[Type, ...] | None" = None  # of a list with a type for each position
     origin: tuple[str, ...] = ()  # such as ("args", "contact", "phone")
     optional: bool = False  # an argument that may be null
-    certain: bool = False  # neither null nor missing
+    certain: bool = False  # neither null nor missing, and no other than its schema says
     lowered: bool = False  # text in lower case
 
     @property
@@ -44,16 +45,16 @@ class Type:
             return Type(origin=self._step(name))
         child, required = self.shape.child(name), name in self.shape.required
         found = of_shape(child, self._step(name))
-        always = self.shape.defaults.get(name) is not None or (
-            required and not ("null" in child.types and child.everything)
-        )
+        nullable = "null" in child.types and child.types != JSON_TYPES
+        always = (required or self.shape.defaults.get(name) is not None) and not nullable
         optional = self.is_argument and name in self.shape.names and not always
-        return replace(found, optional=optional, certain=found.certain and required)
+        return replace(found, optional=optional, certain=self.certain and found.certain and required)
 
     def any_member(self) -> "Type":
         """The type at a position or key that is not known until a call."""
         if self.shape is not None:
-            return of_shape(self.shape.member, self._step("*"))
+            found = of_shape(self.shape.member, self._step("*"))
+            return replace(found, certain=self.certain and found.certain and self.shape.is_array)
         if isinstance(self.constant, dict | list):
             values = self.constant.values() if isinstance(self.constant, dict) else self.constant
             return either(*map(of_constant, values))

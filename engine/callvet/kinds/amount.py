@@ -39,18 +39,21 @@ def amount(
     low, high = _clamped(min or above or 0), _clamped(_WHOLE_FLOATS if max is None else max)
     scale = 10 ** (decimals or 0)
 
-    def respell(text: str) -> Fail | Fix:
-        number = read_amount(text)
-        fixed = (
-            None if number is None else spelled(number) if "string" in field.types else json_number(number)
-        )
+    def read(text: str) -> Decimal | Fail | Fix:
+        if "string" in field.types and (number := read_plain(text)) is not None:
+            return number
+        if (number := read_amount(text)) is None:
+            return unreadable
+        fixed = spelled(number) if "string" in field.types else json_number(number)
+        if field.accepts(text) and not field.accepts(fixed):  # the schema asks for a spelling of its own
+            return number
         return unreadable if fixed is None else Fix(fixed, reason="amount")
 
     def check(value: Any, call: Call) -> Fail | Fix | None:
         if type(value) is str:
-            number = read_plain(value) if "string" in field.types else None
-            if number is None:
-                return respell(value)
+            number = read(value)
+            if not isinstance(number, Decimal):
+                return number
         elif (
             low < value < high
             and not call.digits

@@ -98,6 +98,9 @@ class RuleBuilder:
             mistakes.add(
                 (options if kind == "require" and options else node).place, "expression_optional", name=name
             )
+        read = tuple(
+            paths.dotted(origin[1:]) for origin in compiler.uses.origins if origin[0] == "args" and origin[1:]
+        )
         if text := node.get("message"):
             with mistakes.at(text.place):
                 message = self._message(text, compiler)
@@ -114,6 +117,7 @@ class RuleBuilder:
             severity=node.take("otherwise", "reject"),
             exported=node.take("export", True),
             uses_lookups=compiler.uses.lookups,
+            arguments=read,
             position=position,
             source=str(node.place),
             fingerprint=hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest(),
@@ -161,6 +165,9 @@ class RuleBuilder:
         if EVERY in self._field and kind != "budget":
             self._over = self._field[: len(self._field) - self._field[::-1].index(EVERY)]
             item = types.of_shape(shapes[len(self._over) - 1], ("args", *self._over))
+            parents = zip(self._over, (environment.arguments, *shapes), strict=False)
+            if not all(parent.is_array for step, parent in parents if step == EVERY):
+                item = replace(item, certain=False)
             self._environment = replace(environment, item=item)
 
     def _body(self, kind: str, node: Node, compiler: Compiler) -> Any:

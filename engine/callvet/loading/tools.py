@@ -140,7 +140,14 @@ class _ChainBuilder:
                 self._mistakes.add(place, "not_an_array", path=paths.dotted(pattern))
         field_rules = [rule for rule in rules if not isinstance(rule.body, Requirement | Budget)]
         # A condition should see corrected values, and a lookup only valid ones.
-        field_rules.sort(key=lambda rule: (rule.uses_lookups, rule.when is not None))
+        unsettled = {paths.dotted(rule.field) for rule in field_rules if rule.when}
+        field_rules.sort(
+            key=lambda rule: (
+                rule.uses_lookups,
+                rule.when is not None,
+                not unsettled.isdisjoint(rule.arguments),
+            )
+        )
         return Chain(
             name=self._name,
             description=node.take(

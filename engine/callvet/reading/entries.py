@@ -1,5 +1,6 @@
 """A list of entries and their aliases, indexed for each way of matching a value."""
 
+import re
 from collections.abc import Iterable, Mapping
 from decimal import Decimal, InvalidOperation
 from functools import cached_property
@@ -9,6 +10,8 @@ from callvet.data.diagnostics import Place
 from callvet.reading.fuzzy import Matcher
 from callvet.reading.numbers import exact
 from callvet.reading.text import fold, narrow, visible
+
+_MINUS = re.compile(r"-\d")
 
 
 class Entries:
@@ -31,6 +34,8 @@ class Entries:
             folded = fold(visible(spelling))
             self._folded[folded] = entry if self._folded.get(folded, entry) == entry else None
         self._longest = max(map(len, self._folded), default=0)
+        self._ungrouped = {folded.replace(" ", "") for folded in self._folded if " " in folded}
+        self._signed = any("+" in folded for folded in self._folded)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -41,13 +46,20 @@ class Entries:
 
     def respelled(self, value: str) -> str | None:
         """The one entry that differs from the value only in letter case, width or separators."""
-        return self._folded.get(fold(value)) if len(value) <= 4 * self._longest + 64 else None
+        entry = self._folded.get(fold(value)) if len(value) <= 4 * self._longest + 64 else None
+        # Where `UTC+8` is listed, the `-` of `UTC-8` is a sign and no separator.
+        if entry and self._signed and _MINUS.findall(narrow(value)) != _MINUS.findall(entry):
+            return None
+        return entry
 
     def covers(self, value: str | int | float | Decimal) -> bool:
-        """Whether the value is any spelling of any entry, ignoring invisible characters too."""
-        if isinstance(value, str):
-            return value in self.names or fold(visible(value)) in self._folded
-        return exact(value) in self.numbers
+        """Whether the value is any spelling of any entry, ignoring invisible characters and how digits are grouped."""
+        if not isinstance(value, str):
+            return exact(value) in self.numbers
+        if value in self.names:
+            return True
+        bare = fold(visible(value)).replace(" ", "")
+        return bare in self._folded or bare in self._ungrouped
 
     @cached_property
     def numbers(self) -> dict[Decimal, str]:

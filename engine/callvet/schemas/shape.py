@@ -106,6 +106,10 @@ class Shape:
         return "integer" in self.types and "number" not in self.types
 
     @property
+    def is_array(self) -> bool:
+        return self.types - {"null"} == {"array"}
+
+    @property
     def is_date(self) -> bool:
         return self.types == {"string"} and self.keyword("format") == "date"
 
@@ -152,6 +156,15 @@ class Shape:
         return all(part.valid(value) for part in self.parts) and all(
             any(branch.accepts(value) for branch in union) for union in self.unions
         )
+
+    def narrowed(self, value: Any) -> "Shape":
+        """This shape with, of each union, only the first branch that takes the value."""
+        unions = tuple(
+            next(((branch,) for branch in union if branch.accepts(value)), union) for union in self.unions
+        )
+        key = (self.parts, unions, self.maybe)
+        shape: Shape = self.document.derived.setdefault(key, Shape(self.document, *key))
+        return shape
 
     def covers(self, key: str) -> bool:
         return key in self.names or any(part.named(key) for part in self.everything)

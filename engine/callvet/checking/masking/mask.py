@@ -55,12 +55,15 @@ class Mask:
     others: Mapping[str, "Mask"] = field(default_factory=dict, repr=False, compare=False)  # by tool
     call: Any = field(default=None, repr=False)
 
-    def __call__(self, value: Any, path: Path = ()) -> Any:
-        """A copy of the value at this path, with MASKED in place of each secret and of its repeats."""
-        walk = _Walk()
+    def __call__(self, value: Any, path: Path = (), *, to_approve: bool = False) -> Any:
+        """A copy of the value at this path, with MASKED in place of each secret and of its repeats.
+
+        What follows a secret in prose goes with it, unless a person is to approve that text.
+        """
+        walk = _Walk(to_approve)
         masked = walk.start(self, value, path)
         repeats = walk.found and {text for text in walk.texts() if len(text) >= SHORTEST_ANYWHERE}
-        return _Walk(Scrubber(repeats)).start(self, value, path) if repeats else masked
+        return _Walk(to_approve, Scrubber(repeats)).start(self, value, path) if repeats else masked
 
     def within(self, call: Any) -> "Mask":
         """The mask for parts of these arguments, where what a part is may depend on what stands beside it."""
@@ -103,7 +106,7 @@ class _Spot(NamedTuple):
         mask, shape = self.mask, self.shape
         call = next((c for c in mask.calls if paths.fits(self.path, c.field)), None) if mask.calls else None
         if isinstance(step, str):
-            if not isinstance(member, bool) and (is_secret_name(step) or is_labelled(parent, step)):
+            if (is_secret_name(step) or is_labelled(parent, step)) and not self._is_public(step, member):
                 return None
             if mask.wary and not (shape and step in shape.names) and not (call and step in call[1:]):
                 if shape and not self.path and step in _WRAPPERS and type(member) is dict:
@@ -130,6 +133,11 @@ class _Spot(NamedTuple):
     def wants_container(self) -> bool:
         shape = self.shape
         return not (shape and self.path) or ("string" not in shape.types and bool(shape.types & CONTAINERS))
+
+    def _is_public(self, key: str, member: Any) -> bool:
+        """Whether it is true, false or a value of the schema's own enum, whatever its key is named."""
+        options = self.shape and self.shape.child(key).options
+        return isinstance(member, bool) or bool(options and len(options) > 1 and member in options)
 
     def _takes(self, key: str) -> bool:
         """Whether this is a mapping with free keys, and the key is no secret's, misplaced or misspelt."""
@@ -159,8 +167,9 @@ _squashed = lru_cache(maxsize=4096)(squash)
 class _Walk:
     """One masked copy, and the secrets that were left out of it."""
 
-    def __init__(self, repeats: Scrubber | None = None) -> None:
+    def __init__(self, to_approve: bool = False, repeats: Scrubber | None = None) -> None:
         self.found: list[Any] = []
+        self._to_approve = to_approve
         self._repeats = repeats
         self._texts_in_text = 0
 
@@ -228,8 +237,13 @@ class _Walk:
 
     def _prose(self, text: str) -> str:
         starts = list(islice(secret_starts(text), MOST_SCRUBBED))
-        self.found += [value[0] for start in starts if (value := _BARE_VALUE.match(text, start))]
-        text = cut(text) if starts else text
+        secrets = [value for start in starts if (value := _BARE_VALUE.match(text, start))]
+        self.found += [secret[0] for secret in secrets]
+        if self._to_approve and len(starts) < MOST_SCRUBBED:
+            ends, begins = [0, *(s.end() for s in secrets)], [*(s.start() for s in secrets), len(text)]
+            text = MASKED.join(text[end:begin] for end, begin in zip(ends, begins, strict=True))
+        elif starts:
+            text = cut(text)
         return self._repeats.text(text) if self._repeats else text
 
 
@@ -239,7 +253,7 @@ ANY_TOOL = Mask(None, (), wary=False)
 class NoMask(Mask):
     """For a call in which nothing is secret."""
 
-    def __call__(self, value: Any, path: Path = ()) -> Any:
+    def __call__(self, value: Any, path: Path = (), *, to_approve: bool = False) -> Any:
         return value
 
     def path(self, path: Path) -> Path:

@@ -43,11 +43,11 @@ class Screen(Scrubber):
 
     def for_model(self, value: Any) -> Any:
         """As `value`, and with what was sent in place of a private entry."""
-        return self.value(self._as_sent(value) if self._private else value)
+        return self.value(self.as_sent(value) if self._private else value)
 
-    def _as_sent(self, value: Any) -> Any:
+    def as_sent(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: self._as_sent(member) for key, member in value.items()}
+            return {key: self.as_sent(member) for key, member in value.items()}
         if isinstance(value, list):
-            return [self._as_sent(item) for item in value]
+            return [self.as_sent(item) for item in value]
         return value if isinstance(value, bool) else self._private.get(value, value)

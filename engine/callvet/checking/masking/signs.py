@@ -23,6 +23,7 @@ _HARMLESS = frozenset(
     {"page", "next", "continuation", "pagination", "cursor", "sync", "max", "min", "stop", "sort", "issue"}
     | {"project", "primary", "foreign", "partition", "cache", "idempotency", "object", "group", "public"}
     | {"row", "field", "label", "tag", "parent", "lookup", "search", "filter", "music", "musical", "hot"}
+    | {"s", "bucket", "blob", "file", "routing"}  # the words of `s3_key` are s, 3 and key
 )
 # These say something about a secret, as in `password_length`.
 _ABOUT = frozenset({"length", "name", "type", "policy", "count", "expiry", "required", "enabled"})

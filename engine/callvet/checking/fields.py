@@ -2,10 +2,9 @@
 
 import copy
 import json
-from collections.abc import Iterable
 from typing import Any
 
-from callvet.checking import explain, intake, keys
+from callvet.checking import explain, intake, keys, ordering, schema
 from callvet.checking.chain import FieldCheck, Rule, ToolCall
 from callvet.checking.failures import logger
 from callvet.checking.repairs import Mender
@@ -25,13 +24,6 @@ from callvet.wording import Phrase
 Fixes = list[tuple[Path, Any]]  # new values for fields
 
 _SPARE_ROUNDS = 16
-# A field rule knows better what to send than these schema faults do.
-_SUPERSEDED: dict[str, tuple[str, ...]] = {
-    "needs_correction": ("not_allowed", "wrong_format", "wrong_type"),
-    "not_allowed": ("not_allowed",),
-    "invalid_date": ("wrong_format",),
-    "invalid_amount": ("wrong_type",),
-}
 
 
 def settle(run: Run) -> None:
@@ -39,7 +31,7 @@ def settle(run: Run) -> None:
     chain, changes, rounds = run.chain, len(run.changes), 0
     while True:
         valid = chain.is_valid(run.sent)
-        if (valid and chain.is_quiet(run.sent)) or not _repair_or_explain(run, valid):
+        if (valid and chain.is_quiet(run.sent)) or not schema.repair_or_explain(run, valid):
             for rule, key, types, check in chain.steps:
                 value = run.arguments.get(key)
                 if type(value) in types:
@@ -49,7 +41,7 @@ def settle(run: Run) -> None:
                     _apply(run, rule)
             if len(run.changes) == changes:
                 if run.findings:
-                    _arrange(run)
+                    ordering.arrange(run)
                 return
         run.findings.clear()
         changes, rounds = len(run.changes), rounds + 1
@@ -59,62 +51,6 @@ def settle(run: Run) -> None:
     run.add(
         Finding((), Fail(Phrase("rule_error"), code="rule_error"), source=chain.source, name="corrections")
     )
-
-
-def _take(run: Run, changes: Iterable[Change], result: Any) -> None:
-    for change in changes:
-        run.change(change.path, change.before, change.after, change.reason, change.private)
-    run.look_at(result)
-
-
-def _repair_or_explain(run: Run, valid: bool) -> bool:
-    """True if something was repaired."""
-    oddities: list[keys.Oddity] = []
-    if not run.chain.is_quiet(run.sent):
-        keys.survey(run.chain.shape, run.sent, (), oddities)
-    if _repair(run, valid, oddities):
-        return True
-    _explain(run, valid, oddities)
-    return False
-
-
-def _repair(run: Run, valid: bool, oddities: list[keys.Oddity]) -> bool:
-    if oddities and (changes := keys.tidy(run, oddities, run.correct)):
-        _take(run, changes, keys.applied(run.sent, changes))
-        return True
-    if valid:
-        return False
-    mender = Mender(run, run.correct)
-    mended = mender.mend(run.chain.schema.root, run.sent, ())
-    if mender.changes:
-        _take(run, mender.changes, mended)
-    return bool(mender.changes)
-
-
-def _explain(run: Run, valid: bool, oddities: list[keys.Oddity]) -> None:
-    chain = run.chain
-    reported = set()
-    if not valid:
-        withheld = {} if run.correct else _withheld(run, chain.schema, run.sent, ())
-        for fault in Faults().find(chain.schema.root, run.sent):
-            if (fault.path, fault.keyword) not in reported:
-                reported.add((fault.path, fault.keyword))
-                fail, value = explain.describe(run, fault)
-                source = chain.locate((*fault.schema.pointer, fault.keyword))
-                run.add(
-                    Finding(fault.path, fail, value, source=source, instead=withheld.get(fault.path, MISSING))
-                )
-    for finding in explain.unknown_keys(run, oddities) if oddities else ():
-        if (finding.path, "false") not in reported:
-            run.add(finding)
-
-
-def _withheld(run: Run, schema: Document, value: Any, path: Path) -> dict[Path, Any]:
-    """The repairs that the risk level does not allow, to be suggested instead."""
-    mender = Mender(run, freely=True)
-    mended = mender.mend(schema.root, value, path)
-    inside = {change.path: change.path[len(path) :] for change in mender.changes}
-    return {place: paths.at(mended, rest) for place, rest in inside.items() if paths.exists(mended, rest)}
 
 
 def _apply(run: Run, rule: Rule) -> None:
@@ -210,7 +146,7 @@ def _inspect(run: Run, rule: Rule, path: Path, value: Any) -> Fixes:
         for change in mender.changes:
             run.change(change.path, change.before, change.after, change.reason)
         return [(path, mended)]
-    withheld = {} if run.correct and sent else _withheld(run, rule.body, value, path)
+    withheld = {} if run.correct and sent else schema.withheld(run, rule.body, value, path)
     for fault in Faults().find(rule.body.root, value, path):
         run.fail(rule, fault.path, *explain.describe(run, fault), withheld.get(fault.path, MISSING))
     return []
@@ -251,24 +187,3 @@ def _tool_call(run: Run, rule: Rule, body: ToolCall, path: Path, value: Any) -> 
     if not inner.changes:
         return []
     return [(place, json.dumps(inner.sent, ensure_ascii=False) if type(given) is str else inner.sent)]
-
-
-def _arrange(run: Run) -> None:
-    """Put the schema's findings first and the rules' in file order, and say each thing once."""
-    for finding in run.findings:
-        if finding.fail.code == "not_allowed":
-            finding.fail = explain.narrowed(run, finding)
-    if len(run.findings) == 1:
-        return
-    findings = sorted(run.findings, key=lambda finding: finding.rule.position if finding.rule else -1)
-    by_schema = {(f.path, f.fail.code): f for f in findings if f.rule is None}
-    dropped = set()
-    for finding in findings:
-        if finding.rule and finding.severity == "reject":
-            codes = _SUPERSEDED.get(finding.fail.code, ())
-            dropped |= {
-                id(by_schema[finding.path, code]) for code in codes if (finding.path, code) in by_schema
-            }
-            if not codes and (finding.path, "wrong_type") in by_schema:
-                dropped.add(id(finding))
-    run.findings[:] = [finding for finding in findings if id(finding) not in dropped]

@@ -1,10 +1,17 @@
 import json
+import re
 
 import pytest
 
 from callvet import LoadError
+from callvet.data import limits
 from tests.hostile import CALLS, FILES, RULES, nested
-from tests.support import obj, outcome, table, tool
+from tests.support import ROOT, obj, outcome, table, tool
+
+
+def test_the_docs_state_each_limit():
+    stated = re.findall(r"\| ([\d,]+) \|$", (ROOT / "docs/limits.md").read_text("utf-8"), re.MULTILINE)
+    assert sorted(stated) == sorted(f"{value:,}" for name, value in vars(limits).items() if name.isupper())
 
 
 @table("make, code", CALLS)

@@ -129,6 +129,12 @@ def _verify(hosts: Sequence[str] | None, schemes: Sequence[str], ports: Sequence
                 f'"{host}" 不是主机名；请写成 example.com 或 "*.example.com"，不带协议、端口或路径，'
                 "国际化域名请用 xn-- 形式",
             )
+        if not ({".", "["} & set(host.removeprefix("lists.")) or host == "localhost"):
+            raise refuse(
+                "hosts",
+                f'"{host}" is not a full host name; hosts are written in place, not as a list\'s name',
+                f'"{host}" 不是完整的主机名；主机须直接写在这里，不能用名单名',
+            )
     for scheme in schemes:
         if not _SCHEME.fullmatch(scheme) or scheme.lower() in _HOSTLESS:
             raise refuse(

@@ -193,3 +193,18 @@ def test_arithmetic_agrees_with_fractions(tmp_path_factory, number):
     write(folder, {"rules.yaml": tool(obj(*NAMES, **dict.fromkeys(NAMES, "number")), *rules)})
     verdict = Engine(folder).check("t", {name: float(digits) for name, digits in NAMES.items()})
     assert [(problem.rule, problem.code) for problem in verdict.problems] == [("require#2", "not_met")]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["x <= 10.5", "x == 10.5", "x * 2 == 21", "x + x == 21", "sum([x, x]) == 21", "round(x) == 11"],
+)
+def test_an_argument_that_may_be_a_number_or_its_digits(load, expression):
+    engine = load(
+        tool(obj("x", x={"anyOf": [{"type": "number"}, {"type": "string"}]}), {"require": expression})
+    )
+    assert [outcome(engine.check("t", {"x": x})) for x in (10.5, "10.50", "12")] == [
+        {"x": 10.5},
+        {"x": "10.50"},
+        "not_met",
+    ]

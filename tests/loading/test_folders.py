@@ -75,7 +75,7 @@ def test_editors_leftovers_are_passed_over(load, folder):
             '- "Shop #12"\n- "上海：浦东"\n- 北京  # 首都\n-\n- A, Inc.',
             ["Shop #12", "上海：浦东", "北京", "A, Inc."],
         ),
-        "aliases below": ("- 上海:\n    - 沪\n- 北京: 京\n- 上海: [申]", ["上海", "北京"]),
+        "aliases below": ("- 上海:\n    - 沪\n- 北京: [京]\n- 上海: [申]", ["上海", "北京"]),
         "pasted": ("- New\xa0York\n- Zu\u0308rich", ["New York", "Zürich"]),
         "empty": ("[]", []),
     },
@@ -83,6 +83,23 @@ def test_editors_leftovers_are_passed_over(load, folder):
 def test_entries(load, text, entries):
     names = list(load(RULES, {"lists/cities.yaml": text}).rules.lists["cities"].names)
     assert names == ([line[2:] for line in text.split("\n")] if entries is None else entries)
+
+
+def test_a_text_list_takes_names_as_they_are_typed(load):
+    names = [
+        "你好，李焕英",
+        "电力、热力生产",
+        "原神：空月祝福",
+        "Shop #12",
+        "&pizza",
+        "Attn: Li",
+        "Cable [2m]",
+    ]
+    assert list(load(RULES, {"lists/cities.txt": "\n".join(names)}).rules.lists["cities"].names) == names
+
+
+def test_text_in_values_may_hold_a_colon(load):
+    assert load("values: {note: 电话：400-800-8888}").rules.values == {"note": "电话：400-800-8888"}
 
 
 def test_scalars_are_typed_as_yaml_1_2(load):

@@ -3,7 +3,7 @@
 import pytest
 
 from callvet import Engine, LoadError
-from tests.support import table, write
+from tests.support import obj, table, tool, write
 
 HEAD = """\
 settings: {timezone: Asia/Shanghai}
@@ -216,8 +216,11 @@ def test_rule_files(folder, text, line, words):
         "full-width colon": ("- 北京\n- 上海：[魔都，沪]", 2, "write  - 上海: [魔都, 沪]"),
         "tight colon": ("- 上海:[魔都]", 1, "write  - 上海: [魔都]"),
         "full-width comma in aliases": ("- 上海: [魔都，沪]", 1, "one alias"),
-        "aliases without brackets": ("- 上海: 魔都, 沪", 1, "one alias"),
-        "full-width brackets": ("- 上海: 【魔都】", 1, "plain brackets"),
+        "aliases without brackets": ("- 上海: 魔都, 沪", 1, "write  - 上海: [魔都, 沪]"),
+        "a name with a colon": ("- Star Wars: Andor", 1, 'write  - "Star Wars: Andor"'),
+        "a name with an ampersand": ("- a\n- &Other Stories", 2, "quotes"),
+        "a name that starts with a quote": ('- "Weird Al" Yankovic', 1, "single quotes"),
+        "full-width brackets": ("- 上海: 【魔都】", 1, "write  - 上海: [魔都]"),
         "several on a line": ("- 北京、上海", 1, "would be one"),
         "plain comma": ("- 北京, 上海", 1, "would be one"),
         "comma at the end": ("- a\n- Paris,", 2, "would be one"),
@@ -277,7 +280,7 @@ def test_lists(folder, text, line, words):
             "b.yaml:1:26",
             '"high"',
         ),
-        "several in a text list": ({"lists/x.txt": "a\n张三，李四"}, "lists/x.txt:2:1", "its own line"),
+        "quotes in a text list": ({"lists/x.txt": 'a\n"Smith, Jones"'}, "lists/x.txt:2:1", "its own line"),
         "note in a text list": ({"lists/x.txt": "张三 # 骗子"}, "lists/x.txt:1:1", "its own line"),
         "value twice": ({"v.yaml": "values: {cap: 6}"}, "v.yaml:1:10", "at a.yaml:2"),
         "tool twice": ({"b.yaml": "tools: {t: {}}"}, "b.yaml:1:9", "at a.yaml:4"),
@@ -323,6 +326,40 @@ def test_lists(folder, text, line, words):
 )
 def test_folders(folder, files, place, words):
     assert_one(mistakes(folder, files), place, words)
+
+
+@table(
+    "schema, condition, table, words",
+    {
+        "key": ("{enum: [CNY, USD]}", "x in values.v", "{CNY: 1, UDS: 2}", 'did you mean "USD"'),
+        "key by brackets": (
+            "{enum: [CNY, USD]}",
+            "values.v[x] > 0",
+            "{CNY: 1, usd: 2}",
+            'did you mean "USD"',
+        ),
+        "key by get": ("{enum: [platinum]}", "get(values.v, x, 1) > 0", "{platnum: 2}", '"platinum"'),
+        "item": ("{enum: [CNY, USD]}", "x not in values.v", "[UDS]", 'did you mean "USD"'),
+        "number among text": ("{type: string}", "x not in values.v", "[A12, 12345]", "put quotes around it"),
+        "date": ("{type: string, format: date}", "x <= values.v", "2026-6-1", "like 2026-06-01"),
+        "date in a list": ("{type: string}", "date(x) not in lists.v", "[2026/10/2]", "like 2026-10-01"),
+        "number in a list": ("{type: integer}", "x not in lists.v", "[1002, 1OO1]", "digits 0-9"),
+        "entry": ("{enum: [CNY, USD]}", "x not in lists.v", "[UDS]", 'did you mean "USD"'),
+    },
+)
+def test_what_an_expression_could_never_find(folder, schema, condition, table, words):
+    rules = f"tools:\n u:\n  parameters: {{properties: {{x: {schema}}}, required: [x]}}\n"
+    rules += f"  rules: [require: '{condition}']"
+    name, text = ("lists/v.yaml", table) if "lists" in condition else ("v.yaml", f"values: {{v: {table}}}")
+    assert_one(mistakes(folder, {"b.yaml": rules, name: text}), f"{name}:1", words)
+
+
+def test_a_table_may_hold_more_than_a_field_takes(load):
+    rule = {"require": "x in values.v and x in lists.v"}
+    rules = tool(
+        obj("x", x={"enum": ["USD", "P1", "SG", "AUD"]}), rule, values={"v": ["USD", "P0", "GS", "AED"]}
+    )
+    assert load(rules, {"lists/v.txt": "USD\nUDS\nP2"}).check("t", {"x": "USD"}).ok
 
 
 def test_all_are_reported_at_once_in_order(folder):

@@ -141,6 +141,7 @@ def test_feedback_names_the_hosts(load, language, words):
         "a star in a label": ("*good.example", "is not a host"),
         "an international name": ("bücher.example", "xn-- form"),
         "a scheme as a host": ("https", r"write \{schemes: \[https\]\}"),
+        "a list's name": ({"hosts": "domains"}, "written in place"),
         "no hosts": ({"hosts": []}, "hosts is empty"),
         "no schemes": ({"schemes": []}, "schemes is empty"),
         "a scheme with slashes": ({"schemes": "https://"}, "is not a scheme"),

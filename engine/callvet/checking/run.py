@@ -151,7 +151,7 @@ class Run(Scope):
             fail = past_limit(error)
         else:
             fail = Fail(Phrase("rule_error"), code="rule_error")
-            if isinstance(error, EvaluationError) and rule.arguments:
+            if isinstance(error, EvaluationError) and rule.arguments and not rule.uses_lookups:
                 names = dict.fromkeys(path.partition(".*")[0] for path in rule.arguments)
                 fail = Fail(Phrase("rule_error_on", names=listed(names)), code="rule_error")
             if isinstance(error, EvaluationError | PatternError):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from callvet.data.plugins import Lookup
 from callvet.data.quoting import quote
-from callvet.expressions import checks, scaled, types, values
+from callvet.expressions import checks, scaled, tables, types, values
 from callvet.expressions.checks import shown
 from callvet.expressions.environment import RESERVED, Compiled, Environment, Uses
 from callvet.expressions.functions import FUNCTIONS, no_repeats
@@ -192,6 +192,8 @@ class Compiler:
         found = checks.member(parent_node, parent.type, key.type, self.environment.tool)
         if found.constant is not MISSING:
             return Code(self._program.constant(found.constant), found)
+        if parent.type.kinds == MAPPING:
+            tables.lookup_in(node, key.type, parent.type, self.environment)
         if parent.type.is_argument and parent.type.certain and found.certain:
             return Code(f"{parent.text}[{key.text}]", found)  # plain JSON, and the schema requires the key
         # An omitted argument is null. Any other missing key is a mistake.
@@ -207,6 +209,8 @@ class Compiler:
         parent = self._has(node.value)
         key = self._constant(node.attr) if isinstance(node, ast.Attribute) else self._has(node.slice)
         found = checks.member(node.value, parent.type, key.type, self.environment.tool)
+        if parent.type.kinds == MAPPING:
+            tables.lookup_in(node, key.type, parent.type, self.environment)
         return Code(f"peek({parent.text}, {key.text})", found)
 
     def _list(self, items: list[Code]) -> Code:
@@ -228,6 +232,8 @@ class Compiler:
         } - {""}
         if not results:
             raise checks.mismatch(node, left.type.kinds, right.type.kinds)
+        if "text" not in results or "number" in results:
+            left, right = _as_number(left), _as_number(right)
         if name in _SIGNS and (first := self._scaled(left)) and (second := self._scaled(right)):
             return _number(scaled.combine(first, _SIGNS[name], second))
         return Code(self._apply(values.ARITHMETIC[name], left.text, right.text), types.of_kinds(*results))
@@ -260,9 +266,14 @@ class Compiler:
         )
         if name in ("in", "notin"):
             self._need(nodes[1], right.type)
+            tables.lookup_in(node, left.type, right.type, self.environment)
             if right.type.shape and right.type.kinds == MAPPING and isinstance(left.type.constant, str):
                 checks.member(nodes[1], right.type, left.type, self.environment.tool)
             return f"({'not ' * (name == 'notin')}contains(s, {left.text}, {right.text}, {mixed}))"
+        tables.against(node, left.type, right.type, self.environment)
+        tables.against(node, right.type, left.type, self.environment)
+        if NUMBER.kinds in (left.type.kinds, right.type.kinds) or name not in ("eq", "ne"):
+            left, right = _as_number(left), _as_number(right)
         first, second = self._scaled(left), self._scaled(right)
         if name in ("eq", "ne"):
             if left.type.constant is None or right.type.constant is None:
@@ -327,11 +338,14 @@ class Compiler:
             operands.append(
                 self._any(part) if name == "get" or wanted is types.ALL else self._operand(part, wanted)
             )
+        operands = [_as_number(each) if function.takes[0] == NUMBER.kinds else each for each in operands]
         given = [operand.type for operand in operands]
         if given[0].kinds == LIST and function.items is not types.ALL:
             self._check_items(nodes[0], given[0].looped(), function.items)
         if name == "get":
             checks.member(nodes[0], given[0], given[1], self.environment.tool)
+            if given[0].kinds == MAPPING:
+                tables.lookup_in(nodes[0], given[1], given[0], self.environment)
         checks.arguments(name, given, self.environment)
         return Code(self._apply(function.run, *(operand.text for operand in operands)), function.gives(given))
 
@@ -348,6 +362,7 @@ class Compiler:
             element = Code(self._fresh_name(), replace(source.type.looped(), constant=MISSING))
             loops = f"for {element.text} in elements(s, {source.text}, 2)"
         self._check_items(node, element.type, FUNCTIONS[name].items)
+        element = _as_number(element)
         if name == "sum" and (number := self._scaled(element)):
             return _number(Scaled(f"sum([{number.text} {loops}])", number.places))
         return Code(self._apply(FUNCTIONS[name].run, f"({element.text} {loops})"), FUNCTIONS[name].gives([]))
@@ -366,6 +381,14 @@ class Compiler:
         self.uses.lookups = True
         given = [self._any(part).text for part in nodes]
         return Code(self._apply(_ask, self._program.constant(lookup), *given), Type())
+
+
+def _as_number(code: Code) -> Code:
+    """For an argument that may be a number or its digits as text, as pydantic declares a Decimal."""
+    shape = code.type.shape
+    if code.type.kinds == {"number", "text"} and not (shape and shape.whole):
+        return Code(f"numeric({code.text})", code.type)
+    return code
 
 
 def _number(result: Scaled) -> Code:

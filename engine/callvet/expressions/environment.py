@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from callvet.data.diagnostics import Place
 from callvet.data.plugins import Lookup
 from callvet.expressions.program import Evaluate
 from callvet.expressions.types import Type
@@ -56,6 +57,7 @@ class Environment:
     lists: dict[str, Entries]
     lookup: Callable[[str], Lookup[..., Any] | None]
     lookup_names: list[str]
+    locate: Callable[[Origin, Any], Place]  # a value or a list, or a member of one
     has_timezone: bool
     choices: Mapping[Origin, list[str]] = field(default_factory=dict)  # all that an inline `one_of` allows
     lets: Mapping[str, Let] = field(default_factory=dict)

@@ -13,6 +13,7 @@ from callvet.data.quoting import clip
 from callvet.expressions import scaled, values
 from callvet.expressions.syntax import ExpressionError
 from callvet.expressions.values import MISSING, EvaluationError, Scope
+from callvet.reading.numbers import read_plain
 
 Evaluate = Callable[[Scope], Any]
 Target = tuple["Target", ...] | None  # the names that a loop unpacks into, without the names
@@ -66,6 +67,11 @@ def _peek(parent: Any, key: Any) -> Any:
     return None if found is MISSING else found
 
 
+def _numeric(value: Any) -> Any:
+    number = read_plain(value) if type(value) is str else None
+    return value if number is None else number
+
+
 def _rows(items: Any, target: Target) -> Iterator[Any]:
     """The items, each checked before Python unpacks it: it would unpack text, or a host's object, too."""
     for item in items:
@@ -86,6 +92,7 @@ _RUNTIME: dict[str, Any] = {
     "read": _read,
     "peek": _peek,
     "rows": _rows,
+    "numeric": _numeric,
     "elements": values.elements,
     "truth": values.truth,
     "equal": values.equal,

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from callvet.data import limits
+from callvet.data.diagnostics import Place
 from callvet.wording import Phrase
 
 # Habits from other languages and keyboards, looked for outside quotes.
@@ -25,6 +26,8 @@ _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
 
 class ExpressionError(Exception):
     """A mistake that shows at load."""
+
+    place: Place | None = None  # where it is, if that is not in the expression itself
 
     def __init__(self, key: str, /, **parameters: object) -> None:
         super().__init__(key)

@@ -102,6 +102,15 @@ class Folder:
             raise self.mistakes.add(node.place, "unknown_list", name=quote(name), hint=hint)
         return self.lists[name]
 
+    def locate(self, origin: tuple[str, ...], member: Any) -> Place:
+        root, name, *rest = origin
+        if root == "lists":
+            return self.lists[name].places[member]
+        node = self._values[name].node.trail(tuple(rest))[-1]
+        if isinstance(node.children, list):
+            return next(item.place for item in node.children if item.value == member)
+        return node.key_place(member)
+
     def traced(self, mistake: Mistake) -> Mistake:
         """An expression that got text from another file's `values` is that file's mistake: staff look there."""
         if mistake.phrase.key in ("expression_kind", "expression_mismatch"):

@@ -4,14 +4,14 @@ import re
 from dataclasses import dataclass, field
 
 from callvet.data.diagnostics import Place
-from callvet.data.quoting import quote
+from callvet.data.quoting import clip, quote
 from callvet.loading import typing_slips
 from callvet.loading.mistakes import Mistake, Mistakes
 from callvet.loading.nodes import Node
 from callvet.reading.entries import Entries
 from callvet.reading.text import fold, visible
 
-_YAML_IN_TEXT = re.compile(rf"^- |[:：]\s*[\[【]|\t|\s[#＃]\s+\D|{typing_slips.SEVERAL.pattern}")
+_YAML_IN_TEXT = re.compile(r'^- |[:：]\s*[\[【]|\t|\s[#＃]\s+\D|^"[^"]*",?$')
 
 
 @dataclass
@@ -71,6 +71,13 @@ def _with_aliases(
     if not entry:
         return
     listing.places.setdefault(entry, keys[first].place)
+    if aliases.bare and aliases.text:
+        whole, line = (
+            quote(f"{entry}: {aliases.text}"),
+            f"- {entry}: [{typing_slips.mended(aliases.text).strip('[] ')}]",
+        )
+        mistakes.add(keys[first].place, "entry_or_alias", entry=whole, line=clip(line))
+        return
     for node in aliases.children if isinstance(aliases.children, list) else [aliases]:
         if node.text is None:
             mistakes.add(node.place, "entry_shape")

@@ -35,6 +35,6 @@ class Mistakes(list[Mistake]):
         try:
             yield
         except ExpressionError as error:
-            self.append(Mistake(place, error.phrase))
+            self.append(Mistake(error.place or place, error.phrase))
         except Abandon:
             pass

@@ -206,6 +206,7 @@ class _ChainBuilder:
             folder.lists,
             folder.registry.lookup,
             folder.registry.lookup_names(),
+            folder.locate,
             has_timezone=folder.timezone is not None,
             choices=dict(_choices(node for block in blocks for node in block.each("rules"))),
         )

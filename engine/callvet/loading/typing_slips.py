@@ -39,7 +39,7 @@ _MISTYPED_NUMBER = re.compile(
 _NOTE = re.compile(r"\s[#＃]|(?<![0-9０-９])＃|(?<=[^\x00-\x7f])#(?![0-9])|(?<=[a-z])#(?=\s)")
 _NO_COLON = re.compile(r"([^\[【［]+)[\[【［]([^\[【［]+)[\]】］]")
 # Punctuation that was meant to part entries. In `A, Inc.` it was not.
-SEVERAL = re.compile(r"[，、；]|[\u4e00-\u9fff] *[,;]|[,;]$")
+_SEVERAL = re.compile(r"[，、；]|[\u4e00-\u9fff] *[,;]|[,;]$")
 
 
 def explain_syntax(name: str, lines: list[str], error: yaml.MarkedYAMLError, is_list: bool) -> Mistake:
@@ -58,7 +58,7 @@ def explain_syntax(name: str, lines: list[str], error: yaml.MarkedYAMLError, is_
         for pattern, key in _SYNTAX:
             if pattern.search(line):
                 at = place if suspect == row else Place(name, suspect + 1, len(line) - len(line.lstrip()) + 1)
-                return Mistake(at, Phrase(key, line=clip(_mended(line)), quoted=clip(_quoted(line), 200)))
+                return Mistake(at, Phrase(key, line=clip(mended(line)), quoted=clip(_quoted(line), 200)))
     if opened != row:
         place = Place(name, opened + 1, marks[-1].column + 1)
     if place.line > (last := max(n for n, line in enumerate(lines, 1) if line.strip() or n == 1)):
@@ -68,10 +68,10 @@ def explain_syntax(name: str, lines: list[str], error: yaml.MarkedYAMLError, is_
     return Mistake(place, Phrase("list_syntax" if is_list else "yaml_syntax", detail=error.problem or ""))
 
 
-def _mended(line: str) -> str:
+def mended(line: str) -> str:
     """The line with its punctuation as YAML wants it."""
     line = narrow(line.translate(str.maketrans("【】、—–\xa0", "[],-- "))).strip()
-    return re.sub(r"(^-|[:,]) *", r"\1 ", line).strip()
+    return re.sub(r"(^-|[:,])\s*", r"\1 ", line).strip()
 
 
 def _quoted(line: str) -> str:
@@ -98,7 +98,7 @@ def explain_empty(key: Node, value: Node, previous: Node | None, in_braces: bool
         return Mistake(previous.place, phrase)
     if re.search("[:：]", text):
         return Mistake(
-            key.place, Phrase("slip_colon" if ":" in text else "slip_full_width", line=_mended(text))
+            key.place, Phrase("slip_colon" if ":" in text else "slip_full_width", line=mended(text))
         )
     if value.comment and value.comment[1:2].strip():
         return Mistake(key.place, Phrase("entry_comment", entry=quote(value.comment)))
@@ -134,8 +134,8 @@ def check_value(node: Node, mistakes: Mistakes, among_numbers: bool = False) -> 
         if wide or garbled or _MISTYPED_NUMBER.fullmatch(text):
             mistakes.add(node.place, "number_as_text", typed=quote(node.value))
             node.broken = True
-        elif re.fullmatch(r"[^:：]+：\s*[0-9０-９.]+.*|[【［].*[】］]", node.value):
-            mistakes.add(node.place, "slip_full_width", line=clip(_mended(node.value)))
+        elif re.fullmatch(r"(?:\w+：\s*[0-9０-９.]+[\s,，]*)+|[【［].*[】］]", node.value):
+            mistakes.add(node.place, "slip_full_width", line=clip(mended(node.value)))
             node.broken = True
         else:
             mistakes.extend(text_mistakes(node))
@@ -160,14 +160,14 @@ def entry_slip(node: Node, is_alias: bool) -> Phrase | None:
             return Phrase("entry_note", entry=quote(text), line=clip(line))
         if re.search(r"：|:\s*[\[【［]|[^\x00-\x7f]:|:[^\x00-\x7f]", text):
             name, aliases = re.split("[:：]", text, maxsplit=1)
-            line = f"- {name.strip()}: [{_mended(aliases).strip('[] ')}]"
+            line = f"- {name.strip()}: [{mended(aliases).strip('[] ')}]"
             return Phrase(
                 "entry_colon" if "：" in text else "entry_tight_colon", entry=quote(text), line=clip(line)
             )
         if not is_alias and (named := _NO_COLON.fullmatch(text)):
-            line = f"- {named[1].strip()}: [{_mended(named[2])}]"
+            line = f"- {named[1].strip()}: [{mended(named[2])}]"
             return Phrase("entry_no_colon", entry=quote(text), line=clip(line))
-        if SEVERAL.search(text) or (is_alias and re.search(",|^[【［]", text)):
+        if _SEVERAL.search(text) or (is_alias and re.search(",|^[【［]", text)):
             return Phrase("alias_comma" if is_alias else "entry_comma", entry=quote(text))
         if text[0] in "“‘" and text[-1] in "”’":
             return Phrase("entry_quotes", entry=quote(text), bare=clip(text[1:-1]))

@@ -107,6 +107,8 @@ class _Reader:
 
     def _scalar(self, source: yaml.ScalarNode, place: Place) -> Node:
         text = source.value
+        if self._is_list and self._lines[place.line - 1][place.column - 1 :].startswith("&"):
+            self._mistakes.add(place, "slip_sign")  # `&Other Stories` would be an anchor, and `Stories`
         if source.style or source.tag:
             return Node(text, place, text)
         end: Any = source.end_mark

@@ -18,6 +18,9 @@ tools:
         rows: {type: array, items: {type: object, properties: {n: {type: integer}}}}
         offers: {type: array, items: {type: integer}}
         pairs: {type: array}
+        distinct: {type: array, uniqueItems: true}
+        sealed: {properties: {a: {}}, unevaluatedProperties: false}
+        name: {type: string}
         tree: {$ref: '#/$defs/tree'}
         loop: {$ref: '#/$defs/loop'}
         call: {type: object}
@@ -30,6 +33,8 @@ tools:
     drop_invalid_items: [offers]
     rules:
       - {field: words.*, one_of: [a, alphabet]}
+      - {field: name, none_of: [a]}
+      - {field: name, one_of: [b]}
       - {field: call, tool_call: {}}
       - {when: has(numbers), require: sum(numbers) >= 0}
       - {when: has(text), require: "not matches(text, '(a+)+$')"}
@@ -76,6 +81,10 @@ CALLS = {
     ),
     "200,000 items to drop": (lambda: json.dumps({"offers": ["x"] * 200_000}), "too_big"),
     "200,000 unknown keys": (lambda: json.dumps({f"k{n}": 1 for n in range(200_000)}), "too_big"),
+    "200,000 unknown keys in rows": (lambda: {"rows": [{f"k{n}": 1} for n in range(200_000)]}, "too_big"),
+    "200,000 unevaluated keys": (lambda: {"sealed": {f"k{n}": 1 for n in range(200_000)}}, "too_big"),
+    "100,000 huge integers": (lambda: {"distinct": [10**30 + n for n in range(10**5)]}, "too_big"),
+    "a million combining marks": (lambda: {"name": "a" + "\u0301\u0316" * 500_000}, "not_allowed"),
     "a million quotes": (lambda: "{'a': " + "\\'" * 10**6, "truncated"),
     "a million strings to repair": (lambda: "{'any': [" + "''," * 1_100_000 + "]}", "too_big"),
     "a loop in a loop": (lambda: {"pairs": list(range(20_000))}, "too_big"),
@@ -92,6 +101,7 @@ CALLS = {
 
 FILES = {
     "a 17 MiB file": (lambda: "#" * 17 * 2**20, "larger than 16 MiB"),
+    "7 million values": (lambda: "values: {a: [" + "1," * 7_000_000 + "]}", "more than 1,000,000 values"),
     "an alias bomb": (
         lambda: (
             "values:\n  a0: &a0 [x]\n"

@@ -48,6 +48,12 @@ def test_a_call_within_the_limits_is_checked(load, make, status):
     assert load(RULES).check("t", make()).status == status
 
 
+def test_defaults_count_as_values(load):
+    row = obj(**{f"k{n}": {"default": 1} for n in range(90)})
+    engine = load(tool(obj(rows={"type": "array", "items": row}), {"field": "rows.*.k1", "amount": {}}))
+    assert outcome(engine.check("t", {"rows": [{}] * 20_000})) == "too_big"
+
+
 @pytest.mark.parametrize(
     "first, step",
     [

@@ -147,10 +147,6 @@ def test_values_that_are_not(schema, sent, expected):
         "wrapper": ({"input": {"sheet_name": "a"}}, {"sheetName": "a"}),
         "wrapper of text": ({"arguments": '{"sheetName": "a"}'}, {"sheetName": "a"}),
         "wrapper named for the tool": ({"t_params": {"sheetName": "a"}}, {"sheetName": "a"}),
-        "a key that means something": (
-            {"not": {"sheetName": "a"}},
-            "sheetName missing; not unknown_argument",
-        ),
         "two wrappers": ({"a": {"b": {"sheetName": "a"}}}, "sheetName missing; a unknown_argument"),
         "empty optional": ({"sheetName": "", "maxRows": ""}, {"sheetName": ""}),
     },
@@ -254,3 +250,25 @@ def test_a_suggestion_would_pass(load, schema, sent, suggestions):
 def test_a_misnamed_value_beside_a_null_is_not_dropped(load):
     engine = load(tool(obj(start_day="string"), risk="low"))
     assert outcome(engine.check("t", {"start_day": None, "startDay": "a"})) == {"start_day": "a"}
+
+
+@pytest.mark.parametrize("risk", ["low", "medium"])
+@table(
+    "sent, expected",
+    {
+        "a wrapper": ({"参数": {"city": "a"}}, {"city": "a"}),
+        "a key that means something": ({"not": {"city": "a"}}, "not unknown_argument"),
+        "cut off inside": ({"arguments": '{"city": "a'}, "arguments unknown_argument"),
+        "misspelt inside": ({"arguments": {"cty": "a"}}, "arguments unknown_argument"),
+    },
+)
+def test_optional_arguments_inside_another_key(load, risk, sent, expected):
+    assert outcome(load(tool(obj(city="string"), risk=risk)).check("t", sent)) == expected
+
+
+def test_digits_that_a_float_would_lose_make_no_integer():
+    assert outcome(check(obj(n="integer"), '{"n": 1.0000000000000000001}')) == "n wrong_type"
+
+
+def test_digits_for_a_number_in_a_mixed_enum():
+    assert outcome(check(obj(n={"enum": [1, "auto"]}), {"n": "1"})) == {"n": 1}

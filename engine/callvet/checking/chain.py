@@ -60,6 +60,7 @@ class Rule:
     kind: str
     body: FieldCheck | Document | ToolCall | Requirement | Budget  # a Document for the `schema` kind
     field: Pattern
+    lone: frozenset[type]  # what the schema takes in place of the array at the field's last `*`
     when: Evaluate | None
     message: Template | None
     severity: Severity

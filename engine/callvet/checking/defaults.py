@@ -1,30 +1,40 @@
 """What rules see: the data, with the schema's default for each key that it omits."""
 
+import sys
 from collections import ChainMap
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from callvet.data.limits import LimitError
 from callvet.schemas.shape import Shape
 
 
-def with_defaults(shape: Shape, value: Any) -> Any:
-    """The value itself where it needs no default. It is never changed."""
-    if type(value) is list and shape.is_noted:
-        items = [with_defaults(shape.child(index), item) for index, item in enumerate(value)]
-        return value if all(new is old for new, old in zip(items, value, strict=True)) else items
-    if not isinstance(value, Mapping):
-        return value
-    if shape.unions and type(value) is dict:
-        with suppress(ValueError):  # context need not be JSON
-            shape = shape.narrowed(value)
-    filled = {key: default for key, default in shape.defaults.items() if key not in value}
-    for key in shape.names if shape.closed or not isinstance(value, dict) else value:
-        if key in value and (child := shape.child(key)).is_noted and not child.whole:
-            member = value[key]
-            if (complete := with_defaults(child, member)) is not member:
-                filled[key] = complete
-    if not filled:
-        return value
-    # A host's own mapping may be lazy, so it is not read whole.
-    return value | filled if type(value) is dict else ChainMap(filled, value)
+def with_defaults(shape: Shape, value: Any, most: int = sys.maxsize) -> Any:
+    """The value itself where it needs no default. It is never changed. Past `most` defaults, LimitError."""
+    room = most
+
+    def complete(shape: Shape, value: Any) -> Any:
+        nonlocal room
+        if type(value) is list and shape.is_noted:
+            items = [complete(shape.child(index), item) for index, item in enumerate(value)]
+            return value if all(new is old for new, old in zip(items, value, strict=True)) else items
+        if not isinstance(value, Mapping):
+            return value
+        if shape.unions and type(value) is dict:
+            with suppress(ValueError):  # context need not be JSON
+                shape = shape.narrowed(value)
+        filled = {key: default for key, default in shape.defaults.items() if key not in value}
+        if (room := room - len(filled)) < 0:
+            raise LimitError("values", most)
+        for key in shape.names if shape.closed or not isinstance(value, dict) else value:
+            if key in value and (child := shape.child(key)).is_noted and not child.whole:
+                member = value[key]
+                if (whole := complete(child, member)) is not member:
+                    filled[key] = whole
+        if not filled:
+            return value
+        # A host's own mapping may be lazy, so it is not read whole.
+        return value | filled if type(value) is dict else ChainMap(filled, value)
+
+    return complete(shape, value)

@@ -9,14 +9,17 @@ from callvet.checking import keys
 from callvet.checking.chain import Rule
 from callvet.checking.repairs import LIST_MARKS, Mender
 from callvet.checking.run import Finding, Run
-from callvet.data import paths
+from callvet.data import limits, paths
+from callvet.data.limits import LimitError
 from callvet.data.paths import Path, dotted
 from callvet.data.plugins import Fail
 from callvet.data.quoting import clip, listed, quote
 from callvet.expressions.values import MISSING
 from callvet.kinds.lists import MOST_CHOICES, not_allowed
+from callvet.reading.numbers import spelled
 from callvet.reading.text import resembling
 from callvet.schemas.faults import Fault
+from callvet.schemas.shape import Shape
 from callvet.wording import Phrase
 
 _BOUNDS = {
@@ -82,22 +85,22 @@ def describe(run: Run, fault: Fault) -> tuple[Fail, Any]:
 
 def unknown_keys(run: Run, oddities: list[keys.Oddity]) -> Iterator[Finding]:
     """Findings for the keys that a schema, silent on them, would let through."""
-    warnings = 0
+    warnings, source = 0, run.chain.source
+    near: dict[tuple[Shape, str], list[str]] = {}
     for path, shape, value in oddities:
-        if (
-            not shape.closed
-            or type(value) is not dict
-            or (not path and run.chain.risk.unknown_arguments == "allow")
-        ):
-            continue
-        missing = keys.omitted(shape, value)
-        for key in keys.unknown(shape, value):
-            if not path or resembling(key, missing):
-                yield Finding((*path, key), _unknown(run, (*path, key)), source=run.chain.source)
-            elif (warnings := warnings + 1) <= 100:
-                yield Finding(
-                    (*path, key), _unknown(run, (*path, key)), severity="warn", source=run.chain.source
-                )
+        if type(value) is float:
+            if (digits := run.digits.get(value)) and digits != int(digits):  # whole only as a float
+                yield Finding(path, wrong_type(shape.types), spelled(digits), source=source)
+        elif shape.closed and (path or run.chain.risk.unknown_arguments != "allow"):
+            for key in keys.unknown(shape, value):
+                if path and (shape, key) not in near:
+                    if len(near) >= limits.PROBLEMS:
+                        raise LimitError("problems", limits.PROBLEMS)
+                    near[shape, key] = resembling(key, shape.names)
+                if not path or any(name not in value for name in near[shape, key]):
+                    yield Finding((*path, key), _unknown(run, (*path, key)), source=source)
+                elif (warnings := warnings + 1) <= 100:
+                    yield Finding((*path, key), _unknown(run, (*path, key)), severity="warn", source=source)
 
 
 def narrowed(run: Run, finding: Finding) -> Fail:

@@ -57,7 +57,7 @@ def _apply(run: Run, rule: Rule) -> None:
     if rule.uses_lookups and run.rejected:
         return
     body, fixes = rule.body, []
-    for path, value, item in paths.select(run.arguments, rule.field):
+    for path, value, item in paths.select(run.arguments, rule.field, rule.lone):
         run.item = item
         try:
             if value is None or (rule.when is not None and not rule.when(run)):

@@ -11,18 +11,19 @@ from callvet.expressions.values import MISSING
 from callvet.reading import jsontext
 from callvet.reading.numbers import exact
 from callvet.reading.plain import NotJSONError
-from callvet.reading.text import resembling, squash, words
+from callvet.reading.text import resembling, words
 from callvet.schemas.shape import Shape
 
 # An object with keys that are not declared, or a float in an integer's place.
 Oddity = tuple[Path, Shape, Any]
 
 _SEARCHED_SHAPES = 200
-# Words that add no meaning. Any other key might: `{"exclude": {"status": "open"}}`.
+# Words that add no meaning. Around optional arguments, any other key might: `{"exclude": {"status": "open"}}`.
 _WRAPPER_WORDS = frozenset(
     {"arg", "argument", "kwarg", "param", "parameter", "properties", "property", "option", "field", "value"}
     | {"input", "payload", "request", "req", "body", "data", "content", "json", "object", "schema", "query"}
     | {"function", "tool", "call", "action", "name", "config", "root", "raw", "wrapper", "detail", "info"}
+    | {"参数", "输入", "请求", "数据"}
 )
 
 
@@ -74,7 +75,8 @@ def tidy(run: Run, oddities: list[Oddity], freely: bool) -> list[Change]:
     changes: list[Change] = []
     for path, shape, value in oddities:
         if type(value) is float:
-            changes.append(Change(path, value, round(run.digits.get(value) or exact(value)), "integer"))
+            if (number := run.digits.get(value) or exact(value)) == int(number):
+                changes.append(Change(path, value, int(number), "integer"))
         else:
             renames = _renames(run, path, shape, value) if freely else {}
             changes += [Change((*path, name), key, name, "key") for key, name in renames.items()]
@@ -90,12 +92,11 @@ def _renames(run: Run, path: Path, shape: Shape, value: dict[str, Any]) -> dict[
     tolerated = not shape.closed or (
         not path and not shape.forbids_others and run.chain.risk.unknown_arguments == "allow"
     )
-    wanted = [name for name in omitted(shape, value) if name in shape.required or not tolerated]
-    spellings: dict[str, tuple[list[str], list[str]]] = {squash(name): ([], []) for name in wanted}
-    for side, keys in enumerate((unknown(shape, value), shape.names) if wanted else ()):
-        for key in keys:
-            spellings.get(squash(key), ([], []))[side].append(key)
-    return {sent[0]: names[0] for sent, names in spellings.values() if len(sent) == len(names) == 1}
+    sent: dict[str, list[str]] = {}
+    for key in unknown(shape, value) if shape.names else ():
+        if (name := shape.respelled(key)) and name not in value and (name in shape.required or not tolerated):
+            sent.setdefault(name, []).append(key)
+    return {keys[0]: name for name, keys in sent.items() if len(keys) == 1}
 
 
 def _drops(run: Run, shape: Shape, value: dict[str, Any], renames: dict[str, str]) -> Iterator[Change]:
@@ -107,9 +108,15 @@ def _drops(run: Run, shape: Shape, value: dict[str, Any], renames: dict[str, str
     missing = [name for name in shape.names if value.get(name) in (None, "")]
     for key in keys:
         # The model meant something by a key that has a place, or that holds what has one.
-        wraps = type(value[key]) is dict and any(name in value[key] for name in missing)
+        member = value[key]
+        wraps = type(member) is dict and any(name in member for name in missing)
+        wraps |= (
+            len(keys) == len(value)
+            and bool(member)
+            and (type(member) is dict or (type(member) is str and member[0] == "{"))
+        )
         if not wraps and not resembling(key, missing) and home(run, key, ()) is None:
-            yield Change((key,), value[key], None, "unknown_argument")
+            yield Change((key,), member, None, "unknown_argument")
 
 
 def _unwrapped(run: Run) -> dict[str, Any] | None:
@@ -122,7 +129,9 @@ def _unwrapped(run: Run) -> dict[str, Any] | None:
     if shape.covers(key) or (tolerated and run.chain.is_valid(sent)):
         return None
     idle = _WRAPPER_WORDS.union(words(run.tool))
-    if not all(word in idle or word.removesuffix("s") in idle or word.isdigit() for word in words(key)):
+    if not shape.required and not all(
+        w in idle or w.removesuffix("s") in idle for w in words(key) if not w.isdigit()
+    ):
         return None
     if type(inner) is str and inner.startswith("{"):
         try:
@@ -133,8 +142,8 @@ def _unwrapped(run: Run) -> dict[str, Any] | None:
         return None
     if any("object" in shape.child(name).types for name in resembling(key, shape.names)):
         return None  # more likely a misspelt argument than a wrapper
-    names = set(map(squash, shape.names))
-    return inner if any(squash(name) in names for name in inner) or not (inner or names) else None
+    known = any(name in shape.names or shape.respelled(name) for name in inner)
+    return inner if known or not (inner or shape.names) else None
 
 
 def applied(root: Any, changes: list[Change]) -> Any:

@@ -75,7 +75,7 @@ def _check(run: Run) -> None:
     for rule in run.chain.requirements:
         body: Requirement = rule.body  # type: ignore[assignment]
         if body.over:
-            for path, _, item in paths.select(run.arguments, body.over):
+            for path, _, item in paths.select(run.arguments, body.over, rule.lone):
                 run.item = item
                 _require(run, rule, body, (*path, *rule.field[len(body.over) :]))
         else:

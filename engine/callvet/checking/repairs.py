@@ -162,6 +162,9 @@ class Mender:
             return value
         if part.options and value not in part.entries.names and (option := part.entries.respelled(value)):
             return self._note(path, value, option, "spelling")
+        digits = read_plain(value) if part.options and value not in part.entries.names else None
+        if digits is not None and (number := json_number(digits)) is not None and part.valid(number):
+            return self._note(path, value, number, "type")
         if part.raw.get("format") == "date":
             day = read_spelling(value, self._run.today)
             if type(day) is date and day.isoformat() != value:

@@ -92,7 +92,11 @@ class Run(Scope):
 
     def look_at(self, arguments: Any) -> None:
         self.sent = arguments
-        self.arguments = with_defaults(self.chain.shape, arguments) if self.chain.has_defaults else arguments
+        self.arguments = (
+            with_defaults(self.chain.shape, arguments, limits.ARGUMENT_VALUES)
+            if self.chain.has_defaults
+            else arguments
+        )
         self.memo = {}
 
     def shape_at(self, path: Path) -> Shape:
@@ -161,7 +165,8 @@ class Run(Scope):
         self.add(Finding(path, fail, rule=rule, severity="warn" if rule.severity == "warn" else "reject"))
 
     def _has_broken(self, rule: Rule) -> bool:
-        return any(other.rule is rule and other.fail.code in FAILURES for other in self.findings)
+        full = len(self.findings) >= limits.PROBLEMS  # so that no more warnings are kept
+        return full or any(other.rule is rule and other.fail.code in FAILURES for other in self.findings)
 
     def ask(self, lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
         key = answer_key(lookup, arguments)

@@ -1,6 +1,6 @@
 """Paths into a call's arguments: `updates.3.value`, and patterns such as `updates.*.value`."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 Path = tuple[str | int, ...]
@@ -32,16 +32,16 @@ def members(value: Any) -> Iterable[tuple[Any, Any]]:
     return enumerate(value) if type(value) is list else ()
 
 
-def select(root: Any, pattern: Pattern) -> list[tuple[Path, Any, Any]]:
+def select(root: Any, pattern: Pattern, lone: Collection[type] = ()) -> list[tuple[Path, Any, Any]]:
     """Everything that the pattern names, as (path, value, the item under the last `*`).
 
-    A schema may take one value or an array of them, so `*` finds a value that stands alone too.
+    A schema may take one value or an array of them, so a value of a `lone` type is its own only item.
     """
     found: list[tuple[Path, Any, Any]] = [((), root, None)]
     for step in pattern:
         parents, found = found, []
         for path, value, item in parents:
-            if step == EVERY and not isinstance(value, dict | list | None):
+            if step == EVERY and type(value) in lone:
                 found.append((path, value, value))
             elif step == EVERY:
                 found += [((*path, key), member, member) for key, member in members(value)]

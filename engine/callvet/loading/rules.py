@@ -29,6 +29,7 @@ from callvet.loading.schema_checks import compile_written
 from callvet.loading.structure import unknown_key
 from callvet.reading.entries import Entries
 from callvet.reading.numbers import exact
+from callvet.reading.plain import JSON_TYPE
 from callvet.reading.text import misspelt
 from callvet.schemas.keywords import ASSERTIONS
 from callvet.schemas.shape import Shape
@@ -71,6 +72,7 @@ class RuleBuilder:
         self._node = node
         self._field: Pattern = ()
         self._over: Pattern = ()
+        self._lone: frozenset[str] = frozenset()
         self._shape = environment.arguments
         self._lists: list[Entries] = []
 
@@ -112,6 +114,7 @@ class RuleBuilder:
             kind=kind,
             body=body,
             field=self._field,
+            lone=frozenset(cls for cls, name in JSON_TYPE.items() if name in self._lone),
             when=when,
             message=message,
             severity=node.take("otherwise", "reject"),
@@ -165,7 +168,8 @@ class RuleBuilder:
         if EVERY in self._field and kind != "budget":
             self._over = self._field[: len(self._field) - self._field[::-1].index(EVERY)]
             item = types.of_shape(shapes[len(self._over) - 1], ("args", *self._over))
-            parents = zip(self._over, (environment.arguments, *shapes), strict=False)
+            parents = list(zip(self._over, (environment.arguments, *shapes), strict=False))
+            self._lone = parents[-1][1].lone_types
             if not all(parent.is_array for step, parent in parents if step == EVERY):
                 item = replace(item, certain=False)
             self._environment = replace(environment, item=item)

@@ -137,7 +137,7 @@ def _idle(node: Node, types: Collection[str | None]) -> Iterator[Mistake]:
     types = {*types, *(NUMBER_TYPES if NUMBER_TYPES.intersection(types) else ())}
     for keyword in node.value:
         place = node.key_place(keyword)
-        if keyword not in KEYWORDS and not keyword.startswith("x-"):
+        if keyword not in KEYWORDS and keyword != "discriminator" and not keyword.startswith("x-"):
             hint = Phrase("how_nullable") if keyword == "nullable" else meant(keyword, sorted(KEYWORDS))
             yield Mistake(place, Phrase("unknown_keyword", name=quote(keyword), hint=hint))
         elif keyword in _SPEAKS_OF and _SPEAKS_OF[keyword] not in types:

@@ -31,6 +31,9 @@ def read_yaml(name: str, text: str, mistakes: Mistakes, *, is_list: bool) -> Nod
     """None if the file cannot be read at all. Smaller mistakes leave broken nodes."""
     lines = _LINE_BREAK.split(text)
     try:
+        # Counted before parsing, which takes some 700 bytes of memory for each value.
+        if sum(map(text.count, (",", ": ", "- ", "["))) > limits.FILE_VALUES:
+            raise mistakes.add(Place(name), "file_values")
         root = yaml.compose(text, _Composer)
         if root is None or (isinstance(root, yaml.ScalarNode) and not root.value):
             raise mistakes.add(Place(name), "list_empty" if is_list else "file_empty")

@@ -12,6 +12,7 @@ from callvet.reading.numbers import exact
 from callvet.reading.text import fold, narrow, visible
 
 _MINUS = re.compile(r"-\d")
+_PADDING = re.compile(r"[\s_＿－-]+")
 
 
 class Entries:
@@ -33,9 +34,9 @@ class Entries:
         for spelling, entry in self.spellings().items():
             folded = fold(visible(spelling))
             self._folded[folded] = entry if self._folded.get(folded, entry) == entry else None
-        self._longest = max(map(len, self._folded), default=0)
+        self._longest = 4 * max(map(len, self._folded), default=0) + 64  # no longer text folds to an entry
         self._ungrouped = {folded.replace(" ", "") for folded in self._folded if " " in folded}
-        self._signed = any("+" in folded for folded in self._folded)
+        self._signed = {folded.partition("+")[0] for folded in self._folded if "+" in folded}
 
     def __len__(self) -> int:
         return len(self.names)
@@ -46,9 +47,12 @@ class Entries:
 
     def respelled(self, value: str) -> str | None:
         """The one entry that differs from the value only in letter case, width or separators."""
-        entry = self._folded.get(fold(value)) if len(value) <= 4 * self._longest + 64 else None
+        if len(value) > self._longest:
+            return None
+        entry = self._folded.get(folded := fold(value))
         # Where `UTC+8` is listed, the `-` of `UTC-8` is a sign and no separator.
-        if entry and self._signed and _MINUS.findall(narrow(value)) != _MINUS.findall(entry):
+        signed = self._signed and folded.rstrip("0123456789:.") in self._signed
+        if entry and signed and _MINUS.findall(narrow(value)) != _MINUS.findall(entry):
             return None
         return entry
 
@@ -58,8 +62,14 @@ class Entries:
             return exact(value) in self.numbers
         if value in self.names:
             return True
-        bare = fold(visible(value)).replace(" ", "")
-        return bare in self._folded or bare in self._ungrouped
+        value = visible(value)
+        if len(value) > self._longest and len(_PADDING.sub("", value)) > self._longest:
+            return False
+        bare = (folded := fold(value)).replace(" ", "")
+        regrouped = (
+            bare == folded or len(bare) > 8
+        )  # 1-23 is not 12-3, but a card's number is the same in any groups
+        return folded in self._folded or bare in self._folded or (regrouped and bare in self._ungrouped)
 
     @cached_property
     def numbers(self) -> dict[Decimal, str]:

@@ -51,7 +51,7 @@ def plain(value: Any, digits: dict[float, Decimal] | None = None, depth: int = 0
 
     A Decimal becomes a float; where that loses digits, `digits` keeps them.
     """
-    characters, values = limits.ARGUMENT_BYTES, limits.ARGUMENT_VALUES
+    characters, values, huge = limits.ARGUMENT_BYTES, limits.ARGUMENT_VALUES, limits.HUGE_INTEGERS
 
     def text(value: Any) -> str:
         nonlocal characters
@@ -65,13 +65,15 @@ def plain(value: Any, digits: dict[float, Decimal] | None = None, depth: int = 0
         return str.__str__(value)
 
     def copy(value: Any, depth: int) -> Any:
-        nonlocal values
+        nonlocal values, huge
         kind = type(value)
         if kind is not list and kind is not dict:
             if isinstance(value, str):
                 return text(value)
-            if value is None or kind is bool or (kind is int and -_LARGEST < value < _LARGEST):
+            if value is None or kind is bool or (kind is int and -(2**63) <= value < 2**64):
                 return value
+            if isinstance(value, int) and value.bit_length() > 63 and (huge := huge - 1) < 0:
+                raise LimitError("integers", limits.HUGE_INTEGERS)
             if isinstance(value, int | float | Decimal):
                 return _number(value, digits)
             if not isinstance(value, list | tuple | Mapping):

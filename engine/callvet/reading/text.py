@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 from rapidfuzz.distance import OSA
 
@@ -60,9 +61,17 @@ def squash(name: str) -> str:
 
 def misspelt(name: str, other: str) -> bool:
     """Whether the two names are a slip of the hand apart."""
-    name, other = squash(name), squash(other)
+    return _slip_apart(squash(name), squash(other))
+
+
+def _slip_apart(name: str, other: str) -> bool:
     slips = (0, 0, 0, 0, 1, 1, 1, 2)[min(max(len(name), len(other)), 7)]
     return OSA.distance(name, other, score_cutoff=slips) <= slips
+
+
+@lru_cache(maxsize=4096)
+def _forms(name: str) -> tuple[frozenset[str], str]:
+    return frozenset(words(name)), squash(name)
 
 
 def resembling(name: str, candidates: Iterable[str]) -> list[str]:
@@ -72,8 +81,9 @@ def resembling(name: str, candidates: Iterable[str]) -> list[str]:
     own, short = set(words(name)), squash(name)
 
     def resembles(candidate: str) -> bool:
-        other, (low, high) = set(words(candidate)), sorted((short, squash(candidate)), key=len)
+        other, spelling = _forms(candidate)
+        low, high = (short, spelling) if len(short) <= len(spelling) else (spelling, short)
         shares_words = bool(own and other) and (own <= other or other <= own)
-        return shares_words or (len(low) >= 3 and high.startswith(low)) or misspelt(name, candidate)
+        return shares_words or (len(low) >= 3 and high.startswith(low)) or _slip_apart(short, spelling)
 
     return sorted(filter(resembles, candidates), key=lambda c: (OSA.distance(short, squash(c)), c))

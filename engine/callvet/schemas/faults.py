@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from callvet.data import limits
 from callvet.data.limits import LimitError
-from callvet.data.paths import Path, members
+from callvet.data.paths import Path
 from callvet.schemas.document import Schema
 
 _CONTAINERS = (dict, list)
@@ -57,7 +57,8 @@ class Faults:
                 tags = sum(_is_tag(f) and len(f.path) <= len(path) + 1 for f in faults)
                 shallow = sum(len(f.path) <= len(path) + 1 for f in faults)
                 distances[index] = (tags, shallow, len(faults))
-        return [index for index, distance in distances.items() if distance == min(distances.values())]
+        least = min(distances.values(), default=None)
+        return [index for index, distance in distances.items() if distance == least]
 
     def _in_part(self, part: Schema, value: Any, path: Path, above: Any) -> Iterator[Fault]:
         if part.never:
@@ -114,7 +115,7 @@ class Faults:
             if sum(branch.valid(value) for branch in part.listed("oneOf")) > 1:
                 return Fault(path, "oneOf", None, part)
             if part.raw.get("unevaluatedProperties") is False and isinstance(value, dict):
-                for key, _ in islice(members(value), limits.PROBLEMS):
+                for key in value if len(value) <= limits.PROBLEMS else ():
                     if schema.valid({other: value[other] for other in value if other != key}):
                         return Fault((*path, key), "false", None, part)
             clauses = {key: part.raw[key] for key in _OTHER_KEYWORDS if key in part.raw}

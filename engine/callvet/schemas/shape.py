@@ -6,6 +6,7 @@ from typing import Any
 
 from callvet.data.paths import EVERY, Pattern
 from callvet.data.plugins import JSON_TYPES
+from callvet.reading.text import squash
 from callvet.schemas.document import Document, Schema
 
 CONTAINERS = frozenset({"object", "array"})
@@ -110,6 +111,18 @@ class Shape:
         return self.types - {"null"} == {"array"}
 
     @property
+    def lone_types(self) -> frozenset[str]:
+        """The types of an item that may be sent in place of its array. A word such as "all" is no item."""
+        types = (
+            (self.types & self.item.types) - CONTAINERS - {"null"} if "array" in self.types else frozenset()
+        )
+        for union in self.unions:
+            types &= {
+                t for branch in union if branch.options in (None, self.item.options) for t in branch.types
+            }
+        return types
+
+    @property
     def is_date(self) -> bool:
         return self.types == {"string"} and self.keyword("format") == "date"
 
@@ -157,14 +170,28 @@ class Shape:
             any(branch.accepts(value) for branch in union) for union in self.unions
         )
 
-    def narrowed(self, value: Any) -> "Shape":
-        """This shape with, of each union, only the first branch that takes the value."""
-        unions = tuple(
-            next(((branch,) for branch in union if branch.accepts(value)), union) for union in self.unions
-        )
+    def narrowed(self, value: dict[str, Any]) -> "Shape":
+        """This shape with one branch of each union: of those that take the value, the first to know most of it."""
+
+        def chosen(union: Union) -> Union:
+            taking = [branch.narrowed(value) for branch in union if branch.accepts(value)]
+            return (max(taking, key=lambda branch: len(branch.names.keys() & value)),) if taking else union
+
+        unions = tuple(map(chosen, self.unions))
         key = (self.parts, unions, self.maybe)
         shape: Shape = self.document.derived.setdefault(key, Shape(self.document, *key))
         return shape
+
+    def respelled(self, key: str) -> str | None:
+        """The one declared key that this is, but for case and separators."""
+        return self._spellings.get(squash(key))
+
+    @cached_property
+    def _spellings(self) -> dict[str, str | None]:
+        found: dict[str, str | None] = {}
+        for name in self.names:
+            found[squash(name)] = None if squash(name) in found else name
+        return found
 
     def covers(self, key: str) -> bool:
         return key in self.names or any(part.named(key) for part in self.everything)

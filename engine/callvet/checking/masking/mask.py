@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -111,7 +110,7 @@ class _Spot(NamedTuple):
             if mask.wary and not (shape and step in shape.names) and not (call and step in call[1:]):
                 if shape and not self.path and step in _WRAPPERS and type(member) is dict:
                     return self
-                respelled = _respelled(step, shape)
+                respelled = shape.respelled(step) if shape else None
                 if respelled is None and (call or not self._takes(step)):
                     return None
                 step = respelled or step
@@ -152,16 +151,6 @@ def _member(parent: Any, step: str | int) -> Any:
     return (
         paths.at(parent, (step,)) if type(parent) in (dict, list) and paths.exists(parent, (step,)) else None
     )
-
-
-def _respelled(key: str, shape: Shape | None) -> str | None:
-    """The one declared key that this is, but for case and separators."""
-    spelling = squash(key)
-    names = [name for name in shape.names if _squashed(name) == spelling] if shape else []
-    return names[0] if len(names) == 1 else None
-
-
-_squashed = lru_cache(maxsize=4096)(squash)
 
 
 class _Walk:

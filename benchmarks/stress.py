@@ -33,6 +33,8 @@ def main(folder: Path) -> None:
     def work(thread: int) -> int:
         wrong = 0
         for number in range(CHECKS // THREADS):
+            while number * THREADS * RELOADS // CHECKS > len(first_city) + 1:  # keep step with the reloads
+                time.sleep(0.001)
             text, city, status = cases[(number * 7 + thread) % len(cases)]
             verdict = engine.check("order0", text)
             while verdict.revision not in first_city:  # the swap is a moment ahead of the note of it
@@ -47,7 +49,7 @@ def main(folder: Path) -> None:
     with ThreadPoolExecutor(THREADS) as pool:
         results = [pool.submit(work, thread) for thread in range(THREADS)]
         for n in range(1, RELOADS + 1):
-            while sum(done) < (n - 1) * CHECKS // RELOADS * 0.9:
+            while sum(done) < (n - 1) * CHECKS // RELOADS:
                 time.sleep(0.001)
             (folder / "lists/cities.yaml").write_text("".join(f"- {city}\n" for city in CITIES[n : n + 1000]))
             assert engine.reload()

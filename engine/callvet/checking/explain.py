@@ -9,8 +9,7 @@ from callvet.checking import keys
 from callvet.checking.chain import Rule
 from callvet.checking.repairs import LIST_MARKS, Mender
 from callvet.checking.run import Finding, Run
-from callvet.data import limits, paths
-from callvet.data.limits import LimitError
+from callvet.data import paths
 from callvet.data.paths import Path, dotted
 from callvet.data.plugins import Fail
 from callvet.data.quoting import clip, listed, quote
@@ -94,8 +93,6 @@ def unknown_keys(run: Run, oddities: list[keys.Oddity]) -> Iterator[Finding]:
         elif shape.closed and (path or run.chain.risk.unknown_arguments != "allow"):
             for key in keys.unknown(shape, value):
                 if path and (shape, key) not in near:
-                    if len(near) >= limits.PROBLEMS:
-                        raise LimitError("problems", limits.PROBLEMS)
                     near[shape, key] = resembling(key, shape.names)
                 if not path or any(name not in value for name in near[shape, key]):
                     yield Finding((*path, key), _unknown(run, (*path, key)), source=source)

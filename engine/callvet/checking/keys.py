@@ -73,11 +73,15 @@ def tidy(run: Run, oddities: list[Oddity], freely: bool) -> list[Change]:
     if freely and (inner := _unwrapped(run)) is not None:
         return [Change((), run.sent, inner, "wrapper")]
     changes: list[Change] = []
+    strangers: set[str] = set()
     for path, shape, value in oddities:
         if type(value) is float:
             if (number := run.digits.get(value) or exact(value)) == int(number):
                 changes.append(Change(path, value, int(number), "integer"))
         else:
+            strangers.update(unknown(shape, value) if path and shape.closed else ())
+            if len(strangers) > limits.PROBLEMS:
+                raise LimitError("problems", limits.PROBLEMS)
             renames = _renames(run, path, shape, value) if freely else {}
             changes += [Change((*path, name), key, name, "key") for key, name in renames.items()]
             if not path and run.chain.risk.unknown_arguments == "drop":

@@ -62,7 +62,8 @@ class _Writer:
         seen: list[Any] = [run.arguments]
         for change in run.changes:
             if change.reason not in _DECODINGS:  # a key that was dropped shows only in its change's path
-                seen.append({str(change.path[-1:] and change.path[-1]): change.before})
+                key = change.path[-1] if change.path else None
+                seen.append({key: change.before} if isinstance(key, str) else change.before)
         if hasattr(run, "chain") and not run.chain.mask.wary and shows_no_sign(seen):
             self.mask: Mask = NO_MASK
         else:

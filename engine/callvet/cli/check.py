@@ -16,6 +16,7 @@ from rich.cells import cell_len
 from callvet.checking.lookups import AsyncLookupError
 from callvet.cli.common import json_option, open_engine, rules_options
 from callvet.cli.lines import LineError, numbered_lines
+from callvet.data import feedback
 from callvet.data.findings import Status
 from callvet.data.limits import LimitError
 from callvet.data.quoting import clip, quote
@@ -175,7 +176,7 @@ class _Table:
             for c in result.corrections[: _MOST_DETAILS + 1]
             if result.status is not Status.REJECT
         ]
-        details += [f"{p.path}: {p.message}" if p.path else p.message for p in result.problems]
+        details += [feedback.line(p.path, p.message).removeprefix("- ") for p in result.problems]
         first, *rest = details[:_MOST_DETAILS] + ["…"] * (len(details) > _MOST_DETAILS) or [""]
         self._print([name, clip(result.tool, 32), result.status.value], first, fg=_COLOURS[result.status])
         for detail in rest:

@@ -24,13 +24,13 @@ def for_model(
         rejections = [problem for problem in problems if problem.severity == "reject"]
         blameless = all(problem.code in FAILURES for problem in rejections)
         head = say(language, "model_failed" if blameless else "model_rejected", tool=tool)
-        return _section(head, [_line(p.path, p.message) for p in rejections], language)
+        return _section(head, [line(p.path, p.message) for p in rejections], language)
     if status is Status.CONFIRM:
-        lines = [_line(p.path, p.message) for p in problems if p.severity == "confirm"]
+        lines = [line(p.path, p.message) for p in problems if p.severity == "confirm"]
         return _section(say(language, "model_confirm", tool=tool), lines, language)
     sections = [
         (say(language, "model_corrected", tool=tool), [_change(c, language) for c in corrections]),
-        (say(language, "model_warned", tool=tool), [_line(p.path, p.message) for p in problems]),
+        (say(language, "model_warned", tool=tool), [line(p.path, p.message) for p in problems]),
     ]
     sections = [(head, lines) for head, lines in sections if lines]
     return "\n".join(
@@ -41,7 +41,7 @@ def for_model(
 def for_user(status: Status, problems: Sequence[Problem], proposed: Any, language: str) -> str:
     severity = status.value if status in (Status.REJECT, Status.CONFIRM) else "warn"
     shown = [problem for problem in problems if problem.severity == severity]
-    lines = list(dict.fromkeys(_line(_label(p.path), p.user_message) for p in shown))
+    lines = list(dict.fromkeys(line(_label(p.path), p.user_message) for p in shown))
     if not lines:
         return ""
     text = _section(say(language, f"user_{severity}"), lines, language)
@@ -58,7 +58,7 @@ def _label(path: str) -> str:
     return " ".join(f"#{int(step) + 1}" if step.isdecimal() and len(step) < 8 else step for step in steps)
 
 
-def _line(path: str, message: str) -> str:
+def line(path: str, message: str) -> str:
     named = not path or message.startswith(f"{path} ")
     return "- " + clip(message if named else f"{path}: {message}", _LINE_WIDTH)
 
@@ -71,17 +71,17 @@ def _change(correction: Correction, language: str) -> str:
     else:
         key = "changed_removed" if correction.after is None else "changed"
     before, after = quote(correction.before), quote(correction.after)
-    return _line(correction.path, say(language, key, before=before, after=after))
+    return line(correction.path, say(language, key, before=before, after=after))
 
 
 def _section(head: str, lines: Sequence[str], language: str, room: int = MOST_CHARACTERS) -> str:
     shown = [head]
     room -= len(head) + 40  # the count of the rest always fits
-    for line in lines[:MOST_LINES]:
-        room -= len(line) + 1
+    for each in lines[:MOST_LINES]:
+        room -= len(each) + 1
         if room < 0:
             break
-        shown.append(line)
+        shown.append(each)
     if rest := len(lines) + 1 - len(shown):
         shown.append(say(language, "more_lines", count=rest))
     return "\n".join(shown)

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from callvet import Card, Pending, Toolbox
-from tests.support import obj, table
+from tests.support import obj, table, tool
 
 IBAN = "DE8937040044"
 LARGE = ("pay", {"to": "ZETA-99", "amount": 500.0})
@@ -243,3 +243,12 @@ def test_mending(agent, sent, changes, expected):
 def test_no_card(agent, arguments):
     turn = agent.start(retries=0).calls(("math_add", arguments))
     assert (turn.next, turn.cards) == ("ask_user", ()) and "This was not done." in turn.user_message
+
+
+def test_the_person_sees_what_follows_a_secret(load):
+    engine = load(tool(obj(sql="string"), risk="critical"))
+    call = {"name": "t", "arguments": {"sql": "SET password = hunter2; DROP TABLE orders"}}
+    turn = Toolbox(engine, {"t": print}).session().run(call)
+    shown = "SET password = ***; DROP TABLE orders"
+    assert turn.pending[0].arguments == {"sql": shown}
+    assert shown in turn.user_message

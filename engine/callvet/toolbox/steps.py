@@ -151,7 +151,7 @@ class Steps:
 
     def _held(self, verdict: Verdict, arguments: dict[str, Any], problems: tuple[Problem, ...]) -> Step:
         """The person sees what will run, even a private list's entry: an alias may not mean what they think."""
-        tool, shown = verdict.tool, verdict._mask(arguments)
+        tool, shown = verdict.tool, verdict._mask(arguments, to_approve=True)
         pending = Pending(
             **self._ticket(verdict, arguments),
             arguments=shown,

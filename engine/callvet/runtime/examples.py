@@ -3,12 +3,13 @@
 import ast
 import asyncio
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from callvet.checking import pipeline
 from callvet.checking.chain import Example, Rule, RuleSet
 from callvet.checking.failures import LookupFailure
-from callvet.checking.lookups import Lookups
+from callvet.checking.lookups import Lookups, Unanswered
 from callvet.checking.run import Run
 from callvet.data.plugins import Lookup
 from callvet.data.quoting import quote
@@ -71,7 +72,7 @@ class _Canned:
                 return answer
         if lookup.name in self._answers:
             return self._answers[lookup.name]
-        if not lookup.is_async:
+        with suppress(Unanswered):
             return Lookups().ask(lookup, arguments)
         answer = asyncio.run(Lookups().await_answer(lookup, arguments))
         if isinstance(answer, LookupFailure):

@@ -22,7 +22,8 @@ from callvet.data.limits import LimitError
 from callvet.data.quoting import clip, quote
 from callvet.data.verdict import Verdict
 from callvet.reading.dates import read_iso
-from callvet.reading.plain import NotJSONError, plain, same
+from callvet.reading.jsontext import object_of
+from callvet.reading.plain import NotJSONError, plain
 from callvet.runtime.engine import Engine
 
 _COLOURS = {"pass": "green", "warn": "yellow", "corrected": "cyan", "confirm": "magenta", "reject": "red"}
@@ -92,23 +93,16 @@ def _rows(calls: IO[bytes]) -> Iterator[tuple[int, dict[str, Any] | LineError]]:
             yield number, error
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs) and not all(same(value, found[key]) for key, value in pairs):
-        raise LineError("a key is given twice, with different values")
-    return found
-
-
 def _parse(line: str) -> dict[str, Any]:
     try:
         line.encode()
-        row = json.loads(line, parse_float=Decimal, object_pairs_hook=_object)
+        row = json.loads(line, parse_float=Decimal, object_pairs_hook=object_of)
     except UnicodeError:
         raise LineError("the line is not UTF-8: save the file as UTF-8") from None
     except json.JSONDecodeError as error:
         raise LineError(f"not JSON at column {error.colno} ({error.msg}); write one object a line") from None
-    except LineError:
-        raise
+    except NotJSONError:
+        raise LineError("a key is given twice, with different values") from None
     except (ValueError, ArithmeticError, RecursionError):
         raise LineError("a number is too long, or the nesting too deep") from None
     if not isinstance(row, dict):

@@ -6,7 +6,7 @@ import re
 from callvet.data import paths
 from callvet.export.merging import DEFS, Json
 from callvet.schemas.document import Schema
-from callvet.schemas.keywords import ANNOTATIONS, subschemas
+from callvet.schemas.keywords import ANNOTATIONS, modernise_bounds, subschemas
 
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _DROPPED = frozenset(
@@ -57,9 +57,7 @@ class Copier:
 
 
 def _modernise(schema: Json) -> None:
-    for flag, bound in ("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum"):
-        if isinstance(schema.get(flag), bool) and schema.pop(flag):
-            schema[flag] = schema.pop(bound)
+    modernise_bounds(schema)
     later = schema.pop("additionalItems", True)
     if isinstance(schema.get("items"), list):
         schema["prefixItems"], schema["items"] = schema["items"], later

@@ -66,9 +66,8 @@ class Entries:
         if len(value) > self._longest and len(_PADDING.sub("", value)) > self._longest:
             return False
         bare = (folded := fold(value)).replace(" ", "")
-        regrouped = (
-            bare == folded or len(bare) > 8
-        )  # 1-23 is not 12-3, but a card's number is the same in any groups
+        # 1-23 is not 12-3, but a card's number is the same in any groups.
+        regrouped = bare == folded or len(bare) > 8
         return folded in self._folded or bare in self._folded or (regrouped and bare in self._ungrouped)
 
     @cached_property

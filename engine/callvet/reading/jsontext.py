@@ -101,7 +101,8 @@ def _as_json(token: re.Match[str]) -> str:
         raise NotJSONError("json_syntax") from None
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def object_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A key may be repeated only with the same value. Raises NotJSONError."""
     result = dict(pairs)
     if len(result) < len(pairs) and not all(same(value, result[key]) for key, value in pairs):
         raise NotJSONError("json_repeated_key")
@@ -120,4 +121,4 @@ class _Decoder(json.JSONDecoder):
             raise LimitError("digits", limits.NUMBER_DIGITS) from None
 
 
-_DECODER = _Decoder(strict=False, parse_float=Decimal, object_pairs_hook=_object)
+_DECODER = _Decoder(strict=False, parse_float=Decimal, object_pairs_hook=object_of)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from callvet.data.paths import Path
-from callvet.schemas.keywords import ANNOTATIONS, subschemas
+from callvet.schemas.keywords import ANNOTATIONS, modernise_bounds, subschemas
 
 _WRAPPERS = ("tools", "function", "toolSpec", "functionDeclarations", "function_declarations", "toolConfig")
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
@@ -85,9 +85,7 @@ def _standardise(schema: dict[str, Any], drafted: bool) -> None:
     for key in schema.keys() & _COUNTS:
         schema[key] = _gemini_number(schema[key])
     if not drafted:
-        for flag, bound in ("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum"):
-            if isinstance(schema.get(flag), bool) and schema.pop(flag) and bound in schema:
-                schema[flag] = schema.pop(bound)
+        modernise_bounds(schema)
         if isinstance(schema.get("items"), list):
             schema["prefixItems"] = schema.pop("items")
             if "additionalItems" in schema:

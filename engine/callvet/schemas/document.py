@@ -15,7 +15,7 @@ from callvet.data.paths import Path
 from callvet.data.plugins import JSON_TYPES, NUMBER_TYPES
 from callvet.reading.entries import Entries
 from callvet.reading.plain import json_type
-from callvet.schemas.keywords import ASSERTIONS, subschemas
+from callvet.schemas.keywords import ASSERTIONS, modernise_bounds, subschemas
 from callvet.schemas.patterns import searcher
 
 _BASE = "https://callvet.invalid/schema"  # a name only: nothing is ever fetched
@@ -134,9 +134,7 @@ class Schema:
     @cached_property
     def limits(self) -> dict[str, Any]:
         limits = {keyword: self.raw[keyword] for keyword in ASSERTIONS if keyword in self.raw}
-        for flag, bound in ("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum"):
-            if isinstance(limits.get(flag), bool) and limits.pop(flag):  # draft 4
-                limits[flag] = limits.pop(bound)
+        modernise_bounds(limits)
         return limits
 
     @cached_property

@@ -34,6 +34,13 @@ KEYWORDS = frozenset(
 )
 
 
+def modernise_bounds(schema: dict[str, Any]) -> None:
+    """Rewrite draft 4's `exclusiveMinimum: true` beside a `minimum` as later drafts say it, in place."""
+    for flag, bound in ("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum"):
+        if isinstance(schema.get(flag), bool) and schema.pop(flag) and bound in schema:
+            schema[flag] = schema.pop(bound)
+
+
 def subschemas(schema: Any, pointer: Path = ()) -> Iterator[tuple[Path, dict[str, Any]]]:
     """The schema and each one inside it, parents first. The caller may change a schema as it is yielded."""
     if not isinstance(schema, dict):

@@ -2,12 +2,12 @@
 
 import json
 import re
-from typing import Literal
+from typing import Literal, get_args
 
-from callvet.reading.fuzzy import Matcher
+from callvet.reading.fuzzy import Matcher, Mode
 from callvet.reading.text import fold, words
 
-_EVERY_MODE = frozenset({"typo", "prefix", "longer"})
+_EVERY_MODE = frozenset(get_args(Mode))
 _MARKS = re.compile(r"\d+|[+#]|^-|-$")
 _BARE = re.compile(r"(?!(?i:null|true|false)$)[^\W\d_]\w*(?:[ -]\w+)*")
 _HAN = re.compile("[\u3400-\u9fff]+")

@@ -16,7 +16,7 @@ import atheris
 
 with atheris.instrument_imports(include=["callvet"]):
     from callvet import Engine, LoadError
-    from callvet.checking.chain import RuleSet
+    from callvet.checking.ruleset import RuleSet
     from callvet.export.formats import definitions
     from callvet.loading.loader import Loader
     from callvet.runtime.examples import run_examples

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from callvet import Engine
-from callvet.checking.masking import Mask, Screen, is_secret_name
+from callvet.checking.masking import CallScrubber, Mask, is_secret_name
 from callvet.cli import main
 from tests.support import needs_data, obj, rows, tool, write
 
@@ -278,14 +278,14 @@ def test_names(name):
 @needs_data
 @pytest.mark.parametrize("domain", ["airline", "retail"])
 def test_real_calls_are_not_masked(domain):
-    mask = Mask(None, (), wary=False)
+    mask = Mask(None, (), has_secrets=False)
     assert [
         row["id"] for row in rows(f"tau/{domain}/calls.jsonl") if mask(row["arguments"]) != row["arguments"]
     ] == []
 
 
 def test_any_number_of_secrets_is_kept_out_of_text():
-    screen = Screen({f"{number:04}-secret" for number in range(5000)} | {"ab"}, {})
+    screen = CallScrubber({f"{number:04}-secret" for number in range(5000)} | {"ab"}, {})
     for text in "it was 0000-secret.", "it was 4999-SECRET.", "it was ab.":
         assert screen.text(text) in ("***", "it was ***.")
     assert screen.text("nothing about them") == "nothing about them"
@@ -296,7 +296,7 @@ def test_long_text_is_masked_in_one_pass(piece):
     """A pass for each character would take many minutes."""
     text = piece * 30_000 + f" password: {S}"
     for value in text, {"q": text}, {"q": "{" + text}:
-        assert S not in str(Mask(None, (), wary=False)(value))
+        assert S not in str(Mask(None, (), has_secrets=False)(value))
 
 
 def test_a_callback_that_quotes_a_rejected_call_is_not_logged(load, caplog):

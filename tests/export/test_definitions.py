@@ -159,7 +159,7 @@ def test_definitions_are_live_stable_and_the_callers_own(load, folder):
 def test_names_are_mapped_there_and_back_at_any_risk(load, format):
     names = ["math.hypot", "a.b", "a_b", "a b", "查天气", "查订单", "x" * 200, "1st"]
     engine = load({"tools": {name: {"parameters": obj(), "risk": "high"} for name in names}})
-    shown = list(Engine(tools=engine.tools(format)).rules.chains)
+    shown = list(Engine(tools=engine.tools(format)).rules.tools)
     assert shown[0] == ("math.hypot" if format in ("gemini", "mcp") else "math_hypot")
     assert all(name.isascii() and len(name) <= 128 and " " not in name for name in shown)
     assert [(verdict.tool, verdict.status) for verdict in map(engine.check, shown, ["{}"] * 9)] == [
@@ -298,7 +298,7 @@ FORBIDDEN = {
 def assert_exports(engine, format, strict):
     definitions = engine.tools(format, strict=strict)
     assert_fits_the_sdk(format, definitions)
-    assert list(Engine(tools=definitions).rules.chains) == list(engine.rules.chains)
+    assert list(Engine(tools=definitions).rules.tools) == list(engine.rules.tools)
     if format in FORBIDDEN and '"strict": true' in json.dumps(definitions):
         for _, part in subschemas(exported(engine, format, strict)):
             assert not part.keys() & FORBIDDEN[format]

@@ -18,7 +18,7 @@ from pathlib import Path
 import pytest
 import redis
 
-from callvet.data.budgets import Spend, StoreError
+from callvet.data.store import Spend, StoreError
 from callvet.stores import open_store, sqlite
 
 FORK = multiprocessing.get_context("fork")

@@ -1,1 +1,1 @@
-"""The path of one call through its chain, from a name and some text to a verdict."""
+"""The path of one call through its tool's rules, from a name and some text to a verdict."""

@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal, Inexact
 from typing import Any
 
-from callvet.checking.chain import Budget, Period, Rule
 from callvet.checking.failures import logger
+from callvet.checking.ruleset import Budget, Period, Rule
 from callvet.checking.run import Finding, Run
-from callvet.data.budgets import Spend, Store, StoreError
 from callvet.data.plugins import Fail
+from callvet.data.store import Spend, Store, StoreError
 from callvet.expressions import values
 from callvet.reading.numbers import EXACT, spelled
 from callvet.wording import Phrase
@@ -24,12 +24,12 @@ Demand = tuple[Rule, Spend]
 def demands(run: Run) -> list[Demand]:
     """What the call would add to each of its budgets."""
     found = []
-    for rule in run.chain.budgets:
+    for rule in run.tool_rules.budgets:
         try:
             if (rule.when is None or rule.when(run)) and (spend := _spend(run, rule)):
                 found.append((rule, spend))
         except Exception as error:
-            run.broke(rule, rule.field, error)
+            run.add_rule_error(rule, rule.field, error)
     return found
 
 

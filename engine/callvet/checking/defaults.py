@@ -16,7 +16,7 @@ def with_defaults(shape: Shape, value: Any, most: int = sys.maxsize) -> Any:
 
     def complete(shape: Shape, value: Any) -> Any:
         nonlocal room
-        if type(value) is list and shape.is_noted:
+        if type(value) is list and shape.may_need_tidying:
             items = [complete(shape.child(index), item) for index, item in enumerate(value)]
             return value if all(new is old for new, old in zip(items, value, strict=True)) else items
         if not isinstance(value, Mapping):
@@ -28,7 +28,7 @@ def with_defaults(shape: Shape, value: Any, most: int = sys.maxsize) -> Any:
         if (room := room - len(filled)) < 0:
             raise LimitError("values", most)
         for key in shape.names if shape.closed or not isinstance(value, dict) else value:
-            if key in value and (child := shape.child(key)).is_noted and not child.whole:
+            if key in value and (child := shape.child(key)).may_need_tidying and not child.integer_only:
                 member = value[key]
                 if (whole := complete(child, member)) is not member:
                     filled[key] = whole

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from callvet.checking import keys
-from callvet.checking.chain import Rule
-from callvet.checking.repairs import LIST_MARKS, Mender
+from callvet.checking.repairs import LIST_MARKS, Repairer
+from callvet.checking.ruleset import Rule
 from callvet.checking.run import Finding, Run
 from callvet.data import paths
 from callvet.data.paths import Path, dotted
@@ -52,7 +52,7 @@ def describe(run: Run, fault: Fault) -> tuple[Fail, Any]:
     path, keyword, expected, schema = fault
     if keyword == "required":
         return _missing(run, path), MISSING
-    value = paths.at(run.arguments, path)
+    value = paths.at(run.with_defaults, path)
     if keyword == "false":
         if not path or not isinstance(path[-1], str):
             return Fail(Phrase("no_place"), code="schema"), value
@@ -82,15 +82,15 @@ def describe(run: Run, fault: Fault) -> tuple[Fail, Any]:
     return Fail(phrase, code=_CODES.get(keyword, "schema")), value
 
 
-def unknown_keys(run: Run, oddities: list[keys.Oddity]) -> Iterator[Finding]:
+def unknown_keys(run: Run, untidy: list[keys.Untidy]) -> Iterator[Finding]:
     """Findings for the keys that a schema, silent on them, would let through."""
-    warnings, source = 0, run.chain.source
+    warnings, source = 0, run.tool_rules.source
     near: dict[tuple[Shape, str], list[str]] = {}
-    for path, shape, value in oddities:
+    for path, shape, value in untidy:
         if type(value) is float:
             if (digits := run.digits.get(value)) and digits != int(digits):  # whole only as a float
                 yield Finding(path, wrong_type(shape.types), spelled(digits), source=source)
-        elif shape.closed and (path or run.chain.risk.unknown_arguments != "allow"):
+        elif shape.closed and (path or run.tool_rules.risk.unknown_arguments != "allow"):
             for key in keys.unknown(shape, value):
                 if path and (shape, key) not in near:
                     near[shape, key] = resembling(key, shape.names)
@@ -112,9 +112,9 @@ def narrowed(run: Run, finding: Finding) -> Fail:
 
 
 def _offerable(run: Run, path: Path, values: Sequence[Any], source: Rule | None = None) -> Sequence[Any]:
-    others = (rule.field for rule in run.chain.field_rules if rule is not source)
+    others = (rule.field for rule in run.tool_rules.field_rules if rule is not source)
     for field in {field for field in others if paths.fits(path, field)}:
-        values = [value for value in values if not run.chain.refuses(field, value)]
+        values = [value for value in values if not run.tool_rules.refuses(field, value)]
     return values
 
 
@@ -133,14 +133,14 @@ def _unknown(run: Run, path: Path) -> Fail:
 
 
 def _sent(run: Run, path: Path) -> Any:
-    return paths.at(run.sent, path) if paths.exists(run.sent, path) else {}
+    return paths.at(run.corrected, path) if paths.exists(run.corrected, path) else {}
 
 
 def _missing(run: Run, path: Path) -> Fail:
     name = clip(dotted(path))
-    oddities: list[keys.Oddity] = [((), run.chain.shape, run.sent)]
-    oddities += [((key,), run.chain.shape.child(key), v) for key, v in list(run.sent.items())[:100]]
-    for place, shape, value in oddities:
+    untidy: list[keys.Untidy] = [((), run.tool_rules.shape, run.corrected)]
+    untidy += [((key,), run.tool_rules.shape.child(key), v) for key, v in list(run.corrected.items())[:100]]
+    for place, shape, value in untidy:
         if type(value) is dict and path[-1] in value and path[-1] not in shape.names and place != path[:-1]:
             key = "missing_inside" if path[:-1] else "missing_top"
             return Fail(
@@ -175,6 +175,6 @@ def _wrong_type(run: Run, fault: Fault, value: Any) -> Fail:
     if "array" in types and type(value) is str and len(value) < 1000 and value.lstrip()[:1] not in "[{":
         items = [item.strip() for item in re.split(f"[{LIST_MARKS}]", value) if item.strip()]
         if len(items) > 1:
-            array = Mender(run, freely=True).mend(fault.schema, items, fault.path)
+            array = Repairer(run, may_correct=True).mend(fault.schema, items, fault.path)
             return Fail(fail.message, code=fail.code, suggestions=[array])
     return fail

@@ -25,12 +25,12 @@ class Withheld(Exception):
     """Stands in the log for an exception whose text may quote an argument. It has the same traceback."""
 
 
-def log_failure(what: str, error: BaseException, arguments: Any) -> None:
+def log_failure(what: str, error: BaseException, arguments: Any, to: logging.Logger = logger) -> None:
     if _may_quote(error, arguments):
         error = Withheld(f"{type(error).__name__} (its text may quote an argument)").with_traceback(
             error.__traceback__
         )
-    logger.error("%s failed", what, exc_info=error)
+    to.error("%s failed", what, exc_info=error)
 
 
 def _may_quote(error: BaseException, arguments: Any) -> bool:

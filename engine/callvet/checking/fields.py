@@ -5,9 +5,9 @@ import json
 from typing import Any
 
 from callvet.checking import explain, intake, keys, ordering, schema
-from callvet.checking.chain import FieldCheck, Rule, ToolCall
 from callvet.checking.failures import logger
-from callvet.checking.repairs import Mender
+from callvet.checking.repairs import Repairer
+from callvet.checking.ruleset import FieldCheck, Rule, ToolCall
 from callvet.checking.run import Change, Finding, Run
 from callvet.data import limits, paths
 from callvet.data.feedback import FAILURES
@@ -28,12 +28,12 @@ _SPARE_ROUNDS = 16
 
 def settle(run: Run) -> None:
     """Leave in `run` the arguments once nothing more can be corrected, and what is still wrong with them."""
-    chain, changes, rounds = run.chain, len(run.changes), 0
+    tool_rules, changes, rounds = run.tool_rules, len(run.changes), 0
     while True:
-        valid = chain.is_valid(run.sent)
-        if (valid and chain.is_quiet(run.sent)) or not schema.repair_or_explain(run, valid):
-            for rule, key, types, check in chain.steps:
-                value = run.arguments.get(key)
+        valid = tool_rules.is_valid(run.corrected)
+        if (valid and tool_rules.needs_no_tidying(run.corrected)) or not schema.repair_or_explain(run, valid):
+            for rule, key, types, check in tool_rules.shortcuts:
+                value = run.with_defaults.get(key)
                 if type(value) in types:
                     if (result := check(value, run)) is not None:
                         _replace(run, rule, _judge(run, rule, rule.field, value, result))
@@ -45,11 +45,13 @@ def settle(run: Run) -> None:
                 return
         run.findings.clear()
         changes, rounds = len(run.changes), rounds + 1
-        if rounds > len(chain.steps) + _SPARE_ROUNDS:
+        if rounds > len(tool_rules.shortcuts) + _SPARE_ROUNDS:
             break
-    logger.error("%s: the corrections to a call keep undoing one another, or never end", chain.source)
+    logger.error("%s: the corrections to a call keep undoing one another, or never end", tool_rules.source)
     run.add(
-        Finding((), Fail(Phrase("rule_error"), code="rule_error"), source=chain.source, name="corrections")
+        Finding(
+            (), Fail(Phrase("rule_error"), code="rule_error"), source=tool_rules.source, name="corrections"
+        )
     )
 
 
@@ -57,7 +59,7 @@ def _apply(run: Run, rule: Rule) -> None:
     if rule.uses_lookups and run.rejected:
         return
     body, fixes = rule.body, []
-    for path, value, item in paths.select(run.arguments, rule.field, rule.lone):
+    for path, value, item in paths.select(run.with_defaults, rule.field, rule.single_item_types):
         run.item = item
         try:
             if value is None or (rule.when is not None and not rule.when(run)):
@@ -71,21 +73,23 @@ def _apply(run: Run, rule: Rule) -> None:
         except LimitError:
             raise
         except Exception as error:
-            run.broke(rule, path, error)
+            run.add_rule_error(rule, path, error)
     _replace(run, rule, fixes)
 
 
 def _replace(run: Run, rule: Rule, fixes: Fixes) -> None:
     if fixes:
         run.fired += (rule,)
-        run.look_at(keys.applied(run.sent, [Change(path, None, value, "field") for path, value in fixes]))
+        run.set_arguments(
+            keys.applied(run.corrected, [Change(path, None, value, "field") for path, value in fixes])
+        )
 
 
 def _judge(run: Run, rule: Rule, path: Path, value: Any, result: object) -> Fixes:
     """Record what a check returned."""
     if not isinstance(result, Fail | Fix):
         raise EvaluationError(f"a check must return None, Fail or Fix, not {type(result).__name__}")
-    sent = not run.chain.has_defaults or paths.exists(run.sent, path)
+    sent = not run.tool_rules.has_defaults or paths.exists(run.corrected, path)
     if isinstance(result, Fail):
         if value == "" and sent and run.correct and _may_go(run, rule, path):
             run.change(path, value, None, "empty")
@@ -93,7 +97,9 @@ def _judge(run: Run, rule: Rule, path: Path, value: Any, result: object) -> Fixe
         run.fail(rule, path, _checked(result), value)
         return []
     fixed = plain(result.value, depth=len(path))
-    if same(fixed, value) or run.chain.blocks(rule.field, value):  # what is blocked must not become allowed
+    if same(fixed, value) or run.tool_rules.blocks(
+        rule.field, value
+    ):  # what is blocked must not become allowed
         return []
     # A default is never written into the call.
     if sent and (run.correct or isinstance(result, Alias)):
@@ -132,18 +138,18 @@ def _checked(fail: Fail) -> Fail:
 
 def _inspect(run: Run, rule: Rule, path: Path, value: Any) -> Fixes:
     """The kinds that look inside a field. They see it as it was sent, without defaults."""
-    sent = paths.exists(run.sent, path)
-    value = paths.at(run.sent, path) if sent else value
+    sent = paths.exists(run.corrected, path)
+    value = paths.at(run.corrected, path) if sent else value
     if isinstance(rule.body, ToolCall):
         return _tool_call(run, rule, rule.body, path, value) if sent else []
     assert isinstance(rule.body, Document)
     if rule.body.root.valid(value):
         return []
-    mender = Mender(run, run.correct)
-    mended = mender.mend(rule.body.root, value, path)
+    repairer = Repairer(run, run.correct)
+    mended = repairer.mend(rule.body.root, value, path)
     shape = run.shape_at(path)
-    if sent and mender.changes and (shape.accepts(mended) or not shape.accepts(value)):
-        for change in mender.changes:
+    if sent and repairer.changes and (shape.accepts(mended) or not shape.accepts(value)):
+        for change in repairer.changes:
             run.change(change.path, change.before, change.after, change.reason)
         return [(path, mended)]
     withheld = {} if run.correct and sent else schema.withheld(run, rule.body, value, path)
@@ -159,19 +165,23 @@ def _tool_call(run: Run, rule: Rule, body: ToolCall, path: Path, value: Any) -> 
     if run.depth >= limits.NESTED_CALLS:
         raise LimitError("calls", limits.NESTED_CALLS)
     name, given = value.get(body.name), value.get(body.arguments)
-    chain = intake.find_tool(run.rules, name)
-    if chain is None or chain.name in body.excluded or (chain.name != name and not run.correct):
-        allowed = [tool for tool in run.rules.chains if tool not in body.excluded]
+    tool_rules = intake.find_tool(run.rules, name)
+    if (
+        tool_rules is None
+        or tool_rules.name in body.excluded
+        or (tool_rules.name != name and not run.correct)
+    ):
+        allowed = [tool for tool in run.rules.tools if tool not in body.excluded]
         run.fail(rule, (*path, body.name), intake.unknown_tool(name, allowed), name)
         return []
-    if chain.name != name:
-        run.change((*path, body.name), name, chain.name, "tool_name")
-        return [((*path, body.name), chain.name)]
+    if tool_rules.name != name:
+        run.change((*path, body.name), name, tool_rules.name, "tool_name")
+        return [((*path, body.name), tool_rules.name)]
     if given is None or given == "":
         return []
     inner = copy.copy(run)
     inner.findings, inner.changes, inner.depth = [], [], run.depth + 1
-    inner.begin(chain)
+    inner.begin(tool_rules)
     inner.correct &= run.correct
     if intake.read_arguments(inner, given, depth=len(path) + 1):
         settle(inner)
@@ -186,4 +196,6 @@ def _tool_call(run: Run, rule: Rule, body: ToolCall, path: Path, value: Any) -> 
         run.change((*place, *change.path), change.before, change.after, change.reason, change.private)
     if not inner.changes:
         return []
-    return [(place, json.dumps(inner.sent, ensure_ascii=False) if type(given) is str else inner.sent)]
+    return [
+        (place, json.dumps(inner.corrected, ensure_ascii=False) if type(given) is str else inner.corrected)
+    ]

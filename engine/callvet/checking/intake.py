@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from callvet.checking.chain import Chain, RuleSet
+from callvet.checking.ruleset import RuleSet, ToolRules
 from callvet.checking.run import Finding, Run
 from callvet.data.plugins import Fail
 from callvet.data.quoting import listed
@@ -20,17 +20,17 @@ _LONGEST_NAME = 300
 _TEXT = (str, bytes)
 
 
-def find_tool(rules: RuleSet, name: Any) -> Chain | None:
+def find_tool(rules: RuleSet, name: Any) -> ToolRules | None:
     """The one tool with this name, but for letter case, separators and debris."""
     if not isinstance(name, str) or len(name) > _LONGEST_NAME:
         return None
     bare = _DEBRIS.sub("", name.strip())
-    if chain := rules.chains.get(rules.real_names.get(name, name)) or rules.chains.get(
+    if tool_rules := rules.tools.get(rules.real_names.get(name, name)) or rules.tools.get(
         rules.real_names.get(bare, bare)
     ):
-        return chain
+        return tool_rules
     matches = rules.by_spelling.get(squash(bare), ())
-    return rules.chains[matches[0]] if len(matches) == 1 else None
+    return rules.tools[matches[0]] if len(matches) == 1 else None
 
 
 def unknown_tool(name: Any, allowed: Collection[str]) -> Fail:
@@ -48,7 +48,7 @@ def read_arguments(run: Run, given: Any, depth: int = 0) -> bool:
         if isinstance(given, _TEXT):
             value, repaired = jsontext.parse(given, run.digits, depth) if given else ("", False)
             if type(value) is dict and not repaired:
-                run.look_at(value)
+                run.set_arguments(value)
                 return True
         else:
             value, repaired = plain(given, run.digits, depth), False
@@ -65,7 +65,7 @@ def read_arguments(run: Run, given: Any, depth: int = 0) -> bool:
         run.change((), given.decode() if isinstance(given, bytes) else given, value, "json")
     elif repaired:
         run.add(Finding((), Fail(Phrase("json_not_strict"), code="invalid_json"), name="json", instead=value))
-    run.look_at(value)
+    run.set_arguments(value)
     return not run.findings
 
 

@@ -47,19 +47,23 @@ class Dropper:
         if finding.severity == "reject" and finding.fail.code not in FAILURES:
             for size in reversed(range(len(finding.path))):
                 array, index = finding.path[:size], finding.path[size]
-                if isinstance(index, int) and any(paths.fits(array, p) for p in self._run.chain.droppable):
-                    return (array, index) if paths.exists(self._run.sent, array) else None
+                if isinstance(index, int) and any(
+                    paths.fits(array, p) for p in self._run.tool_rules.droppable
+                ):
+                    return (array, index) if paths.exists(self._run.corrected, array) else None
         return None
 
     def _remove(self, path: Path, indexes: set[int]) -> None:
         run, first = self._run, self._first(path)
-        items = paths.at(run.sent, path)
+        items = paths.at(run.corrected, path)
         positions = self._positions.get(first, range(len(items)))
         for index in sorted(indexes):
             run.change((*first, positions[index]), items[index], None, "invalid_item")
         kept = [index for index in range(len(items)) if index not in indexes]
         self._positions[first] = [positions[index] for index in kept]
-        run.look_at(keys.applied(run.sent, [Change(path, items, [items[index] for index in kept], "field")]))
+        run.set_arguments(
+            keys.applied(run.corrected, [Change(path, items, [items[index] for index in kept], "field")])
+        )
 
     def _first(self, path: Path) -> Path:
         first: Path = ()

@@ -15,7 +15,7 @@ from callvet.reading.text import resembling, words
 from callvet.schemas.shape import Shape
 
 # An object with keys that are not declared, or a float in an integer's place.
-Oddity = tuple[Path, Shape, Any]
+Untidy = tuple[Path, Shape, Any]
 
 _SEARCHED_SHAPES = 200
 # Words that add no meaning. Around optional arguments, any other key might: `{"exclude": {"status": "open"}}`.
@@ -27,16 +27,16 @@ _WRAPPER_WORDS = frozenset(
 )
 
 
-def survey(shape: Shape, value: Any, path: Path, found: list[Oddity]) -> None:
+def survey(shape: Shape, value: Any, path: Path, found: list[Untidy]) -> None:
     if type(value) is dict:
         if not value.keys() <= shape.names.keys():
             found.append((path, shape, value))
     elif type(value) is float:
-        if shape.whole and value.is_integer():
+        if shape.integer_only and value.is_integer():
             found.append((path, shape, value))
         return
     for step, member in paths.members(value):
-        if type(member) in _WORTH_A_LOOK and (child := shape.child(step)).is_noted:
+        if type(member) in _WORTH_A_LOOK and (child := shape.child(step)).may_need_tidying:
             survey(child, member, (*path, step), found)
 
 
@@ -53,7 +53,7 @@ def omitted(shape: Shape, value: dict[str, Any]) -> list[str]:
 
 def home(run: Run, key: str, wrong_place: Path) -> Path | None:
     """Where else the schema declares this key and the call omits it, nearest the top first."""
-    places: list[tuple[Path, Shape, Any]] = [((), run.chain.shape, run.sent)]
+    places: list[tuple[Path, Shape, Any]] = [((), run.tool_rules.shape, run.corrected)]
     for path, shape, value in places:
         if len(places) > _SEARCHED_SHAPES:
             break
@@ -61,20 +61,20 @@ def home(run: Run, key: str, wrong_place: Path) -> Path | None:
             return path
         places += [
             ((*path, name), child, value.get(name) if type(value) is dict else None)
-            for name, child in shape.noted
+            for name, child in shape.children_to_tidy
         ]
         if "array" in shape.types and shape.item.names:
             places.append(((*path, 0), shape.item, value[0] if type(value) is list and value else None))
     return None
 
 
-def tidy(run: Run, oddities: list[Oddity], freely: bool) -> list[Change]:
-    """The changes that these call for. Unless `freely`, no name is repaired."""
-    if freely and (inner := _unwrapped(run)) is not None:
-        return [Change((), run.sent, inner, "wrapper")]
+def tidy(run: Run, untidy: list[Untidy], may_correct: bool) -> list[Change]:
+    """The changes that these call for. Unless `may_correct`, no name is repaired."""
+    if may_correct and (inner := _unwrapped(run)) is not None:
+        return [Change((), run.corrected, inner, "wrapper")]
     changes: list[Change] = []
     strangers: set[str] = set()
-    for path, shape, value in oddities:
+    for path, shape, value in untidy:
         if type(value) is float:
             if (number := run.digits.get(value) or exact(value)) == int(number):
                 changes.append(Change(path, value, int(number), "integer"))
@@ -82,9 +82,9 @@ def tidy(run: Run, oddities: list[Oddity], freely: bool) -> list[Change]:
             strangers.update(unknown(shape, value) if path and shape.closed else ())
             if len(strangers) > limits.PROBLEMS:
                 raise LimitError("problems", limits.PROBLEMS)
-            renames = _renames(run, path, shape, value) if freely else {}
+            renames = _renames(run, path, shape, value) if may_correct else {}
             changes += [Change((*path, name), key, name, "key") for key, name in renames.items()]
-            if not path and run.chain.risk.unknown_arguments == "drop":
+            if not path and run.tool_rules.risk.unknown_arguments == "drop":
                 changes += _drops(run, shape, value, renames)
         if len(changes) > limits.CORRECTIONS:
             raise LimitError("corrections", limits.CORRECTIONS)
@@ -94,7 +94,7 @@ def tidy(run: Run, oddities: list[Oddity], freely: bool) -> list[Change]:
 def _renames(run: Run, path: Path, shape: Shape, value: dict[str, Any]) -> dict[str, str]:
     """Keys that differ only in case or separators from exactly one omitted key, where the call fails as it is."""
     tolerated = not shape.closed or (
-        not path and not shape.forbids_others and run.chain.risk.unknown_arguments == "allow"
+        not path and not shape.forbids_others and run.tool_rules.risk.unknown_arguments == "allow"
     )
     sent: dict[str, list[str]] = {}
     for key in unknown(shape, value) if shape.names else ():
@@ -125,12 +125,12 @@ def _drops(run: Run, shape: Shape, value: dict[str, Any], renames: dict[str, str
 
 def _unwrapped(run: Run) -> dict[str, Any] | None:
     """The arguments inside one wrapper key, such as `{"arguments": {...}}`."""
-    shape, sent = run.chain.shape, run.sent
+    shape, sent = run.tool_rules.shape, run.corrected
     if len(sent) != 1:
         return None
     ((key, inner),) = sent.items()
-    tolerated = not shape.closed or run.chain.risk.unknown_arguments == "allow"
-    if shape.covers(key) or (tolerated and run.chain.is_valid(sent)):
+    tolerated = not shape.closed or run.tool_rules.risk.unknown_arguments == "allow"
+    if shape.covers(key) or (tolerated and run.tool_rules.is_valid(sent)):
         return None
     idle = _WRAPPER_WORDS.union(words(run.tool))
     if not shape.required and not all(

@@ -7,16 +7,16 @@ from functools import partial
 from typing import Any
 
 from callvet.checking import budgets, fields, intake, verdicts
-from callvet.checking.chain import Chain, Requirement, Rule
 from callvet.checking.failures import log_failure, logger
 from callvet.checking.items import Dropper
+from callvet.checking.ruleset import Requirement, Rule, ToolRules
 from callvet.checking.run import Finding, Run, past_limit
 from callvet.data import paths
-from callvet.data.budgets import Spend, Store, StoreError
 from callvet.data.findings import Status
 from callvet.data.limits import LimitError
 from callvet.data.plugins import Fail
 from callvet.data.quoting import clip
+from callvet.data.store import Spend, Store, StoreError
 from callvet.data.verdict import Verdict
 from callvet.wording import Phrase
 
@@ -27,17 +27,17 @@ _NOT_MET = Fail(Phrase("not_met"), code="not_met"), Fail(Phrase("not_met_confirm
 def judge(run: Run, tool: Any, arguments: Any, truncated: bool) -> list[budgets.Demand]:
     """Take the call as far as its budgets, and return what it would spend. Never raises on a model's output."""
     try:
-        chain = run.rules.chains.get(tool) if type(tool) is str and not truncated else None
-        if (chain := chain or _open(run, tool, truncated)) is None:
+        tool_rules = run.rules.tools.get(tool) if type(tool) is str and not truncated else None
+        if (tool_rules := tool_rules or _open(run, tool, truncated)) is None:
             return []
-        run.begin(chain)
+        run.begin(tool_rules)
         if intake.read_arguments(run, arguments):
             _check(run)
-            if run.findings and chain.droppable and run.correct:
+            if run.findings and tool_rules.droppable and run.correct:
                 dropper = Dropper(run)
                 while dropper.drop():
                     _check(run)
-            if chain.budgets and not run.rejected:
+            if tool_rules.budgets and not run.rejected:
                 return budgets.demands(run)
     except LimitError as error:
         run.abandon(Finding((), past_limit(error), name="limits"))
@@ -47,23 +47,23 @@ def judge(run: Run, tool: Any, arguments: Any, truncated: bool) -> list[budgets.
 
 
 def _give_up(run: Run, error: Exception) -> None:
-    log_failure("a check", error, run.sent)
+    log_failure("a check", error, run.corrected)
     run.abandon(Finding((), Fail(Phrase("rule_error"), code="rule_error"), name="engine"))
 
 
-def _open(run: Run, tool: Any, truncated: bool) -> Chain | None:
-    """The tool's chain, for a name that is not exactly its own or a reply that was cut off."""
-    chain = intake.find_tool(run.rules, tool)
-    exact = chain is not None and chain.name in (tool, run.rules.real_names.get(tool))
-    if chain is None or not (exact or chain.risk.correct):
+def _open(run: Run, tool: Any, truncated: bool) -> ToolRules | None:
+    """The tool's rules, for a name that is not exactly its own or a reply that was cut off."""
+    tool_rules = intake.find_tool(run.rules, tool)
+    exact = tool_rules is not None and tool_rules.name in (tool, run.rules.real_names.get(tool))
+    if tool_rules is None or not (exact or tool_rules.risk.correct):
         run.tool = clip(tool, 128) if isinstance(tool, str) else ""
-        run.add(Finding((), intake.unknown_tool(tool, run.rules.chains), run.tool, name="name"))
+        run.add(Finding((), intake.unknown_tool(tool, run.rules.tools), run.tool, name="name"))
         return None
     if not exact:
-        run.change((), clip(tool, 128), chain.name, "tool_name")
+        run.change((), clip(tool, 128), tool_rules.name, "tool_name")
     if not truncated:
-        return chain
-    run.begin(chain)
+        return tool_rules
+    run.begin(tool_rules)
     run.add(Finding((), Fail(Phrase("json_cut"), code="truncated"), name="json"))
     return None
 
@@ -72,10 +72,10 @@ def _check(run: Run) -> None:
     fields.settle(run)
     if run.findings and run.rejected:
         return
-    for rule in run.chain.requirements:
+    for rule in run.tool_rules.requirements:
         body: Requirement = rule.body  # type: ignore[assignment]
         if body.over:
-            for path, _, item in paths.select(run.arguments, body.over, rule.lone):
+            for path, _, item in paths.select(run.with_defaults, body.over, rule.single_item_types):
                 run.item = item
                 _require(run, rule, body, (*path, *rule.field[len(body.over) :]))
         else:
@@ -87,7 +87,7 @@ def _require(run: Run, rule: Rule, body: Requirement, path: paths.Path) -> None:
         if (rule.when is not None and not rule.when(run)) or body.holds(run):
             return
     except Exception as error:
-        run.broke(rule, path, error)
+        run.add_rule_error(rule, path, error)
     else:
         run.fail(rule, path, _NOT_MET[rule.severity == "confirm"])
 
@@ -95,15 +95,17 @@ def _require(run: Run, rule: Rule, body: Requirement, path: paths.Path) -> None:
 def conclude(
     run: Run, wanted: list[budgets.Demand], store: Store | None, dry_run: bool, approved: str | None
 ) -> Verdict:
-    if not (run.findings or run.changes or wanted or run.chain.risk.confirm):
+    if not (run.findings or run.changes or wanted or run.tool_rules.risk.confirm):
         rules = run.rules
-        return Verdict(Status.PASS, run.tool, run.sent, rules.revision, rules.language, run.chain.mask)
+        return Verdict(
+            Status.PASS, run.tool, run.corrected, rules.revision, rules.language, run.tool_rules.mask
+        )
     spent: list[Spend] = []
     token = None
     if not run.rejected:
-        if run.chain.risk.confirm:
+        if run.tool_rules.risk.confirm:
             run.findings.append(
-                Finding((), _CONFIRM, severity="confirm", source=run.chain.source, name="risk")
+                Finding((), _CONFIRM, severity="confirm", source=run.tool_rules.source, name="risk")
             )
         if wanted and store:
             spent = _charge(run, store, wanted, dry_run, approved)
@@ -148,7 +150,7 @@ def _token(run: Run, more: Iterable[Rule] = ()) -> str | None:
     if not asking:
         return None
     return hashlib.sha256(
-        json.dumps([run.tool, run.sent, sorted(asking)], sort_keys=True).encode()
+        json.dumps([run.tool, run.corrected, sorted(asking)], sort_keys=True).encode()
     ).hexdigest()
 
 

@@ -20,13 +20,13 @@ _EXACT_INTEGERS = 2**53  # past this, a client may already have rounded the numb
 LIST_MARKS = ",，、"
 
 
-class Mender:
-    """Mends a value without changing it in place. Unless `freely`, only providers' own spellings are mended."""
+class Repairer:
+    """Mends a value without changing it in place. Unless `may_correct`, only providers' own spellings are mended."""
 
-    def __init__(self, run: Run, freely: bool) -> None:
+    def __init__(self, run: Run, may_correct: bool) -> None:
         self.changes: list[Change] = []
         self._run = run
-        self._freely = freely
+        self._may_correct = may_correct
         self._faults = Faults()
         self._tried: dict[tuple[Schema, Path, int], tuple[Any, list[tuple[Any, list[Change]]]]] = {}
         self._open: set[tuple[Schema, Path]] = set()
@@ -39,7 +39,7 @@ class Mender:
         original, start = value, len(self.changes)
         required = schema.all_required
         for part in schema.parts:
-            if self._freely:
+            if self._may_correct:
                 value = self._respell(part, self._retype(part, value, path, required), path)
             if type(value) is dict or type(value) is list:
                 value = self._members(part, value, path, required)
@@ -74,7 +74,7 @@ class Mender:
             if (
                 step in declared
                 and step not in required
-                and (member is None or (self._freely and member == ""))
+                and (member is None or (self._may_correct and member == ""))
             ):
                 self._note((*path, step), mended.pop(step), None, "null" if member is None else "empty")
                 continue

@@ -8,9 +8,9 @@ from decimal import Inexact
 from itertools import islice
 from typing import Any
 
-from callvet.checking.chain import Chain, Rule, RuleSet
 from callvet.checking.defaults import with_defaults
 from callvet.checking.failures import LookupFailure, log_failure, logger
+from callvet.checking.ruleset import Rule, RuleSet, ToolRules
 from callvet.data import limits
 from callvet.data.feedback import FAILURES
 from callvet.data.findings import Severity
@@ -53,12 +53,12 @@ class Change:
 
 
 class Run(Scope):
-    """`sent` is the call's own copy of the arguments. Rules see `arguments`, which adds the defaults."""
+    """`corrected` is the call's own copy of the arguments. Rules see `with_defaults`, which adds the defaults."""
 
-    chain: Chain  # set once the tool is known
+    tool_rules: ToolRules  # set once the tool is known
     correct: bool
     # What most checks never change is not set in each.
-    sent: Any = None
+    corrected: Any = None
     item = None
     depth = 0
     steps = limits.EXPRESSION_STEPS
@@ -83,24 +83,29 @@ class Run(Scope):
         self.findings: list[Finding] = []
         self.changes: list[Change] = []
         self.digits = {}
-        self.arguments = {}
+        self.with_defaults = {}
 
-    def begin(self, chain: Chain) -> None:
-        self.chain = chain
-        self.tool = chain.name
-        self.correct = chain.risk.correct
+    @property
+    def arguments(self) -> dict[str, Any]:  # type: ignore[override]
+        """What plugins read."""
+        return self.with_defaults
 
-    def look_at(self, arguments: Any) -> None:
-        self.sent = arguments
-        self.arguments = (
-            with_defaults(self.chain.shape, arguments, limits.ARGUMENT_VALUES)
-            if self.chain.has_defaults
+    def begin(self, tool_rules: ToolRules) -> None:
+        self.tool_rules = tool_rules
+        self.tool = tool_rules.name
+        self.correct = tool_rules.risk.correct
+
+    def set_arguments(self, arguments: Any) -> None:
+        self.corrected = arguments
+        self.with_defaults = (
+            with_defaults(self.tool_rules.shape, arguments, limits.ARGUMENT_VALUES)
+            if self.tool_rules.has_defaults
             else arguments
         )
         self.memo = {}
 
     def shape_at(self, path: Path) -> Shape:
-        shape = self.chain.shape
+        shape = self.tool_rules.shape
         for step in path:
             shape = shape.child(step)
         return shape
@@ -128,7 +133,9 @@ class Run(Scope):
     def fail(self, rule: Rule, path: Path, fail: Fail, value: Any = MISSING, instead: Any = MISSING) -> None:
         finding = Finding(path, fail, value, rule, rule.severity, item=self.item, run=self, instead=instead)
         finding.of_default = (
-            value is not MISSING and self.arguments is not self.sent and not exists(self.sent, path)
+            value is not MISSING
+            and self.with_defaults is not self.corrected
+            and not exists(self.corrected, path)
         )
         self.add(finding)
 
@@ -141,9 +148,9 @@ class Run(Scope):
         """End a check that cannot go on. Its arguments may be too large to search for secrets, so none is quoted."""
         plain = (f for f in self.findings if isinstance(f.fail.message, Phrase) and f.fail.code != "not_met")
         self.findings = [cause, *(replace(f, value="…", instead=MISSING, run=None) for f in islice(plain, 4))]
-        self.changes, self.sent, self.arguments = [], None, {}
+        self.changes, self.corrected, self.with_defaults = [], None, {}
 
-    def broke(self, rule: Rule, path: Path, error: Exception) -> None:
+    def add_rule_error(self, rule: Rule, path: Path, error: Exception) -> None:
         """A rule could not be worked out. That rejects the call, unless the rule only warns."""
         if self.rejected or (rule.severity == "warn" and self._has_broken(rule)):
             return
@@ -161,7 +168,7 @@ class Run(Scope):
             if isinstance(error, EvaluationError | PatternError):
                 logger.error("%s: the rule %s failed: %s", rule.source, rule.name, error)
             else:
-                log_failure(f"{rule.source}: the rule {rule.name}", error, self.sent)
+                log_failure(f"{rule.source}: the rule {rule.name}", error, self.corrected)
         self.add(Finding(path, fail, rule=rule, severity="warn" if rule.severity == "warn" else "reject"))
 
     def _has_broken(self, rule: Rule) -> bool:

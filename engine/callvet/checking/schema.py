@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from callvet.checking import explain, keys
-from callvet.checking.repairs import Mender
+from callvet.checking.repairs import Repairer
 from callvet.checking.run import Change, Finding, Run
 from callvet.data import paths
 from callvet.data.paths import Path
@@ -15,55 +15,55 @@ from callvet.schemas.faults import Faults
 
 def repair_or_explain(run: Run, valid: bool) -> bool:
     """True if something was repaired."""
-    oddities: list[keys.Oddity] = []
-    if not run.chain.is_quiet(run.sent):
-        keys.survey(run.chain.shape, run.sent, (), oddities)
-    if _repair(run, valid, oddities):
+    untidy: list[keys.Untidy] = []
+    if not run.tool_rules.needs_no_tidying(run.corrected):
+        keys.survey(run.tool_rules.shape, run.corrected, (), untidy)
+    if _repair(run, valid, untidy):
         return True
-    _explain(run, valid, oddities)
+    _explain(run, valid, untidy)
     return False
 
 
 def _take(run: Run, changes: Iterable[Change], result: Any) -> None:
     for change in changes:
         run.change(change.path, change.before, change.after, change.reason, change.private)
-    run.look_at(result)
+    run.set_arguments(result)
 
 
-def _repair(run: Run, valid: bool, oddities: list[keys.Oddity]) -> bool:
-    if oddities and (changes := keys.tidy(run, oddities, run.correct)):
-        _take(run, changes, keys.applied(run.sent, changes))
+def _repair(run: Run, valid: bool, untidy: list[keys.Untidy]) -> bool:
+    if untidy and (changes := keys.tidy(run, untidy, run.correct)):
+        _take(run, changes, keys.applied(run.corrected, changes))
         return True
     if valid:
         return False
-    mender = Mender(run, run.correct)
-    mended = mender.mend(run.chain.schema.root, run.sent, ())
-    if mender.changes:
-        _take(run, mender.changes, mended)
-    return bool(mender.changes)
+    repairer = Repairer(run, run.correct)
+    mended = repairer.mend(run.tool_rules.schema.root, run.corrected, ())
+    if repairer.changes:
+        _take(run, repairer.changes, mended)
+    return bool(repairer.changes)
 
 
-def _explain(run: Run, valid: bool, oddities: list[keys.Oddity]) -> None:
-    chain = run.chain
+def _explain(run: Run, valid: bool, untidy: list[keys.Untidy]) -> None:
+    tool_rules = run.tool_rules
     reported = set()
     if not valid:
-        instead = {} if run.correct else withheld(run, chain.schema, run.sent, ())
-        for fault in Faults().find(chain.schema.root, run.sent):
+        instead = {} if run.correct else withheld(run, tool_rules.schema, run.corrected, ())
+        for fault in Faults().find(tool_rules.schema.root, run.corrected):
             if (fault.path, fault.keyword) not in reported:
                 reported.add((fault.path, fault.keyword))
                 fail, value = explain.describe(run, fault)
-                source = chain.locate((*fault.schema.pointer, fault.keyword))
+                source = tool_rules.locate((*fault.schema.pointer, fault.keyword))
                 run.add(
                     Finding(fault.path, fail, value, source=source, instead=instead.get(fault.path, MISSING))
                 )
-    for finding in explain.unknown_keys(run, oddities) if oddities else ():
+    for finding in explain.unknown_keys(run, untidy) if untidy else ():
         if (finding.path, "false") not in reported:
             run.add(finding)
 
 
 def withheld(run: Run, schema: Document, value: Any, path: Path) -> dict[Path, Any]:
     """The repairs that the risk level does not allow, to be suggested instead."""
-    mender = Mender(run, freely=True)
-    mended = mender.mend(schema.root, value, path)
-    inside = {change.path: change.path[len(path) :] for change in mender.changes}
+    repairer = Repairer(run, may_correct=True)
+    mended = repairer.mend(schema.root, value, path)
+    inside = {change.path: change.path[len(path) :] for change in repairer.changes}
     return {place: paths.at(mended, rest) for place, rest in inside.items() if paths.exists(mended, rest)}

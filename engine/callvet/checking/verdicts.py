@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from callvet.checking.chain import Requirement
 from callvet.checking.failures import logger
-from callvet.checking.masking import NO_MASK, Mask, Screen, host_secrets, shows_no_sign
+from callvet.checking.masking import NO_MASK, CallScrubber, Mask, host_secrets, shows_no_sign
+from callvet.checking.ruleset import Requirement
 from callvet.checking.run import Change, Finding, Run
 from callvet.data import paths
 from callvet.data.findings import MASKED, Correction, Problem, Status
@@ -20,7 +20,7 @@ _NAME_CHANGES = ("key", "tool_name")
 
 
 def mask_of(run: Run) -> Mask:
-    return run.chain.mask.within(run.sent) if hasattr(run, "chain") else run.rules.unknown_mask
+    return run.tool_rules.mask.within(run.corrected) if hasattr(run, "tool_rules") else run.rules.unknown_mask
 
 
 def build(run: Run, token: str | None) -> Verdict:
@@ -32,14 +32,14 @@ def build(run: Run, token: str | None) -> Verdict:
     else:
         status = Status.CORRECTED if run.changes else Status.WARN if severities else Status.PASS
     writer, rules = _Writer(run), run.rules
-    mask = run.chain.mask if writer.mask is NO_MASK else writer.mask
+    mask = run.tool_rules.mask if writer.mask is NO_MASK else writer.mask
     verdict = Verdict(status, writer.mask.tool_name(run.tool), None, rules.revision, rules.language, mask)
     verdict.problems = tuple(map(writer.problem, run.findings))
     verdict.corrections = tuple(map(writer.correction, run.changes))
     if status is Status.CONFIRM:
-        verdict.proposed, verdict.approval = run.sent, token
+        verdict.proposed, verdict.approval = run.corrected, token
     elif status is not Status.REJECT:
-        verdict.arguments = run.sent
+        verdict.arguments = run.corrected
     return verdict
 
 
@@ -55,49 +55,54 @@ def _private_entries(changes: list[Change]) -> dict[Any, Any]:
 
 class _Writer:
     def __init__(self, run: Run) -> None:
-        """The screen has every secret that the call holds now, or held before it was corrected."""
+        """The scrubber has every secret that the call holds now, or held before it was corrected."""
         self._run = run
         self._language = run.rules.language
         secrets: set[str] = set()
-        seen: list[Any] = [run.arguments]
+        seen: list[Any] = [run.with_defaults]
         for change in run.changes:
             if change.reason not in _DECODINGS:  # a key that was dropped shows only in its change's path
                 key = change.path[-1] if change.path else None
                 seen.append({key: change.before} if isinstance(key, str) else change.before)
-        if hasattr(run, "chain") and not run.chain.mask.wary and shows_no_sign(seen):
+        if hasattr(run, "tool_rules") and not run.tool_rules.mask.has_secrets and shows_no_sign(seen):
             self.mask: Mask = NO_MASK
         else:
             self.mask = mask_of(run)
-            secrets.update(self.mask.secrets(run.sent))
+            secrets.update(self.mask.secrets(run.corrected))
             for change in run.changes:
                 if change.reason not in (*_NAME_CHANGES, "json", "wrapper"):
                     secrets.update(self.mask.secrets(change.before, change.path))
         if any(not isinstance(f.fail.message, Phrase) or (f.rule and f.rule.message) for f in run.findings):
             secrets.update(host_secrets([run.context, *run.answers.values()]))
-        self._screen = Screen(secrets, _private_entries(run.changes))
+        self._scrubber = CallScrubber(secrets, _private_entries(run.changes))
 
     def correction(self, change: Change) -> Correction:
-        mask, screen, before, after = self.mask, self._screen, change.before, change.after
+        mask, scrubber, before, after = self.mask, self._scrubber, change.before, change.after
         if change.reason == "invalid_item":
-            before = screen.as_sent(before)
+            before = scrubber.as_sent(before)
         if mask is NO_MASK:
             return Correction(clip(dotted(change.path), 200), before, after, change.reason, change.private)
         if change.reason not in _NAME_CHANGES:
-            before, after = screen.value(mask(before, change.path)), screen.value(mask(after, change.path))
+            before, after = (
+                scrubber.value(mask(before, change.path)),
+                scrubber.value(mask(after, change.path)),
+            )
         elif change.reason == "tool_name":
             before = mask.tool_name(before)
-        path = clip(dotted(screen.path(mask.path(change.path))), 200)
+        path = clip(dotted(scrubber.path(mask.path(change.path))), 200)
         return Correction(path, before, after, change.reason, change.private)
 
     def problem(self, finding: Finding) -> Problem:
-        mask, screen, fail, rule = self.mask, self._screen, finding.fail, finding.rule
+        mask, scrubber, fail, rule = self.mask, self._scrubber, finding.fail, finding.rule
         value = finding.value
         if value is not MISSING:
             value = mask.tool_name(value) if finding.name == "name" else mask(value, finding.path)
-        text, for_user = self._sentences(finding, "" if value is MISSING else quote(screen.for_model(value)))
-        path = finding.path if mask is NO_MASK else screen.path(mask.path(finding.path))
+        text, for_user = self._sentences(
+            finding, "" if value is MISSING else quote(scrubber.for_model(value))
+        )
+        path = finding.path if mask is NO_MASK else scrubber.path(mask.path(finding.path))
         if path != finding.path:
-            text = screen.text(text.replace(clip(dotted(finding.path)), clip(dotted(path))))
+            text = scrubber.text(text.replace(clip(dotted(finding.path)), clip(dotted(path))))
         suggestions = self._suggestions(finding) if value != MASKED else []
         if suggestions:
             key = (
@@ -119,7 +124,7 @@ class _Writer:
             text,
             tuple(suggestions),
             rule.source if rule else finding.source,
-            tuple(fail.choices if isinstance(fail.message, Phrase) else screen.value(list(fail.choices))),
+            tuple(fail.choices if isinstance(fail.message, Phrase) else scrubber.value(list(fail.choices))),
             for_user,
         )
 
@@ -128,7 +133,7 @@ class _Writer:
         given = finding.fail.suggestions if instead is MISSING else [self.mask(instead, finding.path)]
         # A model would send the stars back.
         return (
-            [shown for shown in map(self._screen.value, given) if MASKED not in str(shown)] if given else []
+            [shown for shown in map(self._scrubber.value, given) if MASKED not in str(shown)] if given else []
         )
 
     def _sentences(self, finding: Finding, sent: str) -> tuple[str, str]:
@@ -141,7 +146,7 @@ class _Writer:
                     language, "user", sent=sent
                 )
             own = clip(
-                self._screen.text(message if isinstance(message, str) else in_language(message, language)),
+                self._scrubber.text(message if isinstance(message, str) else in_language(message, language)),
                 600,
             )
         unsaid = sent and sent.strip('"') not in own
@@ -154,7 +159,7 @@ class _Writer:
             return None
         run.item = finding.item
         try:
-            return self._screen.text(rule.message(run, self._screen.for_model))
+            return self._scrubber.text(rule.message(run, self._scrubber.for_model))
         except Exception as error:
             cause = error if isinstance(error, EvaluationError) else type(error).__name__
             logger.warning(
@@ -169,13 +174,13 @@ class _Writer:
         depth = len(body.over)
         for root, *steps in body.reads:
             start: paths.Path = () if root == "args" else (root,)
-            data = {"args": run.arguments, "values": run.rules.values}.get(root)
+            data = {"args": run.with_defaults, "values": run.rules.values}.get(root)
             if root == "args" and depth and tuple(steps[:depth]) == body.over:  # the item may be gone by now
                 start, data, steps = finding.path[:depth], finding.item, steps[depth:]
             for rest, value, _ in paths.select(data, tuple(steps)) if EVERY not in steps else ():
                 if data is not None and not isinstance(value, dict | list):
                     path = (*start, *rest)
-                    value = self._screen.for_model(self.mask(value, path) if root == "args" else value)
+                    value = self._scrubber.for_model(self.mask(value, path) if root == "args" else value)
                     shown.append(f"{clip(dotted(path))} = {quote(value, 60)}")
         details = f" ({', '.join(shown[:_MOST_SHOWN_VALUES])})" if shown else ""
         return {"condition": clip(" ".join(body.text.split()), 300), "details": details}

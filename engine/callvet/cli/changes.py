@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from callvet.checking.chain import RuleSet
+from callvet.checking.ruleset import RuleSet
 from callvet.data.quoting import listed, printable, quote
 from callvet.reading.entries import Entries
 from callvet.reading.plain import same
@@ -22,13 +22,13 @@ def describe(old: RuleSet, new: RuleSet) -> list[str]:
             for line in _list(name, old.lists[name], new.lists[name])
         ),
         *_values("values", old.values, new.values),
-        *_membership("tools", old.chains, new.chains),
+        *_membership("tools", old.tools, new.tools),
     ]
-    for name, chain in new.chains.items():
-        if before := old.chains.get(name):
-            was, now = ({rule.name: rule.fingerprint for rule in each.rules} for each in (before, chain))
+    for name, tool_rules in new.tools.items():
+        if before := old.tools.get(name):
+            was, now = ({rule.name: rule.fingerprint for rule in each.rules} for each in (before, tool_rules))
             was |= {"parameters": repr(before.schema.raw), "risk": repr(before.risk)}
-            now |= {"parameters": repr(chain.schema.raw), "risk": repr(chain.risk)}
+            now |= {"parameters": repr(tool_rules.schema.raw), "risk": repr(tool_rules.risk)}
             found += _membership(name, was, now, [key for key in now if was.get(key, now[key]) != now[key]])
     return [printable(phrase.render(new.language)) for phrase in found or [Phrase("change_other")]]
 

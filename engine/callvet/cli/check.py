@@ -153,7 +153,7 @@ class _Table:
     """Printed row by row, so a long file needs no memory."""
 
     def __init__(self, engine: Engine) -> None:
-        self._widths = [12, min(32, max(map(cell_len, [*engine.rules.chains, "tool"]))), 9]
+        self._widths = [12, min(32, max(map(cell_len, [*engine.rules.tools, "tool"]))), 9]
         self._started = False
 
     def add(self, name: Any, line: int, result: Verdict | LineError) -> None:

@@ -59,10 +59,10 @@ def init(folder: Path, source: Path | None) -> None:
 
 def _rules_for(source: Path) -> str:
     with reporting_broken_rules():
-        chains = Loader(None, read_tools([source]), ()).load({}).chains
-    lines = [(_STARTER / "imported.yaml").read_text("utf-8"), "tools:" if chains else "tools: {}"]
-    for name, chain in chains.items():
-        arguments = printable(", ".join(chain.shape.names)) or "none"
+        by_tool = Loader(None, read_tools([source]), ()).load({}).tools
+    lines = [(_STARTER / "imported.yaml").read_text("utf-8"), "tools:" if by_tool else "tools: {}"]
+    for name, tool_rules in by_tool.items():
+        arguments = printable(", ".join(tool_rules.shape.names)) or "none"
         key = name if name.isascii() and name.isidentifier() else json.dumps(name, ensure_ascii=False)
         lines += [f"  {key}:  # arguments: {arguments}", "    risk: medium", "    rules: []", ""]
     return "\n".join(lines)

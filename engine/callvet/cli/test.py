@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from callvet.checking.chain import RuleSet
+from callvet.checking.ruleset import RuleSet
 from callvet.cli import changes
 from callvet.cli.common import import_plugins, read_tools, reporting_broken_rules, rules_options
 from callvet.data.diagnostics import LoadError, Place
@@ -77,13 +77,15 @@ class _Tester:
                 for line in outcome.verdict.feedback().splitlines()[1:]:
                     click.echo(f"  {line}")
         every = {
-            (rule.source, rule.fingerprint): rule for chain in rules.chains.values() for rule in chain.rules
+            (rule.source, rule.fingerprint): rule
+            for tool_rules in rules.tools.values()
+            for rule in tool_rules.rules
         }
         if idle := [rule for key, rule in every.items() if key not in fired]:
             click.secho(say(self.language, "untriggered"), fg="yellow")
             for rule in sorted(idle, key=lambda rule: Place.parse(rule.source)):
                 click.echo(printable(f"  {rule.source}: {rule.name}"))
-        counts = {"tools": len(rules.chains), "rules": len(every), "lists": len(rules.lists)}
+        counts = {"tools": len(rules.tools), "rules": len(every), "lists": len(rules.lists)}
         summary = say(self.language, "tested", passed=len(rules.examples) - failed, failed=failed, **counts)
         click.secho(summary, fg="red" if failed else "green")
         return 1 if failed else 0

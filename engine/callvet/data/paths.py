@@ -32,16 +32,18 @@ def members(value: Any) -> Iterable[tuple[Any, Any]]:
     return enumerate(value) if type(value) is list else ()
 
 
-def select(root: Any, pattern: Pattern, lone: Collection[type] = ()) -> list[tuple[Path, Any, Any]]:
+def select(
+    root: Any, pattern: Pattern, single_item_types: Collection[type] = ()
+) -> list[tuple[Path, Any, Any]]:
     """Everything that the pattern names, as (path, value, the item under the last `*`).
 
-    A schema may take one value or an array of them, so a value of a `lone` type is its own only item.
+    A schema may take one value or an array of them, so a value of a `single_item_types` type is its own only item.
     """
     found: list[tuple[Path, Any, Any]] = [((), root, None)]
     for step in pattern:
         parents, found = found, []
         for path, value, item in parents:
-            if step == EVERY and type(value) in lone:
+            if step == EVERY and type(value) in single_item_types:
                 found.append((path, value, value))
             elif step == EVERY:
                 found += [((*path, key), member, member) for key, member in members(value)]

@@ -2,10 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from callvet.data import feedback
 from callvet.data.findings import Correction, Problem, Status
+
+
+class Masker(Protocol):
+    """Makes copies of one tool's arguments with secrets hidden."""
+
+    def __call__(self, value: Any) -> Any: ...
+
+    def for_approver(self, arguments: Any) -> Any: ...
 
 
 @dataclass(slots=True, repr=False)
@@ -17,7 +25,7 @@ class Verdict:
     arguments: dict[str, Any] | None
     revision: str
     language: str
-    _mask: Callable[..., Any] = field(compare=False)
+    _mask: Masker = field(compare=False)
     problems: tuple[Problem, ...] = ()
     corrections: tuple[Correction, ...] = ()
     proposed: dict[str, Any] | None = None
@@ -37,7 +45,7 @@ class Verdict:
 
     def user_message(self) -> str:
         """What to tell the end user; empty when there is nothing to tell."""
-        proposed = self._mask(self.proposed, to_approve=True)
+        proposed = self._mask.for_approver(self.proposed)
         return feedback.for_user(self.status, self.problems, proposed, self.language)
 
     def release(self) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from callvet.checking.chain import Chain, RuleSet
+from callvet.checking.ruleset import RuleSet, ToolRules
 from callvet.export import strict as subsets
 from callvet.export.merging import Json
 from callvet.export.root import plain_root
@@ -49,12 +49,12 @@ def date_line(rules: RuleSet, now: datetime | None) -> str:
 
 
 def _each(rules: RuleSet, format: Format, strict: bool) -> Iterator[tuple[str, Json]]:
-    schemas = {name: with_rules(chain, rules) for name, chain in rules.chains.items()}
+    schemas = {name: with_rules(tool_rules, rules) for name, tool_rules in rules.tools.items()}
     restricted = _restricted(rules, schemas, format) if strict and format in _SUBSETS else {}
-    names = exported_names(rules.chains, format)
-    for name, chain in rules.chains.items():
+    names = exported_names(rules.tools, format)
+    for name, tool_rules in rules.tools.items():
         schema = restricted.get(name) or (schemas[name] if format in _ANY_ROOT else plain_root(schemas[name]))
-        yield name, _wrap(format, names[name], chain, schema, name in restricted)
+        yield name, _wrap(format, names[name], tool_rules, schema, name in restricted)
 
 
 def _restricted(rules: RuleSet, schemas: dict[str, Json], format: Format) -> dict[str, Json]:
@@ -62,11 +62,11 @@ def _restricted(rules: RuleSet, schemas: dict[str, Json], format: Format) -> dic
     subset = _SUBSETS[format]
     found: dict[str, Json] = {}
     optional = unions = 0
-    for chain in sorted(
-        rules.chains.values(), key=lambda chain: (not chain.risk.confirm, chain.risk.correct)
+    for tool_rules in sorted(
+        rules.tools.values(), key=lambda tool_rules: (not tool_rules.risk.confirm, tool_rules.risk.correct)
     ):
         try:
-            schema = restrict(schemas[chain.name], subset, rules.language, chain.risk.correct)
+            schema = restrict(schemas[tool_rules.name], subset, rules.language, tool_rules.risk.correct)
         except Inexpressible:
             continue
         size = size_of(schema)
@@ -86,13 +86,15 @@ def _restricted(rules: RuleSet, schemas: dict[str, Json], format: Format) -> dic
                 for key in part.get("properties", ())
             )
         if fits:
-            found[chain.name] = schema
+            found[tool_rules.name] = schema
             optional, unions = optional + size.optional, unions + size.unions
     return found
 
 
-def _wrap(format: Format, name: str, chain: Chain, schema: Json, strict: bool) -> Json:
-    head: dict[str, Any] = {"name": name} | ({"description": chain.description} if chain.description else {})
+def _wrap(format: Format, name: str, tool_rules: ToolRules, schema: Json, strict: bool) -> Json:
+    head: dict[str, Any] = {"name": name} | (
+        {"description": tool_rules.description} if tool_rules.description else {}
+    )
     flag = {"strict": True} if strict else {}
     match format:
         case "openai":

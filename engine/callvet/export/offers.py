@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Any
 
-from callvet.checking.chain import Chain, FieldCheck, Rule, ToolCall
+from callvet.checking.ruleset import FieldCheck, Rule, ToolCall, ToolRules
 from callvet.data import paths
 from callvet.data.paths import EVERY, Pattern
 from callvet.data.plugins import JSON_TYPES, Call
@@ -17,10 +17,10 @@ from callvet.schemas.shape import Shape
 from callvet.wording import say
 
 
-class Offers:
+class OfferedValues:
     """Judges values by the given rules alone, and the same on every day."""
 
-    def __init__(self, chain: Chain, rules: list[Rule], tools: Collection[str]) -> None:
+    def __init__(self, tool_rules: ToolRules, rules: list[Rule], tools: Collection[str]) -> None:
         self._tests: list[tuple[Pattern, Test]] = []
         self._needed: list[str] = []  # rules check the default of an omitted argument, and refuse these
         for rule in rules:
@@ -32,8 +32,10 @@ class Offers:
             test = partial(_passes, rule)
             self._tests.append((field, test))
             if isinstance(body, Document):
-                self._tests += _inside(body.root, field, [chain.shape, *chain.shape.follow(field)][-1], ())
-            defaults = chain.shape.defaults.items() if field else ()
+                self._tests += _inside(
+                    body.root, field, [tool_rules.shape, *tool_rules.shape.follow(field)][-1], ()
+                )
+            defaults = tool_rules.shape.defaults.items() if field else ()
             self._needed += [name for name, value in defaults if not _holds(test, field, {name: value})]
 
     def allows(self, field: Pattern, value: Any) -> bool:

@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from callvet.checking.chain import Chain, FieldCheck, Rule, RuleSet, ToolCall
+from callvet.checking.ruleset import FieldCheck, Rule, RuleSet, ToolCall, ToolRules
 from callvet.data.paths import Pattern
 from callvet.data.quoting import listed
 from callvet.export import places
 from callvet.export.copying import Copier
 from callvet.export.merging import Json, describe, inline, merge, types_of, with_definitions
-from callvet.export.offers import Offers, prune
+from callvet.export.offers import OfferedValues, prune
 from callvet.kinds.lists import declared
 from callvet.reading.dates import read_bound, read_weekday
 from callvet.reading.numbers import json_number, spelled
@@ -28,11 +28,13 @@ _BOUNDS = {
 }
 
 
-def with_rules(chain: Chain, rules: RuleSet) -> Json:
-    public = [rule for rule in chain.rules if _is_public(rule)]
-    blocking = [rule for rule in chain.rules if rule.kind == "none_of" and rule.exported and rule.is_binding]
-    offers = Offers(chain, public + blocking, rules.chains)
-    writer = _Writer(chain, rules, offers)
+def with_rules(tool_rules: ToolRules, rules: RuleSet) -> Json:
+    public = [rule for rule in tool_rules.rules if _is_public(rule)]
+    blocking = [
+        rule for rule in tool_rules.rules if rule.kind == "none_of" and rule.exported and rule.always_rejects
+    ]
+    offers = OfferedValues(tool_rules, public + blocking, rules.tools)
+    writer = _Writer(tool_rules, rules, offers)
     for rule in public:
         writer.write(rule)
     offers.withdraw(writer.schema, writer.definitions)
@@ -42,7 +44,7 @@ def with_rules(chain: Chain, rules: RuleSet) -> Json:
 
 def _is_public(rule: Rule) -> bool:
     """A private list has no say at all: an enum that it had thinned would be a list of its entries."""
-    if not (rule.exported and rule.is_binding):
+    if not (rule.exported and rule.always_rejects):
         return False
     if rule.kind == "one_of" and isinstance(rule.body, FieldCheck):
         return bool(rule.body.options["list"].public)
@@ -52,12 +54,12 @@ def _is_public(rule: Rule) -> bool:
 class _Writer:
     """Writes rules into a copy of a tool's schema. A rule skips null, so null is left wherever it was allowed."""
 
-    def __init__(self, chain: Chain, rules: RuleSet, offers: Offers) -> None:
+    def __init__(self, tool_rules: ToolRules, rules: RuleSet, offers: OfferedValues) -> None:
         self._rules = rules
         self._offers = offers
         self._copier = Copier()
         self.definitions = self._copier.definitions
-        self.schema = self._copier.copy(chain.schema.root)
+        self.schema = self._copier.copy(tool_rules.schema.root)
         inline(self.schema, self.definitions)
         self.schema["type"] = "object"
 
@@ -78,7 +80,7 @@ class _Writer:
                     self._say(place, *_window(body.options))
         if isinstance(body, ToolCall):
             for place in self._places((*field, body.name)):
-                self._choices(place, (*field, body.name), self._rules.chains)
+                self._choices(place, (*field, body.name), self._rules.tools)
 
     def _places(self, field: Pattern) -> list[Json]:
         places.declare(self.schema, field, self.definitions)

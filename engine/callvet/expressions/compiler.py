@@ -137,7 +137,7 @@ class Compiler:
     def _scaled(self, code: Code) -> Scaled | None:
         if code.scaled or code.type.kinds != NUMBER.kinds:
             return code.scaled
-        if (shape := self._vouched(code.type)) and shape.whole:
+        if (shape := self._vouched(code.type)) and shape.integer_only:
             return Scaled(code.text, 0)
         if code.type.constant is MISSING:
             return scaled.of_code(code.text)
@@ -161,13 +161,17 @@ class Compiler:
         if name not in environment.arguments.names:
             hint = checks.meant(name, [*environment.arguments.names, *environment.lets, *self._variables])
             raise ExpressionError("unknown_argument", owner=environment.tool, name=quote(name), hint=hint)
-        return Code(f"s.arguments.get({self._program.constant(name)})", self._reserved("args").type.key(name))
+        return Code(
+            f"s.with_defaults.get({self._program.constant(name)})", self._reserved("args").type.key(name)
+        )
 
     def _reserved(self, name: str) -> Code:
         environment = self.environment
         match name:
             case "args":
-                return Code("s.arguments", Type(MAPPING, environment.arguments, origin=(name,), certain=True))
+                return Code(
+                    "s.with_defaults", Type(MAPPING, environment.arguments, origin=(name,), certain=True)
+                )
             case "context":
                 return Code("s.context", Type(MAPPING, environment.context, origin=(name,)))
             case "values" | "lists":
@@ -386,7 +390,7 @@ class Compiler:
 def _as_number(code: Code) -> Code:
     """For an argument that may be a number or its digits as text, as pydantic declares a Decimal."""
     shape = code.type.shape
-    if code.type.kinds == {"number", "text"} and not (shape and shape.whole):
+    if code.type.kinds == {"number", "text"} and not (shape and shape.integer_only):
         return Code(f"numeric({code.text})", code.type)
     return code
 

@@ -17,8 +17,8 @@ from callvet.reading.numbers import EXACT, spelled
 
 _PIECE = re.compile(r"""\{\{|\}\}|\{(?P<hole>(?:'[^']*'|"[^"]*"|[^{}'"])*)\}|[{}]|[^{}]+""")
 
-Screen = Callable[[Any], Any]  # replaces whatever in a value may not be shown
-Template = Callable[[Scope, Screen], str]
+Scrub = Callable[[Any], Any]  # replaces whatever in a value may not be shown
+Template = Callable[[Scope, Scrub], str]
 
 
 def template(text: str, compiler: Compiler) -> Template:
@@ -31,16 +31,16 @@ def template(text: str, compiler: Compiler) -> Template:
         else:
             pieces.append(piece[0][0] if piece[0] in ("{{", "}}") else piece[0].replace("\n", " "))
 
-    def fill(scope: Scope, screen: Screen) -> str:
-        return "".join(p if isinstance(p, str) else _show(scope, p(scope), screen) for p in pieces)
+    def fill(scope: Scope, scrub: Scrub) -> str:
+        return "".join(p if isinstance(p, str) else _show(scope, p(scope), scrub) for p in pieces)
 
     return fill
 
 
-def _show(scope: Scope, value: Any, screen: Screen) -> str:
+def _show(scope: Scope, value: Any, scrub: Scrub) -> str:
     if isinstance(value, datetime):
         value = value.replace(microsecond=0)
-    shown = screen(values.as_json(scope, value))
+    shown = scrub(values.as_json(scope, value))
     if isinstance(value, Decimal | Fraction) and not isinstance(shown, str):
         return clip(spelled(value.normalize(EXACT) if isinstance(value, Decimal) else round(shown, 6)))
     if isinstance(shown, list) and shown and all(isinstance(item, str) for item in shown):

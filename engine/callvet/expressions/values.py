@@ -35,6 +35,7 @@ class EvaluationError(Exception):
 class Scope(Call):
     """What expressions see, and the work that they have left."""
 
+    with_defaults: dict[str, Any]  # the arguments, with the schema's default for each omitted one
     zone: tzinfo | None
     item: Any
     memo: dict[object, Any]  # `let` values

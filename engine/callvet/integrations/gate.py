@@ -105,10 +105,10 @@ class Gate(Generic[RunT]):
     def may_ask(self, tool: str) -> bool:
         """Whether some call to this tool could need approval. If not, there is no need to check ahead."""
         rules = self.engine.rules
-        chain = rules.chains.get(rules.real_names.get(tool, tool))
-        return chain is not None and (
-            chain.risk.confirm
-            or any(rule.severity == "confirm" or rule.kind == "tool_call" for rule in chain.rules)
+        tool_rules = rules.tools.get(rules.real_names.get(tool, tool))
+        return tool_rules is not None and (
+            tool_rules.risk.confirm
+            or any(rule.severity == "confirm" or rule.kind == "tool_call" for rule in tool_rules.rules)
         )
 
     def definitions(self, format: Format, *, strict: bool = False) -> dict[str, dict[str, Any]]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, get_args
 
-from callvet.checking.chain import Period
+from callvet.checking.ruleset import Period
 from callvet.data.findings import Status
 from callvet.wording import LANGUAGES
 

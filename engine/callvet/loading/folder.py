@@ -8,16 +8,16 @@ from itertools import filterfalse
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
-from callvet.checking.chain import Risk
+from callvet.checking.ruleset import Risk
 from callvet.data.diagnostics import Place
 from callvet.data.quoting import clip, quote
 from callvet.expressions.checks import meant
 from callvet.loading import files, lists
-from callvet.loading.kept import Kept
 from callvet.loading.mistakes import Abandon, Mistake, Mistakes
 from callvet.loading.nodes import Node
 from callvet.loading.options import VALUE
 from callvet.loading.registry import Registry
+from callvet.loading.reload_cache import ReloadCache
 from callvet.loading.schema_checks import compile_written
 from callvet.loading.sources import Imported, Source
 from callvet.reading.entries import Entries
@@ -52,11 +52,11 @@ class Folder:
         staff_lists: list[Source],
         imported: Iterable[Imported],
         registry: Registry,
-        kept: Kept,
+        cache: ReloadCache,
         mistakes: Mistakes,
     ) -> None:
         self.registry = registry
-        self.kept = kept
+        self.cache = cache
         self.mistakes = mistakes
         self._files = rule_files
         self._settings = self._merged("settings")
@@ -195,7 +195,7 @@ class Folder:
             self.mistakes.add(
                 place, "list_short", count=len(entries), least=about.take("min_entries"), other=about.place
             )
-        pattern, passed = about.get("pattern"), self.kept.passed.setdefault(entries, set())
+        pattern, passed = about.get("pattern"), self.cache.passed.setdefault(entries, set())
         if pattern and pattern.value not in passed:
             try:
                 refused = list(filterfalse(whole_matcher(pattern.value), entries.names))

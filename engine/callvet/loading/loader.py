@@ -7,18 +7,18 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from callvet.checking.chain import RuleSet
 from callvet.checking.masking import Mask
+from callvet.checking.ruleset import RuleSet
 from callvet.data.diagnostics import LoadError, Place
 from callvet.loading import files, sources
 from callvet.loading.files import Snapshot, Unreadable
 from callvet.loading.folder import Folder
-from callvet.loading.kept import Kept
 from callvet.loading.mistakes import Mistakes
 from callvet.loading.nodes import Node
 from callvet.loading.registry import Registry
+from callvet.loading.reload_cache import ReloadCache
 from callvet.loading.sources import Source
-from callvet.loading.tools import compile_chains, read_examples
+from callvet.loading.tools import compile_tools, read_examples
 from callvet.reading.text import squash
 from callvet.schemas.tool_names import real_names
 
@@ -36,7 +36,7 @@ class Loader:
         self.imports: tuple[str, ...] = ()  # as of the last load, good or bad
         self._host = host
         self._parsed: dict[str, tuple[bytes | Unreadable, Source]] = {}
-        self._kept = Kept()
+        self._cache = ReloadCache()
         self._language = "en"
 
     def scan(self) -> Snapshot:
@@ -63,9 +63,9 @@ class Loader:
 
         tools = [tool for source in imports for tool in source.tools]
         found = Mistakes()
-        folder = Folder(nodes, staff_lists, tools, self.registry, self._kept, found)
-        self._kept.narrow([*rule_files, *imports], folder.lists.values())
-        chains = compile_chains(folder, every_import=self.root is None)
+        folder = Folder(nodes, staff_lists, tools, self.registry, self._cache, found)
+        self._cache.narrow([*rule_files, *imports], folder.lists.values())
+        by_tool = compile_tools(folder, every_import=self.root is None)
         examples = tuple(read_examples(folder))
         mistakes += [folder.traced(each) for each in found if not (incomplete and each.phrase.key in _ECHOES)]
         mistakes += [
@@ -78,19 +78,21 @@ class Loader:
 
         self._language = folder.language
         by_spelling: dict[str, list[str]] = {}
-        for name in chains:
+        for name in by_tool:
             by_spelling.setdefault(squash(name), []).append(name)
         return RuleSet(
             revision=self._revision(snapshot),
-            chains=chains,
-            real_names=real_names(chains),
+            tools=by_tool,
+            real_names=real_names(by_tool),
             by_spelling=by_spelling,
             language=folder.language,
             timezone=folder.timezone,
             context=folder.context
             if folder.context and '"default"' in json.dumps(folder.context.document.raw)
             else None,
-            unknown_mask=Mask(None, (), wary=any(chain.mask.wary for chain in chains.values())),
+            unknown_mask=Mask(
+                None, (), has_secrets=any(tool_rules.mask.has_secrets for tool_rules in by_tool.values())
+            ),
             examples=examples,
             lists=folder.lists,
             values=folder.values,

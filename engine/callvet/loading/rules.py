@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from callvet.checking.chain import Budget, FieldCheck, Requirement, Rule, ToolCall
+from callvet.checking.ruleset import Budget, FieldCheck, Requirement, Rule, ToolCall
 from callvet.data import paths
 from callvet.data.diagnostics import Place
 from callvet.data.paths import EVERY, Pattern
@@ -72,14 +72,14 @@ class RuleBuilder:
         self._node = node
         self._field: Pattern = ()
         self._over: Pattern = ()
-        self._lone: frozenset[str] = frozenset()
+        self._single_item_types: frozenset[str] = frozenset()
         self._shape = environment.arguments
         self._lists: list[Entries] = []
 
     def build(self, position: int) -> Rule:
         """Raises Abandon or ExpressionError. Each part is tried, so that one load shows all its mistakes."""
         node, mistakes = self._node, self._mistakes
-        kept, key = self._folder.kept.rules, (self._environment.tool, position, node)
+        kept, key = self._folder.cache.rules, (self._environment.tool, position, node)
         if key in kept:
             return kept[key][0]
         before = len(mistakes)
@@ -114,7 +114,9 @@ class RuleBuilder:
             kind=kind,
             body=body,
             field=self._field,
-            lone=frozenset(cls for cls, name in JSON_TYPE.items() if name in self._lone),
+            single_item_types=frozenset(
+                cls for cls, name in JSON_TYPE.items() if name in self._single_item_types
+            ),
             when=when,
             message=message,
             severity=node.take("otherwise", "reject"),
@@ -169,7 +171,7 @@ class RuleBuilder:
             self._over = self._field[: len(self._field) - self._field[::-1].index(EVERY)]
             item = types.of_shape(shapes[len(self._over) - 1], ("args", *self._over))
             parents = list(zip(self._over, (environment.arguments, *shapes), strict=False))
-            self._lone = parents[-1][1].lone_types
+            self._single_item_types = parents[-1][1].single_item_types
             if not all(parent.is_array for step, parent in parents if step == EVERY):
                 item = replace(item, certain=False)
             self._environment = replace(environment, item=item)
@@ -244,7 +246,10 @@ class RuleBuilder:
         """An entry that the field's own schema refuses could never be sent."""
         shape = self._shape
         constraints = [{key: part.raw.get(key) for key in (*ASSERTIONS, "not")} for part in shape.everything]
-        test, passed = (json.dumps(constraints), loosely), self._folder.kept.passed.setdefault(entries, set())
+        test, passed = (
+            (json.dumps(constraints), loosely),
+            self._folder.cache.passed.setdefault(entries, set()),
+        )
         if test in passed:
             return
         refused = [

@@ -1,4 +1,4 @@
-"""Compiling each tool's schema and rules into its chain."""
+"""Compiling each tool's schema and rules."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -6,8 +6,8 @@ from dataclasses import replace
 from datetime import UTC, datetime, time
 from fnmatch import fnmatchcase
 
-from callvet.checking.chain import Budget, Chain, Example, Requirement, Rule, ToolCall, step_of
 from callvet.checking.masking import Mask, NestedCall, is_secret_name
+from callvet.checking.ruleset import Budget, Example, Requirement, Rule, ToolCall, ToolRules, shortcut_of
 from callvet.data import paths
 from callvet.data.diagnostics import Place
 from callvet.data.paths import Path, Pattern
@@ -25,12 +25,12 @@ from callvet.loading.rules import RuleBuilder, follow, source_of
 from callvet.loading.schema_checks import compile_schema, compile_written
 from callvet.reading.dates import read_spelling
 from callvet.schemas.document import Document
-from callvet.schemas.quiet import quiet_test
 from callvet.schemas.shape import Shape, shape_of
+from callvet.schemas.tidy import tidy_test
 
 
-def compile_chains(folder: Folder, every_import: bool) -> dict[str, Chain]:
-    """A chain for each tool that the rules name; for `every_import`, when there are no rule files."""
+def compile_tools(folder: Folder, every_import: bool) -> dict[str, ToolRules]:
+    """The compiled rules of each tool that the rule files name; for `every_import`, when there are no rule files."""
     known = list(dict.fromkeys([*folder.tools, *folder.imported]))
     groups: dict[str, list[Node]] = {name: [] for name in (known if every_import else folder.tools)}
     for group in folder.shared:
@@ -38,23 +38,27 @@ def compile_chains(folder: Folder, every_import: bool) -> dict[str, Chain]:
             name for pattern in group.each("tools") for name in _named(folder, pattern, known)
         ):
             groups.setdefault(name, []).append(group)
-    chains: dict[str, Chain] = {}
+    by_tool: dict[str, ToolRules] = {}
     budgets: dict[str, Node] = {}
     for name in groups:
         with folder.mistakes.at(Place("")):
-            chains[name] = _ChainBuilder(folder, name, groups, budgets).build()
-    if any(chain.mask.wary for chain in chains.values()):
+            by_tool[name] = _ToolBuilder(folder, name, groups, budgets).build()
+    if any(tool_rules.mask.has_secrets for tool_rules in by_tool.values()):
         # The arguments inside a `tool_call` may be those of a tool with secrets.
         masks: dict[str, Mask] = {}
-        for name, chain in chains.items():
+        for name, tool_rules in by_tool.items():
             calls = [
                 NestedCall(rule.field, rule.body.name, rule.body.arguments)
-                for rule in chain.field_rules
+                for rule in tool_rules.field_rules
                 if isinstance(rule.body, ToolCall)
             ]
-            mask = replace(chain.mask, wary=True, calls=calls, others=masks) if calls else chain.mask
-            masks[name], chains[name] = mask, replace(chain, mask=mask)
-    return chains
+            mask = (
+                replace(tool_rules.mask, has_secrets=True, calls=calls, others=masks)
+                if calls
+                else tool_rules.mask
+            )
+            masks[name], by_tool[name] = mask, replace(tool_rules, mask=mask)
+    return by_tool
 
 
 def _named(folder: Folder, pattern: Node, known: list[str]) -> list[str]:
@@ -103,7 +107,7 @@ def _choices(rules: Iterable[Node]) -> Iterator[tuple[Origin, list[str]]]:
             yield ("args", *paths.parse(field.value)), list(names)
 
 
-class _ChainBuilder:
+class _ToolBuilder:
     def __init__(
         self, folder: Folder, name: str, groups: dict[str, list[Node]], budgets: dict[str, Node]
     ) -> None:
@@ -117,7 +121,7 @@ class _ChainBuilder:
         self._place = own.place if own else folder.imported[name].place
         self._node = own.node if own else Node({}, self._place)
 
-    def build(self) -> Chain:
+    def build(self) -> ToolRules:
         node, folder = self._node, self._folder
         document, locate = self._schema()
         shape = shape_of(document)
@@ -148,7 +152,7 @@ class _ChainBuilder:
                 not unsettled.isdisjoint(rule.arguments),
             )
         )
-        return Chain(
+        return ToolRules(
             name=self._name,
             description=node.take(
                 "description", self._imported.definition.description if self._imported else ""
@@ -156,12 +160,14 @@ class _ChainBuilder:
             schema=document,
             shape=shape,
             is_valid=document.root.valid,
-            is_quiet=quiet_test(shape),
+            needs_no_tidying=tidy_test(shape),
             locate=lambda pointer: str(locate(pointer)),
             risk=with_columns(folder.risks.get(level, folder.risks["medium"]), node),
-            mask=Mask(shape, sensitive, wary=bool(sensitive) or any(map(is_secret_name, document.key_names))),
+            mask=Mask(
+                shape, sensitive, has_secrets=bool(sensitive) or any(map(is_secret_name, document.key_names))
+            ),
             field_rules=tuple(field_rules),
-            steps=tuple(map(step_of, field_rules)),
+            shortcuts=tuple(map(shortcut_of, field_rules)),
             requirements=tuple(rule for rule in rules if isinstance(rule.body, Requirement)),
             budgets=tuple(rule for rule in rules if isinstance(rule.body, Budget)),
             droppable=tuple(droppable),
@@ -175,7 +181,7 @@ class _ChainBuilder:
         if written and imported:
             raise self._folder.twice(self._name, written.place, imported.place)
         if written:
-            kept, before = self._folder.kept.schemas, len(self._mistakes)
+            kept, before = self._folder.cache.schemas, len(self._mistakes)
             document = kept.get(written) or compile_written(written, self._mistakes)
             if len(self._mistakes) == before:
                 kept[written] = document

@@ -10,12 +10,12 @@ from typing import Any, Self
 
 from callvet.checking import lookups, pipeline, verdicts
 from callvet.checking.budgets import Demand
-from callvet.checking.chain import RuleSet
 from callvet.checking.failures import LookupFailure
 from callvet.checking.lookups import AsyncLookupError, Lookups, Unanswered
+from callvet.checking.ruleset import RuleSet
 from callvet.checking.run import Run
-from callvet.data.budgets import Store, StoreError
 from callvet.data.diagnostics import LoadError, Place
+from callvet.data.store import Store, StoreError
 from callvet.data.verdict import Verdict
 from callvet.export import formats
 from callvet.loading.loader import Loader
@@ -197,7 +197,7 @@ class Engine:
 
     def _open_store(self, rules: RuleSet) -> None:
         """The store is opened when a rule first needs it."""
-        budget = next((rule for chain in rules.chains.values() for rule in chain.budgets), None)
+        budget = next((rule for tool_rules in rules.tools.values() for rule in tool_rules.budgets), None)
         if budget is not None and self._store is None and self._state:
             try:
                 self._store = open_store(self._state)

@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from callvet.checking import pipeline
-from callvet.checking.chain import Example, Rule, RuleSet
 from callvet.checking.failures import LookupFailure
 from callvet.checking.lookups import Lookups, Unanswered
+from callvet.checking.ruleset import Example, Rule, RuleSet
 from callvet.checking.run import Run
 from callvet.data.plugins import Lookup
 from callvet.data.quoting import quote
@@ -19,14 +19,14 @@ from callvet.stores import open_store
 from callvet.wording import Phrase
 
 
-class Outcome(NamedTuple):
+class ExampleResult(NamedTuple):
     example: Example
     verdict: Verdict
     fired: list[Rule]
     failure: Phrase | None
 
 
-def run_examples(rules: RuleSet) -> Iterator[Outcome]:
+def run_examples(rules: RuleSet) -> Iterator[ExampleResult]:
     """Budgets start from nothing for each example, and no real store is touched."""
     store = open_store(":memory:")
     try:
@@ -36,7 +36,7 @@ def run_examples(rules: RuleSet) -> Iterator[Outcome]:
                 run, pipeline.judge(run, example.tool, example.arguments, False), store, True, None
             )
             fired = [*run.fired, *(finding.rule for finding in run.findings if finding.rule)]
-            yield Outcome(example, verdict, fired, _failure(example, verdict, fired, run))
+            yield ExampleResult(example, verdict, fired, _failure(example, verdict, fired, run))
     finally:
         store.close()
 
@@ -49,9 +49,11 @@ def _failure(example: Example, verdict: Verdict, fired: list[Rule], run: Run) ->
     ):
         return Phrase("example_error")  # rejected, but not for the reason that the example is there to show
     if example.result is not None and not same(example.result, verdict.arguments or verdict.proposed or {}):
-        found = run.chain.mask(verdict.arguments or verdict.proposed)
+        found = run.tool_rules.mask(verdict.arguments or verdict.proposed)
         return Phrase(
-            "example_result", expected=quote(run.chain.mask(example.result), 300), found=quote(found, 300)
+            "example_result",
+            expected=quote(run.tool_rules.mask(example.result), 300),
+            found=quote(found, 300),
         )
     names = [problem.rule for problem in verdict.problems] + [rule.name for rule in fired]
     if example.rule is not None and example.rule not in (*names, *(rule.kind for rule in fired)):

@@ -33,7 +33,7 @@ class Listeners:
 
     def checked(self, run: Run, verdict: Verdict, started: float, recording: Recording | None) -> None:
         seconds = perf_counter() - started
-        tool = verdict.tool if hasattr(run, "chain") else UNKNOWN
+        tool = verdict.tool if hasattr(run, "tool_rules") else UNKNOWN
         self.counters.add("call", tool, verdict.status)
         for rule in {problem.rule for problem in verdict.problems}:
             self.counters.add("rule", tool, rule)
@@ -45,7 +45,7 @@ class Listeners:
             try:
                 self._on_verdict(verdict)
             except Exception as error:
-                log_failure("on_verdict", error, [run.sent, [change.before for change in run.changes]])
+                log_failure("on_verdict", error, [run.corrected, [change.before for change in run.changes]])
 
     def reloaded(self, status: EngineStatus) -> None:
         self.counters.add("reload_failures" if status.diagnostics else "reloads")

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from callvet.checking.chain import RuleSet
 from callvet.checking.failures import logger
+from callvet.checking.ruleset import RuleSet
 from callvet.data.diagnostics import Diagnostic, LoadError
 from callvet.loading.files import Snapshot
 from callvet.loading.loader import Loader

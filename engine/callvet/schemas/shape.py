@@ -94,16 +94,16 @@ class Shape:
         return {name: children[name].keyword("default") for name in having}
 
     @cached_property
-    def noted(self) -> list[tuple[str, "Shape"]]:
+    def children_to_tidy(self) -> list[tuple[str, "Shape"]]:
         """The declared keys that can hold an unknown key or a whole number written as 5.0."""
-        return [(name, child) for name in self.names if (child := self.child(name)).is_noted]
+        return [(name, child) for name in self.names if (child := self.child(name)).may_need_tidying]
 
     @cached_property
-    def is_noted(self) -> bool:
-        return self.whole or bool(self.everything and self.types & CONTAINERS)
+    def may_need_tidying(self) -> bool:
+        return self.integer_only or bool(self.everything and self.types & CONTAINERS)
 
     @cached_property
-    def whole(self) -> bool:
+    def integer_only(self) -> bool:
         return "integer" in self.types and "number" not in self.types
 
     @property
@@ -111,7 +111,7 @@ class Shape:
         return self.types - {"null"} == {"array"}
 
     @property
-    def lone_types(self) -> frozenset[str]:
+    def single_item_types(self) -> frozenset[str]:
         """The types of an item that may be sent in place of its array. A word such as "all" is no item."""
         types = (
             (self.types & self.item.types) - CONTAINERS - {"null"} if "array" in self.types else frozenset()

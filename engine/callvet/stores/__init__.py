@@ -2,7 +2,7 @@
 
 import os
 
-from callvet.data.budgets import Store, StoreError
+from callvet.data.store import Store, StoreError
 from callvet.stores.sqlite import SQLiteStore
 
 __all__ = ["open_store"]

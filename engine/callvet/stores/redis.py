@@ -9,7 +9,7 @@ from redis import ConnectionPool, Redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from callvet.data.budgets import Spend, StoreError
+from callvet.data.store import Spend, StoreError
 from callvet.reading.numbers import EXACT, spelled
 
 # The braces put every total in one cluster slot, as a script over several keys requires.

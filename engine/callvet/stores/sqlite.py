@@ -14,7 +14,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TypeVar
 
-from callvet.data.budgets import Spend, StoreError
+from callvet.data.store import Spend, StoreError
 from callvet.reading.numbers import EXACT, spelled
 
 APPLICATION_ID = int.from_bytes(b"cvet")

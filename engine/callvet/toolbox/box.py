@@ -8,7 +8,7 @@ from typing import Any
 
 from callvet.reading.text import resembling
 from callvet.runtime.engine import Engine
-from callvet.toolbox.patience import Patience
+from callvet.toolbox.retries import RetryCounter
 from callvet.toolbox.session import Session
 from callvet.toolbox.steps import Setup
 from callvet.toolbox.tickets import Ledger
@@ -41,16 +41,18 @@ class Toolbox:
         if min(retries, hide_for) < 0:
             raise ValueError("retries and hide_for must not be negative")
         self._setup = Setup(engine, dict(handlers), timeout, expire_after, Ledger(secret))
-        self._patience = partial(Patience, retries, hide_after, hide_for)
+        self._retry_counter = partial(RetryCounter, retries, hide_after, hide_for)
 
     def session(self, *, context: Mapping[str, Any] | None = None, id: str | None = None) -> Session:
         """A conversation. To resume its pending calls somewhere else, give the same `id` there."""
-        return Session(self._setup, self._patience(), uuid.uuid4().hex if id is None else str(id), context)
+        return Session(
+            self._setup, self._retry_counter(), uuid.uuid4().hex if id is None else str(id), context
+        )
 
 
 def _check_handler(engine: Engine, name: str, handler: object) -> None:
-    if name not in engine.rules.chains:
-        near = resembling(name, engine.rules.chains)
+    if name not in engine.rules.tools:
+        near = resembling(name, engine.rules.tools)
         hint = f": did you mean {near[0]!r}?" if near else ""
         raise ValueError(f"there is a handler for {name!r}, but the rules have no such tool{hint}")
     if not callable(handler) or inspect.isgeneratorfunction(handler) or inspect.isasyncgenfunction(handler):

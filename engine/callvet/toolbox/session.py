@@ -10,8 +10,8 @@ from callvet.export import formats
 from callvet.schemas.tool_names import Format
 from callvet.toolbox import cards, replies, responses, views
 from callvet.toolbox.drivers import Awaiting, Blocking, Driver, finish
-from callvet.toolbox.patience import Patience
 from callvet.toolbox.replies import Answer
+from callvet.toolbox.retries import RetryCounter
 from callvet.toolbox.steps import UNKNOWN, Setup, Step, Steps
 from callvet.toolbox.tickets import Card, Next, Pending, Ticket
 from callvet.toolbox.turn import Turn
@@ -26,17 +26,19 @@ _ARGUMENTS_WIDTH = 1000
 class Session:
     """Made by `Toolbox.session`. `context` may be replaced between turns."""
 
-    def __init__(self, setup: Setup, patience: Patience, id: str, context: Mapping[str, Any] | None) -> None:
+    def __init__(
+        self, setup: Setup, retry_counter: RetryCounter, id: str, context: Mapping[str, Any] | None
+    ) -> None:
         self.id = id
         self.context = context
         self._setup = setup
-        self._patience = patience
+        self._retry_counter = retry_counter
         self._denied: set[str] = set()
 
     def tools(self, format: Format, *, strict: bool = False) -> list[Any]:
         """As `engine.tools`, less the tools that have no handler or that keep failing in this session."""
         rules = self._setup.engine.rules
-        without = self._patience.hidden() | (rules.chains.keys() - self._setup.handlers.keys())
+        without = self._retry_counter.hidden() | (rules.tools.keys() - self._setup.handlers.keys())
         return formats.definitions(rules, format, strict, frozenset(without))
 
     def run(self, response: Any) -> Turn:
@@ -65,7 +67,7 @@ class Session:
 
     def reset_retries(self) -> None:
         """For a user who interrupts. After "ask_user" or "stop", the count starts again by itself."""
-        self._patience.restart()
+        self._retry_counter.restart()
 
     async def _run(self, driver: Driver, given: Any) -> Turn:
         response = responses.read(given)
@@ -82,7 +84,7 @@ class Session:
             return replace(turn, replies=replies.news(response.format, answers))
         if response.paused:
             return Turn("continue")
-        self._patience.restart()
+        self._retry_counter.restart()
         return Turn("stop")
 
     async def _resume(self, driver: Driver, approve: Some, deny: Some) -> Turn:
@@ -108,8 +110,8 @@ class Session:
     async def _submit(self, driver: Driver, card: Card, changes: Mapping[str, Any]) -> Turn:
         self._setup.ledger.verify(card, Card, self.id)
         steps = self._steps(driver, card._format)
-        chain = self._setup.engine.rules.chains.get(card.tool)
-        arguments = cards.mended(card, changes, chain.shape.names if chain else ())
+        tool_rules = self._setup.engine.rules.tools.get(card.tool)
+        arguments = cards.mended(card, changes, tool_rules.shape.names if tool_rules else ())
         step = await steps.take(card.tool, arguments, ticket=card)
         verdict, shown = step.outcome.verdict, card.arguments
         if verdict is not None and (final := verdict.arguments or verdict.proposed):
@@ -141,11 +143,11 @@ class Session:
     ) -> tuple[Turn, list[Answer]]:
         failures = [step for step in taken if step.blamed is not None]
         worked = {step.outcome.tool for step in taken if step.outcome.status in ("done", "pending")}
-        may_retry &= self._patience.record({step.blamed or UNKNOWN for step in failures}, worked)
+        may_retry &= self._retry_counter.record({step.blamed or UNKNOWN for step in failures}, worked)
         then = _firmest([then, *(step.next if may_retry else step.last_resort for step in failures)])
         given_up = [] if then == "continue" else failures
         if then != "continue":
-            self._patience.restart()
+            self._retry_counter.restart()
         for step in given_up:
             _withdraw_retry(step, steps.language)
         seal = self._setup.ledger.seal

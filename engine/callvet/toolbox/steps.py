@@ -15,10 +15,10 @@ from callvet.data.findings import Problem, Status
 from callvet.data.verdict import Verdict
 from callvet.runtime.engine import Engine
 from callvet.schemas.tool_names import Format
-from callvet.toolbox import cards, patience, results, views
+from callvet.toolbox import cards, results, retries, views
 from callvet.toolbox.drivers import Driver
 from callvet.toolbox.tickets import Card, Ledger, Next, Pending, Ticket
-from callvet.toolbox.turn import Fate, Outcome
+from callvet.toolbox.turn import Outcome, OutcomeStatus
 from callvet.wording import Phrase, say
 
 UNKNOWN = ""  # what failures are counted under when they belong to no tool
@@ -65,9 +65,9 @@ class Steps:
     async def take(self, name: Any, arguments: Any, cut: bool = False, ticket: Ticket | None = None) -> Step:
         """Check a call, and run it if it may run. `ticket` is the approved call or the card that it comes from."""
         engine, pending = self.setup.engine, ticket if isinstance(ticket, Pending) else None
-        chain = intake.find_tool(engine.rules, name)
-        if chain and chain.name not in self.setup.handlers:
-            return self.plain(chain.name, "rejected", "toolbox_no_handler", blamed=UNKNOWN)
+        tool_rules = intake.find_tool(engine.rules, name)
+        if tool_rules and tool_rules.name not in self.setup.handlers:
+            return self.plain(tool_rules.name, "rejected", "toolbox_no_handler", blamed=UNKNOWN)
         options = {"context": self.context, "conversation": self.session, "truncated": cut}
         verdict = await self.driver.check(
             engine, name, arguments, approved=pending and pending._approval, **options
@@ -92,7 +92,12 @@ class Steps:
         return held
 
     def plain(
-        self, tool: str, status: Fate, key: str, verdict: Verdict | None = None, blamed: str | None = None
+        self,
+        tool: str,
+        status: OutcomeStatus,
+        key: str,
+        verdict: Verdict | None = None,
+        blamed: str | None = None,
     ) -> Step:
         """A step that one catalogue entry describes."""
         for_user = Phrase(key, tool=_label(tool)).render(self.language, "user")
@@ -138,20 +143,20 @@ class Steps:
         return step
 
     def _rejected(self, verdict: Verdict, sent: Any) -> Step:
-        chains = self.setup.engine.rules.chains
-        if chain := chains.get(verdict.tool):
-            blamed, for_user = chain.name, self._about(chain.name, verdict.user_message())
+        by_tool = self.setup.engine.rules.tools
+        if tool_rules := by_tool.get(verdict.tool):
+            blamed, for_user = tool_rules.name, self._about(tool_rules.name, verdict.user_message())
         else:  # so that calling the tool that was meant counts as the fix
             meant = (name for p in verdict.problems for name in p.suggestions if p.code == "unknown_tool")
             blamed, for_user = next(meant, UNKNOWN), verdict.user_message()
-        next_ = patience.after_rejection(verdict, chain.on_reject if chain else None)
-        last_resort: Next = "ask_user" if chain and next_ != "stop" else "stop"
+        next_ = retries.after_rejection(verdict, tool_rules.on_reject if tool_rules else None)
+        last_resort: Next = "ask_user" if tool_rules and next_ != "stop" else "stop"
         outcome = Outcome(verdict.tool, "rejected", verdict=verdict)
         return Step(outcome, verdict.feedback(), for_user, next_, last_resort, blamed, sent=sent)
 
     def _held(self, verdict: Verdict, arguments: dict[str, Any], problems: tuple[Problem, ...]) -> Step:
         """The person sees what will run, even a private list's entry: an alias may not mean what they think."""
-        tool, shown = verdict.tool, verdict._mask(arguments, to_approve=True)
+        tool, shown = verdict.tool, verdict._mask.for_approver(arguments)
         pending = Pending(
             **self._ticket(verdict, arguments),
             arguments=shown,

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from callvet.data.verdict import Verdict
 from callvet.toolbox.tickets import Card, Next, Pending
 
-Fate = Literal["done", "failed", "timed_out", "rejected", "pending", "denied", "expired", "used"]
+OutcomeStatus = Literal["done", "failed", "timed_out", "rejected", "pending", "denied", "expired", "used"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,7 +14,7 @@ class Outcome:
     """What became of one call. `result` is what its handler returned; `verdict` is None if it was not checked."""
 
     tool: str
-    status: Fate
+    status: OutcomeStatus
     result: Any = field(default=None, repr=False)
     verdict: Verdict | None = field(default=None, repr=False)
 

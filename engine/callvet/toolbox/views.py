@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from callvet.checking import lookups, pipeline
-from callvet.checking.chain import RuleSet
-from callvet.checking.masking import Screen
+from callvet.checking.masking import CallScrubber
+from callvet.checking.ruleset import RuleSet
 from callvet.checking.run import Run
 from callvet.data import paths
 from callvet.data.findings import MASKED, Correction
@@ -18,13 +18,13 @@ def understood(rules: RuleSet, tool: str, arguments: Any, context: Mapping[str, 
     run = Run(rules, context, None, lookups.defer)
     with contextlib.suppress(lookups.Unanswered):
         pipeline.judge(run, tool, arguments, False)
-    return run.sent
+    return run.corrected
 
 
 def for_model(verdict: Verdict, arguments: dict[str, Any]) -> dict[str, Any]:
     """Sensitive values are masked, and an entry of a private list reads as it was sent."""
-    screen = Screen(set(), {change.after: change.before for change in _private(verdict)})
-    view: dict[str, Any] = screen.for_model(verdict._mask(arguments))
+    scrubber = CallScrubber(set(), {change.after: change.before for change in _private(verdict)})
+    view: dict[str, Any] = scrubber.for_model(verdict._mask(arguments))
     return view
 
 

@@ -10,7 +10,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from callvet.checking.masking import Screen
+from callvet.checking.masking import CallScrubber
 from callvet.data import limits
 from callvet.expressions.values import MISSING
 from callvet.traffic.reads import DictLike, Noted
@@ -37,8 +37,8 @@ class CannotJudge(BaseException):
 
 
 class Encoder:
-    def __init__(self, screen: Screen) -> None:
-        self._screen = screen
+    def __init__(self, scrubber: CallScrubber) -> None:
+        self._scrubber = scrubber
         self._room = _ROOM
 
     def encode(self, value: Any, depth: int = 0) -> Any:
@@ -55,11 +55,11 @@ class Encoder:
         if isinstance(value, int) and abs(value) >= _LARGEST:
             return _UNREAD
         if isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value)):
-            return value if self._screen.value(value) == value else _MASKED
+            return value if self._scrubber.value(value) == value else _MASKED
         for tag, (kind, spell, _) in _SPELLED.items():
             if isinstance(value, kind):
                 text = spell(value)
-                return {"$": tag, "is": text} if self._screen.value(text) == text else _MASKED
+                return {"$": tag, "is": text} if self._scrubber.value(text) == text else _MASKED
         return _UNREAD
 
     def _mapping(self, mapping: Noted, depth: int) -> Any:
@@ -71,11 +71,11 @@ class Encoder:
             self._room -= 20 + len(name or "")
             if self._room < 0:
                 return _UNREAD
-            if name is None or self._screen.value(key) != key:
+            if name is None or self._scrubber.value(key) != key:
                 listed = False
             elif key not in read:
                 found[name] = _UNREAD if present else _ABSENT
-            elif self._screen.hides(read, name, read[key]):
+            elif self._scrubber.hides(read, name, read[key]):
                 found[name] = _MASKED
             else:
                 found[name] = self.encode(read[key], depth)

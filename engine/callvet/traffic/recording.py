@@ -7,20 +7,20 @@ from decimal import Decimal
 from typing import Any, NamedTuple, cast
 
 from callvet.checking.budgets import Demand
-from callvet.checking.chain import FieldCheck, RuleSet
 from callvet.checking.failures import LookupFailure
-from callvet.checking.masking import Mask, Screen, host_secrets
+from callvet.checking.masking import CallScrubber, Mask, host_secrets
+from callvet.checking.ruleset import FieldCheck, RuleSet
 from callvet.checking.run import Ask, Change, Finding, Run
 from callvet.checking.verdicts import mask_of
 from callvet.data import paths
-from callvet.data.budgets import Spend, Store
 from callvet.data.findings import Problem
 from callvet.data.quoting import clip, quote
+from callvet.data.store import Spend, Store
 from callvet.data.verdict import Verdict
 from callvet.reading.numbers import EXACT
 from callvet.traffic.arguments import as_logged
-from callvet.traffic.guards import guards
 from callvet.traffic.hostdata import Encoder
+from callvet.traffic.masked_rules import masked_rules
 from callvet.traffic.reads import Reads
 from callvet.traffic.rows import VERSION
 
@@ -74,10 +74,10 @@ class Recording:
             altered.append("rounded")
         secrets = set(host_secrets([self._context, *run.answers.values()]))
         if "masked" in altered:
-            secrets.update(mask.secrets(run.sent))
+            secrets.update(mask.secrets(run.corrected))
             secrets.update(mask.secrets(call.arguments) if isinstance(call.arguments, str) else ())
-        screen = Screen(secrets, {})
-        encoder = Encoder(screen)
+        scrubber = CallScrubber(secrets, {})
+        encoder = Encoder(scrubber)
         name = call.tool if isinstance(call.tool, str) else ""
         row = {
             "version": VERSION,
@@ -88,7 +88,7 @@ class Recording:
             "arguments": arguments,
             "status": verdict.status.value,
             "problems": [
-                _problem(problem, finding, mask, screen)
+                _problem(problem, finding, mask, scrubber)
                 for problem, finding in zip(verdict.problems, run.findings, strict=False)
             ],
             "corrections": corrections(run, verdict),
@@ -97,14 +97,16 @@ class Recording:
             "context": encoder.encode(self._context),
         }
         optional = {
-            "lookups": [_lookup(key, answer, encoder, screen) for key, answer in run.answers.items()],
+            "lookups": [_lookup(key, answer, encoder, scrubber) for key, answer in run.answers.items()],
             "budgets": self._budgets,
             "sent_tool": name != verdict.tool and mask.tool_name(name[:_LONGEST_NAME]),
             "truncated": bool(call.truncated),
             "dry_run": bool(call.dry_run),
-            "approved": verdict.ok and sorted({*self._asking, *["risk"] * run.chain.risk.confirm}),
+            "approved": verdict.ok and sorted({*self._asking, *["risk"] * run.tool_rules.risk.confirm}),
             "altered": altered,
-            "guards": "masked" in altered and hasattr(run, "chain") and guards(run.rules, run.chain).digest,
+            "guards": "masked" in altered
+            and hasattr(run, "tool_rules")
+            and masked_rules(run.rules, run.tool_rules).digest,
         }
         row |= {key: value for key, value in optional.items() if value}
         return (_ENCODER.encode(row) + "\n").encode(errors="backslashreplace")  # a lone surrogate as \ud800
@@ -122,18 +124,18 @@ class _NotedStore:
         return totals
 
 
-def _lookup(key: tuple[str, str], answer: Any, encoder: Encoder, screen: Screen) -> dict[str, Any]:
-    asked = {"name": key[0], "arguments": screen.value(json.loads(key[1]))}
+def _lookup(key: tuple[str, str], answer: Any, encoder: Encoder, scrubber: CallScrubber) -> dict[str, Any]:
+    asked = {"name": key[0], "arguments": scrubber.value(json.loads(key[1]))}
     if isinstance(answer, LookupFailure):
         return asked | {"failure": answer.code}
     return asked | {"answer": encoder.encode(answer)}
 
 
-def _problem(problem: Problem, finding: Finding, mask: Mask, screen: Screen) -> dict[str, Any]:
+def _problem(problem: Problem, finding: Finding, mask: Mask, scrubber: CallScrubber) -> dict[str, Any]:
     found = {key: value for key, value in problem.to_dict().items() if value or key in ("path", "message")}
     found["message"] = clip(problem.message, _LONGEST_VALUE)
     if type(finding.value) is str and finding.name != "name":
-        found["value"] = screen.value(mask(finding.value, finding.path))[:200]
+        found["value"] = scrubber.value(mask(finding.value, finding.path))[:200]
         if (rule := finding.rule) and rule.kind == "one_of" and isinstance(rule.body, FieldCheck):
             entries, never = rule.body.options["list"], rule.body.options.get("never")
             if entries.places and not (never and never.covers(finding.value)):

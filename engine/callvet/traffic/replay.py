@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from callvet.checking.chain import RuleSet
+from callvet.checking.ruleset import RuleSet
 from callvet.checking.run import Run
 from callvet.checking.verdicts import mask_of
 from callvet.data.feedback import FAILURES
@@ -43,7 +43,11 @@ def replay(rules: RuleSet, rows: Iterable[Row], examples: int) -> dict[str, Any]
         if found:
             change, blamed, run, verdict = found
             tool = (
-                verdict.tool if hasattr(run, "chain") else UNKNOWN if row.is_unknown_tool else clip(row.tool)
+                verdict.tool
+                if hasattr(run, "tool_rules")
+                else UNKNOWN
+                if row.is_unknown_tool
+                else clip(row.tool)
             )
             for rule in dict.fromkeys(clip(item["rule"]) for item in blamed):
                 key = (change, tool, rule)

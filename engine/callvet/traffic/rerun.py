@@ -8,23 +8,23 @@ from typing import Any
 
 from callvet.checking import pipeline, verdicts
 from callvet.checking.budgets import Demand
-from callvet.checking.chain import Rule, RuleSet
 from callvet.checking.failures import LookupFailure
+from callvet.checking.ruleset import Rule, RuleSet
 from callvet.checking.run import Finding, Run, answer_key
 from callvet.data import paths
-from callvet.data.budgets import Spend
 from callvet.data.feedback import FAILURES
 from callvet.data.findings import MASKED
 from callvet.data.paths import Path, dotted
 from callvet.data.plugins import Fail, Lookup, lookup
+from callvet.data.store import Spend
 from callvet.data.verdict import Verdict
 from callvet.loading.loader import Loader
 from callvet.loading.registry import Registry
 from callvet.loading.sources import Source
 from callvet.reading.numbers import EXACT
 from callvet.schemas.document import Document
-from callvet.traffic.guards import guards
 from callvet.traffic.hostdata import CannotJudge, Decoder
+from callvet.traffic.masked_rules import masked_rules
 from callvet.traffic.rows import Row
 
 # Repairs and problems that rest on a key or on the text's form, whatever the value.
@@ -152,11 +152,11 @@ class _MaskedRun(Run):
     row: Row
     hidden: set[str]  # the paths of masked values, until the call has been judged
 
-    def look_at(self, arguments: Any) -> None:
-        if not self.depth and guards(self.rules, self.chain).digest != self.row.guards:
+    def set_arguments(self, arguments: Any) -> None:
+        if not self.depth and masked_rules(self.rules, self.tool_rules).digest != self.row.guards:
             raise CannotJudge("masked")
-        super().look_at(arguments)
-        self.arguments = self._with_secrets(self.arguments, ())
+        super().set_arguments(arguments)
+        self.with_defaults = self._with_secrets(self.with_defaults, ())
 
     def _with_secrets(self, value: Any, path: Path) -> Any:
         if isinstance(value, str) and MASKED in value:
@@ -167,10 +167,10 @@ class _MaskedRun(Run):
         members = {step: self._with_secrets(member, (*path, step)) for step, member in paths.members(value)}
         return members if isinstance(value, dict) else list(members.values()) if members else value
 
-    def broke(self, rule: Rule, path: Path, error: Exception) -> None:
+    def add_rule_error(self, rule: Rule, path: Path, error: Exception) -> None:
         if isinstance(error, LookupFailure):
-            super().broke(rule, path, error)
-        elif not (dotted(path) in self.hidden and self._is_guard(rule)):
+            super().add_rule_error(rule, path, error)
+        elif not (dotted(path) in self.hidden and self._is_masked_rule(rule)):
             raise CannotJudge("masked")
 
     def add(self, finding: Finding) -> None:
@@ -214,8 +214,8 @@ class _MaskedRun(Run):
 
     def _still_stands(self, name: str) -> bool:
         """Rules with no id may share a name, so each one of that name must be as it was."""
-        named = [rule for rule in self.chain.rules if rule.name == name]
-        return name == "schema" or (bool(named) and all(map(self._is_guard, named)))
+        named = [rule for rule in self.tool_rules.rules if rule.name == name]
+        return name == "schema" or (bool(named) and all(map(self._is_masked_rule, named)))
 
-    def _is_guard(self, rule: Rule) -> bool:
-        return any(rule is guard for guard in guards(self.rules, self.chain).rules)
+    def _is_masked_rule(self, rule: Rule) -> bool:
+        return any(rule is other for other in masked_rules(self.rules, self.tool_rules).rules)

@@ -43,13 +43,13 @@ class NestedCall(NamedTuple):
 class Mask:
     """Hides one tool's sensitive paths, and any argument that is named like a secret.
 
-    In a `wary` mask, a secret may have been sent under any name or in any form. So it also hides the value of
+    In a `has_secrets` mask, a secret may have been sent under any name or in any form. So it also hides the value of
     every key that the schema does not declare, and text that was sent in place of an object or an array.
     """
 
     shape: Shape | None
     sensitive: Sequence[Pattern]
-    wary: bool
+    has_secrets: bool
     calls: Sequence[NestedCall] = ()
     others: Mapping[str, "Mask"] = field(default_factory=dict, repr=False, compare=False)  # by tool
     call: Any = field(default=None, repr=False)
@@ -64,9 +64,13 @@ class Mask:
         repeats = walk.found and {text for text in walk.texts() if len(text) >= SHORTEST_ANYWHERE}
         return _Walk(to_approve, Scrubber(repeats)).start(self, value, path) if repeats else masked
 
+    def for_approver(self, arguments: Any) -> Any:
+        """The arguments as a person who is asked to approve them sees them."""
+        return self(arguments, to_approve=True)
+
     def within(self, call: Any) -> "Mask":
         """The mask for parts of these arguments, where what a part is may depend on what stands beside it."""
-        return Mask(self.shape, self.sensitive, self.wary, self.calls, self.others, call)
+        return Mask(self.shape, self.sensitive, self.has_secrets, self.calls, self.others, call)
 
     def secrets(self, value: Any, path: Path = ()) -> Iterator[str]:
         """The text of each secret in the value."""
@@ -76,51 +80,53 @@ class Mask:
 
     def path(self, path: Path) -> Path:
         """A path, less the keys inside a secret that are the model's words and not the schema's."""
-        spot: _Spot | None = _Spot(self, self.shape, ())
+        position: _Position | None = _Position(self, self.shape, ())
         shape, parent, shown = self.shape, self.call, []
         for step in path:
-            is_data = spot is None and type(step) is str and not (shape and step in shape.names)
+            is_data = position is None and type(step) is str and not (shape and step in shape.names)
             shown.append(MASKED if is_data else step)
             member = _member(parent, step)
-            spot, parent = spot and spot.enter(parent, step, member), member
-            shape = spot.shape if spot else shape and shape.child(step)
+            position, parent = position and position.enter(parent, step, member), member
+            shape = position.shape if position else shape and shape.child(step)
         return tuple(shown)
 
     def tool_name(self, name: str) -> str:
         """A tool's name as it was sent. Models sometimes write the whole call there."""
-        if (call := _CALL_IN_NAME.search(name)) and (self.wary or mentions_a_secret(name[call.end() :])):
+        if (call := _CALL_IN_NAME.search(name)) and (
+            self.has_secrets or mentions_a_secret(name[call.end() :])
+        ):
             return name[: call.end()] + MASKED
         return cut(name)
 
 
-class _Spot(NamedTuple):
+class _Position(NamedTuple):
     """A place in a tool's arguments that is not itself secret."""
 
     mask: Mask
     shape: Shape | None
     path: Path
 
-    def enter(self, parent: Any, step: str | int, member: Any) -> "_Spot | None":
+    def enter(self, parent: Any, step: str | int, member: Any) -> "_Position | None":
         """The place one step down, or None if what is there is secret."""
         mask, shape = self.mask, self.shape
         call = next((c for c in mask.calls if paths.fits(self.path, c.field)), None) if mask.calls else None
         if isinstance(step, str):
             if (is_secret_name(step) or is_labelled(parent, step)) and not self._is_public(step, member):
                 return None
-            if mask.wary and not (shape and step in shape.names) and not (call and step in call[1:]):
+            if mask.has_secrets and not (shape and step in shape.names) and not (call and step in call[1:]):
                 if shape and not self.path and step in _WRAPPERS and type(member) is dict:
                     return self
                 respelled = shape.respelled(step) if shape else None
                 if respelled is None and (call or not self._takes(step)):
                     return None
                 step = respelled or step
-        below = _Spot(mask, shape and shape.child(step), (*self.path, step))
+        below = _Position(mask, shape and shape.child(step), (*self.path, step))
         if mask.sensitive and any(paths.fits(below.path, pattern) for pattern in mask.sensitive):
             return None
         if call and step == call.arguments and not below.above_secret:
             name = parent.get(call.name) if type(parent) is dict else None
             inner = mask.others.get(name) if type(name) is str else None
-            return _Spot(inner, inner.shape, ()) if inner else None
+            return _Position(inner, inner.shape, ()) if inner else None
         return below
 
     @property
@@ -163,14 +169,14 @@ class _Walk:
         self._texts_in_text = 0
 
     def start(self, mask: Mask, value: Any, path: Path) -> Any:
-        spot, parent = _Spot(mask, mask.shape, ()), mask.call
+        position, parent = _Position(mask, mask.shape, ()), mask.call
         for depth, step in enumerate(path, 1):
             member = _member(parent, step)
-            below = spot.enter(parent, step, value if depth == len(path) else member)
+            below = position.enter(parent, step, value if depth == len(path) else member)
             if below is None:
                 return self._hide(value)
-            spot, parent = below, member
-        return self._copy(value, spot)
+            position, parent = below, member
+        return self._copy(value, position)
 
     def texts(self) -> Iterator[str]:
         for secret in self.found:
@@ -186,36 +192,44 @@ class _Walk:
         self.found.append(value)
         return None if value is None else MASKED
 
-    def _copy(self, value: Any, spot: _Spot) -> Any:
+    def _copy(self, value: Any, position: _Position) -> Any:
         if isinstance(value, str):
-            return value and self._text(value, spot)
+            return value and self._text(value, position)
         if not isinstance(value, dict | list):
-            return self._hide(value) if spot.above_secret else value
-        if isinstance(value, list) and spot.mask.wary and not (spot.shape and "array" in spot.shape.types):
+            return self._hide(value) if position.above_secret else value
+        if (
+            isinstance(value, list)
+            and position.mask.has_secrets
+            and not (position.shape and "array" in position.shape.types)
+        ):
             return self._hide(value)
         copies = []
         for step, member in paths.members(value):
-            below = spot.enter(value, step, member)
+            below = position.enter(value, step, member)
             if isinstance(step, str):
-                stray = below is None and spot.mask.wary and not (spot.shape and spot.shape.covers(step))
+                stray = (
+                    below is None
+                    and position.mask.has_secrets
+                    and not (position.shape and position.shape.covers(step))
+                )
                 step = step if is_name(step) else self._hide(step) if stray else self._prose(step)
             copies.append((step, self._hide(member) if below is None else self._copy(member, below)))
         return dict(copies) if isinstance(value, dict) else [copy for _, copy in copies]
 
-    def _text(self, text: str, spot: _Spot) -> str:
-        suspect = spot.above_secret or (spot.mask.wary and spot.wants_container)
-        if spot.path and not text.lstrip().startswith(("{", "[", "```")):
+    def _text(self, text: str, position: _Position) -> str:
+        suspect = position.above_secret or (position.mask.has_secrets and position.wants_container)
+        if position.path and not text.lstrip().startswith(("{", "[", "```")):
             return self._hide_text(text) if suspect else self._prose(text)
         try:
             value = jsontext.parse(text, {})[0]
         except (NotJSONError, LimitError):
-            broken_json = not spot.path or text.lstrip().startswith(("{", "[{", '["', "```json"))
+            broken_json = not position.path or text.lstrip().startswith(("{", "[{", '["', "```json"))
             hidden = suspect or (broken_json and mentions_a_secret(text))
             return self._hide_text(text) if hidden else self._prose(text)
         if self._texts_in_text == _TEXTS_IN_TEXT:
             return self._hide_text(text)
         self._texts_in_text += 1
-        masked = self._copy(value, spot if suspect else spot._replace(mask=ANY_TOOL))
+        masked = self._copy(value, position if suspect else position._replace(mask=ANY_TOOL))
         self._texts_in_text -= 1
         return text if masked == value else json.dumps(masked, ensure_ascii=False)
 
@@ -236,7 +250,7 @@ class _Walk:
         return self._repeats.text(text) if self._repeats else text
 
 
-ANY_TOOL = Mask(None, (), wary=False)
+ANY_TOOL = Mask(None, (), has_secrets=False)
 
 
 class NoMask(Mask):
@@ -252,4 +266,4 @@ class NoMask(Mask):
         return name
 
 
-NO_MASK = NoMask(None, (), wary=False)
+NO_MASK = NoMask(None, (), has_secrets=False)

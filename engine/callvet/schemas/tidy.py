@@ -15,22 +15,22 @@ _MOST_SHAPES = 2000
 _UNSURE = {"not": {"type": "null"}}
 
 
-def quiet_test(shape: Shape) -> Test:
+def tidy_test(shape: Shape) -> Test:
     tests = shape.document.derived
-    if "quiet" not in tests:
-        tests["quiet"] = jsonschema_rs.Draft4Validator(_schema(shape, (), [])).is_valid
-    test: Test = tests["quiet"]
+    if "tidy" not in tests:
+        tests["tidy"] = jsonschema_rs.Draft4Validator(_schema(shape, (), [])).is_valid
+    test: Test = tests["tidy"]
     return test
 
 
 def _schema(shape: Shape, above: tuple[Shape, ...], seen: list[Shape]) -> dict[str, Any]:
-    if not shape.is_noted:
+    if not shape.may_need_tidying:
         return {}
     seen.append(shape)
     if shape in above or len(seen) > _MOST_SHAPES or len(above) > 30:
         return _UNSURE
     above = (*above, shape)
-    schema: dict[str, Any] = {"type": sorted(JSON_TYPES - {"number"})} if shape.whole else {}
+    schema: dict[str, Any] = {"type": sorted(JSON_TYPES - {"number"})} if shape.integer_only else {}
     if "array" in shape.types:
         schema |= {"items": _UNSURE if shape.positions else _schema(shape.item, above, seen)}
     if "object" in shape.types:

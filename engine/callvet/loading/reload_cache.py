@@ -3,14 +3,14 @@
 from collections.abc import Collection
 from weakref import WeakKeyDictionary
 
-from callvet.checking.chain import Rule
+from callvet.checking.ruleset import Rule
 from callvet.loading.nodes import Node
 from callvet.loading.sources import Source
 from callvet.reading.entries import Entries
 from callvet.schemas.document import Document
 
 
-class Kept:
+class ReloadCache:
     """Only parts without mistakes are kept."""
 
     def __init__(self) -> None:

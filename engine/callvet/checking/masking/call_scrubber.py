@@ -9,7 +9,7 @@ from callvet.data.findings import MASKED
 from callvet.data.paths import Path
 
 
-class Screen(Scrubber):
+class CallScrubber(Scrubber):
     """Keeps one call's secrets, and the private entries that its values were corrected to, out of text."""
 
     def __init__(self, secrets: set[str], private: dict[Any, Any]) -> None:

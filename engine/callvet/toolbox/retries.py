@@ -27,7 +27,7 @@ def after_rejection(verdict: Verdict, on_reject: str | None) -> Next:
     return "ask_user" if len(missing) >= _SEVERAL_MISSING or len(faulty) >= _SEVERAL_FAULTY else "continue"
 
 
-class Patience:
+class RetryCounter:
     """One session's count of failures. A response is one attempt, however many of its calls fail."""
 
     def __init__(self, retries: int, hide_after: int, hide_for: float) -> None:

@@ -1,4 +1,4 @@
-"""What a rule folder compiles into: one frozen chain of rules for each tool."""
+"""What a rule folder compiles into: one frozen rule set, with the rules of each tool."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -60,29 +60,29 @@ class Rule:
     kind: str
     body: FieldCheck | Document | ToolCall | Requirement | Budget  # a Document for the `schema` kind
     field: Pattern
-    lone: frozenset[type]  # what the schema takes in place of the array at the field's last `*`
+    single_item_types: frozenset[type]  # what the schema takes in place of the array at the field's last `*`
     when: Evaluate | None
     message: Template | None
     severity: Severity
     exported: bool
     uses_lookups: bool
     arguments: tuple[str, ...]  # the paths that its expressions read
-    position: int  # in the chain, by file order
+    position: int  # among the tool's rules, in file order
     source: str
     fingerprint: str  # of what the rule says, wherever it stands
 
     @property
-    def is_binding(self) -> bool:
+    def always_rejects(self) -> bool:
         """Whether it rejects, and under no condition."""
         return self.when is None and self.severity == "reject"
 
 
 # A field rule and, if it is a built-in one that always applies to one top-level argument: that argument, the
 # Python types that it takes, and its check. Such a rule needs no search for its field, and cannot raise.
-Step = tuple[Rule, str, frozenset[type], Check]
+Shortcut = tuple[Rule, str, frozenset[type], Check]
 
 
-def step_of(rule: Rule) -> Step:
+def shortcut_of(rule: Rule) -> Shortcut:
     body = rule.body
     if isinstance(body, FieldCheck) and rule.kind in BUILT_IN and rule.when is None and len(rule.field) == 1:
         types = frozenset(cls for cls, name in JSON_TYPE.items() if name in body.types)
@@ -98,18 +98,18 @@ class Risk:
 
 
 @dataclass(frozen=True, slots=True)
-class Chain:
+class ToolRules:
     name: str
     description: str
     schema: Document
     shape: Shape
     is_valid: Test
-    is_quiet: Test  # false where valid arguments may hold unknown keys or whole floats
+    needs_no_tidying: Test  # false where valid arguments may hold unknown keys or whole floats
     locate: Callable[[Path], str]  # a place in the schema, as file:line
     risk: Risk
     mask: Mask
     field_rules: tuple[Rule, ...]  # in the order that they run
-    steps: tuple[Step, ...]  # the same, with their shortcuts
+    shortcuts: tuple[Shortcut, ...]  # the same, with their shortcuts
     requirements: tuple[Rule, ...]
     budgets: tuple[Rule, ...]
     droppable: tuple[Pattern, ...]
@@ -126,7 +126,7 @@ class Chain:
         return isinstance(value, str) and any(
             rule.body.options["list"].covers(value)
             for rule in self.field_rules
-            if rule.kind == "none_of" and rule.field == field and rule.is_binding
+            if rule.kind == "none_of" and rule.field == field and rule.always_rejects
             if isinstance(rule.body, FieldCheck)
         )
 
@@ -137,7 +137,7 @@ class Chain:
         return any(
             rule.body.check(value, call) is not None
             for rule in self.field_rules
-            if rule.field == field and rule.is_binding
+            if rule.field == field and rule.always_rejects
             if isinstance(rule.body, FieldCheck) and JSON_TYPE[type(value)] in rule.body.types
             if rule.kind in ("amount", "none_of")
             or (rule.kind == "one_of" and rule.body.options["list"].public)
@@ -160,7 +160,7 @@ class Example:
 @dataclass(frozen=True, slots=True)
 class RuleSet:
     revision: str
-    chains: Mapping[str, Chain]
+    tools: Mapping[str, ToolRules]
     real_names: Mapping[str, str]  # by the name that some provider is given instead
     by_spelling: Mapping[str, list[str]]  # tool names without case or separators
     language: str

@@ -4,45 +4,45 @@ import hashlib
 import json
 from typing import Any, NamedTuple
 
-from callvet.checking.chain import Chain, FieldCheck, Requirement, Rule, RuleSet
+from callvet.checking.ruleset import FieldCheck, Requirement, Rule, RuleSet, ToolRules
 from callvet.data.findings import MASKED
 from callvet.data.paths import EVERY, Pattern
 from callvet.reading.entries import Entries
 from callvet.schemas.document import Document
 
 
-class Guards(NamedTuple):
+class MaskedRules(NamedTuple):
     digest: str  # of the schema and these rules
     rules: tuple[Rule, ...]
 
 
-def guards(rules: RuleSet, chain: Chain) -> Guards:
-    key = "guards", chain.name
+def masked_rules(rules: RuleSet, tool_rules: ToolRules) -> MaskedRules:
+    key = "masked_rules", tool_rules.name
     if key not in rules.derived:
-        rules.derived[key] = _guards(rules, chain)
-    found: Guards = rules.derived[key]
+        rules.derived[key] = _find(rules, tool_rules)
+    found: MaskedRules = rules.derived[key]
     return found
 
 
-def _guards(rules: RuleSet, chain: Chain) -> Guards:
+def _find(rules: RuleSet, tool_rules: ToolRules) -> MaskedRules:
     def is_hidden(field: Pattern) -> bool:
-        return bool(chain.mask({}, tuple(0 if step == EVERY else step for step in field)) == MASKED)
+        return bool(tool_rules.mask({}, tuple(0 if step == EVERY else step for step in field)) == MASKED)
 
-    found = tuple(r for r in chain.field_rules if isinstance(r.body, Document) or is_hidden(r.field))
+    found = tuple(r for r in tool_rules.field_rules if isinstance(r.body, Document) or is_hidden(r.field))
     # What a condition, a nested call or a loop over a hidden array rests on can be anywhere in the folder.
     open_ended = (
         any(rule.when and is_hidden(rule.field) for rule in found)
-        or any(rule.kind == "tool_call" for rule in chain.field_rules)
-        or any(isinstance(r.body, Requirement) and is_hidden(r.body.over) for r in chain.requirements)
+        or any(rule.kind == "tool_call" for rule in tool_rules.field_rules)
+        or any(isinstance(r.body, Requirement) and is_hidden(r.body.over) for r in tool_rules.requirements)
     )
     parts = [
-        _without_prose(chain.schema.raw),
-        [chain.mask.sensitive, chain.risk.correct, chain.droppable],
+        _without_prose(tool_rules.schema.raw),
+        [tool_rules.mask.sensitive, tool_rules.risk.correct, tool_rules.droppable],
         str(rules.timezone),
         [(r.fingerprint, dict(r.body.options) if isinstance(r.body, FieldCheck) else None) for r in found],
         rules.revision if open_ended else None,
     ]
-    return Guards(hashlib.sha256(json.dumps(parts, default=_spelled).encode()).hexdigest()[:12], found)
+    return MaskedRules(hashlib.sha256(json.dumps(parts, default=_spelled).encode()).hexdigest()[:12], found)
 
 
 def _without_prose(schema: Any) -> Any:

@@ -19,7 +19,7 @@ from callvet.cli.lines import LineError, numbered_lines
 from callvet.data import feedback
 from callvet.data.findings import Status
 from callvet.data.limits import LimitError
-from callvet.data.quoting import clip, quote
+from callvet.data.quoting import clip, quote, safe_json
 from callvet.data.verdict import Verdict
 from callvet.reading.dates import read_iso
 from callvet.reading.jsontext import object_of
@@ -73,12 +73,9 @@ def check(
             if table:
                 table.add(name, line, result)
             elif isinstance(result, Verdict):
-                print(
-                    json.dumps({"id": name, **result.to_dict()}, ensure_ascii=False),
-                    flush=calls is sys.stdin.buffer,
-                )
+                print(safe_json({"id": name, **result.to_dict()}), flush=calls is sys.stdin.buffer)
             else:
-                print(json.dumps({"id": name, "line": line, "ok": False, "error": str(result)}))
+                print(safe_json({"id": name, "line": line, "ok": False, "error": str(result)}))
     summary = ", ".join(f"{counts[status]:,} {status}" for status in (*Status, _BAD) if counts[status])
     if calls:
         click.echo(f"{counts.total():,} checked{': ' if summary else ''}{summary}", err=as_json)

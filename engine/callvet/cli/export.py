@@ -1,12 +1,12 @@
 """`callvet export`."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from callvet.cli.common import open_engine, rules_options
+from callvet.data.quoting import safe_json
 from callvet.schemas.tool_names import FORMATS, Format
 
 
@@ -17,4 +17,4 @@ from callvet.schemas.tool_names import FORMATS, Format
 def export(rules: Path, tools: Sequence[Path], plugins: Sequence[str], format: Format, strict: bool) -> None:
     """Print the tool definitions to send to the model."""
     with open_engine(rules, tools, plugins) as engine:
-        click.echo(json.dumps(engine.tools(format, strict=strict), ensure_ascii=False, indent=2))
+        click.echo(safe_json(engine.tools(format, strict=strict), indent=2))

@@ -9,8 +9,8 @@ import click
 
 from callvet.checking.failures import logger
 from callvet.cli.common import import_plugins, json_option, read_tools, reporting_broken_rules, rules_options
-from callvet.cli.report import as_safe_json, read_log
-from callvet.data.quoting import clip, quote
+from callvet.cli.report import read_log
+from callvet.data.quoting import clip, quote, safe_json
 from callvet.traffic import replay as replays
 from callvet.traffic.report import skipped_notes
 from callvet.traffic.rerun import load_rules
@@ -48,7 +48,7 @@ def replay(
     finally:
         logger.disabled = was_disabled
     data["assumed_lookups"] = assumed
-    click.echo(as_safe_json(data) if as_json else "\n".join(_lines(data, loaded.language)))
+    click.echo(safe_json(data, indent=2) if as_json else "\n".join(_lines(data, loaded.language)))
     for note in skipped_notes(skipped, loaded.language):
         click.echo(note, err=True)
     unjudged = data["cannot_judge"] or skipped.newer

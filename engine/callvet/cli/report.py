@@ -1,6 +1,5 @@
 """`callvet report`, and reading a decision log for either command."""
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -11,6 +10,7 @@ from rich.cells import cell_len
 
 from callvet.cli.common import Broken, json_option
 from callvet.cli.lines import numbered_lines
+from callvet.data.quoting import safe_json
 from callvet.traffic import report as reports
 from callvet.traffic.page import page
 from callvet.traffic.rows import LogReader, Row, Skipped, each_call_once
@@ -41,7 +41,7 @@ def report(
             html.write_text(page(data, notes), "utf-8")
         except OSError as error:
             raise Broken(f"--html: {error}") from None
-    click.echo(as_safe_json(data) if as_json else "\n".join(_lines(data)))
+    click.echo(safe_json(data, indent=2) if as_json else "\n".join(_lines(data)))
     for note in reports.skipped_notes(skipped, data["language"]):
         click.echo(note, err=True)
 
@@ -59,12 +59,6 @@ def read_log(
             )
         )
     return data | {"skipped": asdict(skipped)}, skipped
-
-
-def as_safe_json(data: Any) -> str:
-    """Readable in any script, but with nothing in it that a terminal obeys."""
-    text = json.dumps(data, ensure_ascii=False, indent=2)
-    return "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)
 
 
 def _lines(data: dict[str, Any]) -> Iterator[str]:

@@ -6,6 +6,24 @@ from json.encoder import encode_basestring
 from typing import Any
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
+_COMPACT = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
+def safe_json(data: Any, indent: int | None = None) -> str:
+    """JSON for a terminal or a log: any script stays readable, and control and invisible characters are escaped.
+
+    So are lone surrogates, which means that the result can always be encoded as UTF-8.
+    """
+    if indent is None:
+        text = _COMPACT.encode(data)
+    else:
+        text = json.dumps(data, ensure_ascii=False, allow_nan=False, indent=indent)
+    # The encoder has escaped everything below a space, so any line break that is left is the layout's.
+    if ("\x7f" not in text) if text.isascii() else text.isprintable():
+        return text
+    return text.translate(
+        {ord(c): c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in set(text)}
+    )
 
 
 def printable(text: str) -> str:

@@ -424,7 +424,8 @@ def test_stores_follow_a_file_that_is_deleted_or_replaced(path, tmp_path):
     assert [add(one, spend("a")), add(other, spend("a"))] == [[1], [2]]
 
     shutil.rmtree(path.parent)
-    assert [add(one, spend("a")), add(other, spend("a"))] == [[0], [1]]
+    assert "is gone" in refusal(lambda: add(one, spend("a")))
+    path.parent.mkdir()
 
     write_database(tmp_path / "backup", VERSION_1)
     (tmp_path / "backup").replace(path)
@@ -452,7 +453,7 @@ def test_redis_format(redis_url, client):
         totals(store, "read")
         add(store, spend("refused", cap=0))
         store.release([spend("purged"), spend("b")])
-    assert {key: client.get(key) for key in client.scan_iter()} == {
+    assert {key: client.get(key) for key in client.scan_iter("callvet:{v1}:?")} == {
         "callvet:{v1}:a": "12.75",
         "callvet:{v1}:b": "29",
     }

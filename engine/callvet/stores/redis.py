@@ -1,145 +1,125 @@
-"""Totals in Redis, shared by many hosts. One script does the whole of a spend on the server."""
+"""The state store in Redis, shared by many hosts. redis.lua does the whole of each operation on the server."""
 
-import re
+import json
+import uuid
 from collections.abc import Sequence
+from datetime import datetime
 from decimal import Decimal
-from urllib.parse import parse_qs, urlsplit
+from importlib.resources import files
+from typing import Any, NamedTuple
 
-from redis import ConnectionPool, Redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+from callvet.data.store import Committed, Reading, Spend, StoreError, Write
+from callvet.stores.common import decode, encode, note_start, number_text
+from callvet.stores.redis_connection import ScriptRunner
 
-from callvet.data.store import Spend, StoreError
-from callvet.reading.numbers import EXACT, spelled
+# The braces put every key in one cluster slot, as a script over several keys requires. A total's own key is a
+# digest, so it cannot be taken for one of the others.
+TOTAL = "callvet:{v1}:"
+RECORD = "callvet:{v1}:record:"
+MARKER = "callvet:{v1}:commit:"
+SINCE = "callvet:{v1}:counting-since"
+INDEX = "callvet:{v1}:listed"
 
-# The braces put every total in one cluster slot, as a script over several keys requires.
-PREFIX = "callvet:{v1}:"
-TIMEOUT_SECONDS = 2.0
+COMMIT_MARKER_SECONDS = 3600
+UNDO_MARKER_SECONDS = 24 * 3600
 
-# ARGV is "read", "spend" or "release", then for each key its amount, its cap or "", and milliseconds to keep.
-# Lua's numbers are doubles, so totals stay text and are added a digit at a time.
-_SCRIPT = """
-local function split(text)
-  local whole, fraction = string.match(text, '^(%d+)%.?(%d*)$')
-  if not whole then error('a total is damaged') end
-  return whole, fraction
-end
+_SCRIPT = files(__package__).joinpath("redis.lua").read_text("utf-8")
 
--- a + sign * b, or nil if that is below zero
-local function add(a, sign, b)
-  local a_whole, a_fraction = split(a)
-  local b_whole, b_fraction = split(b)
-  local width = math.max(#a_whole, #b_whole) + 1
-  local places = math.max(#a_fraction, #b_fraction)
-  a = string.rep('0', width - #a_whole) .. a_whole .. a_fraction .. string.rep('0', places - #a_fraction)
-  b = string.rep('0', width - #b_whole) .. b_whole .. b_fraction .. string.rep('0', places - #b_fraction)
-  local digits, carry = {}, 0
-  for i = #a, 1, -1 do
-    local sum = a:byte(i) - 48 + sign * (b:byte(i) - 48) + carry
-    digits[i], carry = string.char(48 + sum % 10), math.floor(sum / 10)
-  end
-  if carry < 0 then return nil end
-  local whole = table.concat(digits, '', 1, width):match('[1-9]%d*') or '0'
-  local fraction = table.concat(digits, '', width + 1, #a):match('^%d*[1-9]')
-  return fraction and whole .. '.' .. fraction or whole
-end
 
-local action, before, after, fits = ARGV[1], {}, {}, true
-for i, key in ipairs(KEYS) do
-  local amount, cap = ARGV[3 * i - 1], ARGV[3 * i]
-  local stored = redis.call('GET', key)
-  before[i] = stored or '0'
-  if action == 'release' then
-    after[i] = stored and (add(stored, -1, amount) or '0')
-  else
-    after[i] = add(before[i], 1, amount)
-    if cap ~= '' and (cap:sub(1, 1) == '-' or not add(cap, -1, after[i])) then fits = false end
-  end
-end
-
--- Redis does not roll a script back, so nothing is written until every sum is known.
-if action ~= 'read' and fits then
-  for i, key in ipairs(KEYS) do
-    local keep = ARGV[3 * i + 1]
-    if action == 'spend' and redis.call('PTTL', key) < tonumber(keep) then
-      redis.call('SET', key, after[i], 'PX', keep)
-    elseif after[i] then
-      redis.call('SET', key, after[i], 'KEEPTTL')
-    end
-  end
-end
-return before
-"""
+class _Request(NamedTuple):
+    keys: list[str]
+    body: bytes
 
 
 class RedisStore:
     def __init__(self, url: str) -> None:
-        try:
-            self._pool = _pool(url)
-        except Exception:
-            # The parsers' own errors quote the URL.
-            raise StoreError(
-                "the Redis URL is malformed or has an unknown option: write redis://host:port/database, "
-                "and percent-encode any password"
-            ) from None
-        self._script = Redis(connection_pool=self._pool).register_script(_SCRIPT)
+        self._runner = ScriptRunner(url, _SCRIPT)
+        self._since: datetime | None = None
         self._closed = False
 
+    def read(self, spends: Sequence[Spend] = (), keys: Sequence[str] = ()) -> Reading:
+        totals, records = self._run(_request("read", spends=spends, records=keys))
+        return Reading(_numbers(totals), [None if value is None else decode(value) for value in records])
+
+    def commit(self, id: str, spends: Sequence[Spend] = (), writes: Sequence[Write] = ()) -> Committed:
+        applied, totals = self._run(_request("commit", id, spends, writes))
+        return Committed(bool(applied), _numbers(totals))
+
+    def undo(self, id: str, spends: Sequence[Spend] = (), writes: Sequence[Write] = ()) -> None:
+        self._run(_request("undo", id, spends, writes))
+
+    def listed(self) -> list[str]:
+        return [decode(value) for value in self._run(_request("listed"))]
+
+    def counting_since(self) -> datetime | None:
+        return self._since
+
     def spend(self, spends: Sequence[Spend], *, commit: bool) -> list[Decimal]:
-        return self._run("spend" if commit else "read", spends)
+        return (self.commit(uuid.uuid4().hex, spends) if commit else self.read(spends)).totals
 
     def release(self, spends: Sequence[Spend]) -> None:
-        self._run("release", spends)
+        self.undo(uuid.uuid4().hex, spends)
 
     def close(self) -> None:
         self._closed = True
-        self._pool.disconnect()
+        self._runner.close()
 
-    def _run(self, action: str, spends: Sequence[Spend]) -> list[Decimal]:
+    def _run(self, request: _Request) -> Any:
         if self._closed:
-            raise StoreError("cannot keep budgets in Redis: the store is closed")
-        try:
-            arguments = [action]
-            for spend in spends:
-                cap = "" if spend.cap is None else _text(spend.cap)
-                arguments += [_text(spend.amount), cap, str(max(spend.keep_seconds * 1000, 1))]
-            totals = self._script([PREFIX + spend.key for spend in spends], arguments)
-            return [Decimal(total if isinstance(total, str) else total.decode()) for total in totals]
-        except Exception as error:  # a bad option in the URL can surface as any type, on connecting
-            raise StoreError(f"cannot keep budgets in Redis: {self._describe(error)}") from None
-
-    def _describe(self, error: Exception) -> str:
-        # A server that does not know a command quotes its arguments, and AUTH's is the password.
-        text = str(error).partition(", with args")[0]
-        for option in ("password", "ssl_password"):
-            if secret := self._pool.connection_kwargs.get(option):
-                text = text.replace(secret, "***")
-        return f"{type(error).__name__}: {text}"
+            raise StoreError("cannot use the state store in Redis: the store is closed")
+        since, reply = self._runner.run(request.keys, request.body)
+        self._since = note_start(self._since, float(since), "Redis")
+        return reply
 
 
-def _pool(url: str) -> ConnectionPool:
-    """Check the URL without connecting. redis-py alone would read a mistake as localhost or database 0."""
-    parts = urlsplit(url)
-    parse_qs(parts.query, strict_parsing=True)
-    if parts.scheme == "unix":
-        located = bool(parts.path and not parts.hostname)
-    else:
-        located = bool(parts.hostname and re.fullmatch(r"(/[0-9]*)?/?", parts.path))
-    if not located or parts.fragment:
-        raise ValueError
-    # A command whose reply was lost may have run, so none is sent twice. The pool itself replaces a
-    # connection that the server has closed, before sending anything on it.
-    pool = ConnectionPool.from_url(
-        url,
-        retry=Retry(NoBackoff(), 0),
-        socket_timeout=TIMEOUT_SECONDS,
-        socket_connect_timeout=TIMEOUT_SECONDS,
-        protocol=2,
-        max_connections=2**31,
+def _request(
+    action: str,
+    id: str | None = None,
+    spends: Sequence[Spend] = (),
+    writes: Sequence[Write] = (),
+    records: Sequence[str] = (),
+) -> _Request:
+    """The script's input, which the top of redis.lua describes."""
+    keys = [SINCE, INDEX]
+
+    def declare(prefix: str, key: str | None) -> str | None:
+        if key is None:
+            return None
+        keys.append(prefix + key)
+        return keys[-1]
+
+    body = _fields(
+        action=action,
+        marker=declare(MARKER, id),
+        marker_ms=1000 * (COMMIT_MARKER_SECONDS if action == "commit" else UNDO_MARKER_SECONDS),
+        spends=[
+            _fields(
+                key=declare(TOTAL, spend.key),
+                extra_key=declare(TOTAL, spend.extra_key),
+                amount=number_text(spend.amount),
+                cap=None if spend.cap is None else number_text(spend.cap),
+                keep_ms=max(spend.keep_seconds * 1000, 1),
+            )
+            for spend in spends
+        ],
+        writes=[
+            _fields(
+                key=declare(RECORD, write.key),
+                before=write.before,
+                after=write.after,
+                keep_ms=None if write.keep_seconds is None else write.keep_seconds * 1000,
+                listed=write.listed,
+            )
+            for write in writes
+        ],
+        records=[declare(RECORD, key) for key in records],
     )
-    pool.connection_class(**pool.connection_kwargs)  # refuses unknown options
-    return pool
+    return _Request(keys, encode(json.dumps(body, ensure_ascii=False)))
 
 
-def _text(number: Decimal) -> str:
-    return spelled(EXACT.normalize(number)) if number else "0"
+def _fields(**fields: object) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _numbers(totals: list[bytes]) -> list[Decimal]:
+    return [Decimal(total.decode()) for total in totals]

@@ -2,8 +2,9 @@
 
 from callvet.data.diagnostics import Diagnostic, LoadError
 from callvet.data.findings import Correction, Problem, Status
-from callvet.data.plugins import Call, Check, Fail, Field, Fix, OptionError, lookup, rule
+from callvet.data.plugins import Call, Check, Fail, Fix, lookup
 from callvet.data.verdict import Verdict
+from callvet.kinds.protocol import Checker, Export, Field, OptionError, rule
 from callvet.reading.entries import Entries
 from callvet.runtime.engine import Engine
 from callvet.runtime.live import EngineStatus
@@ -16,11 +17,13 @@ __all__ = [
     "Call",
     "Card",
     "Check",
+    "Checker",
     "Correction",
     "Diagnostic",
     "Engine",
     "EngineStatus",
     "Entries",
+    "Export",
     "Fail",
     "Field",
     "Fix",

@@ -7,11 +7,12 @@ from decimal import Decimal, Inexact
 from typing import Any
 
 from callvet.checking.failures import logger
-from callvet.checking.ruleset import Budget, Period, Rule
+from callvet.checking.ruleset import Rule
 from callvet.checking.run import Finding, Run
 from callvet.data.plugins import Fail
 from callvet.data.store import Spend, Store, StoreError
 from callvet.expressions import values
+from callvet.kinds.structural import Budget, Period
 from callvet.reading.numbers import EXACT, spelled
 from callvet.wording import Phrase
 
@@ -72,7 +73,7 @@ def _spend(run: Run, rule: Rule) -> Spend | None:
         amount = values.decimal(number)
     except Inexact:
         raise values.EvaluationError("a budget's sum has no end of decimals: use round()") from None
-    by = [evaluate(run) for evaluate in budget.by]
+    by = [part.evaluate(run) for part in budget.by]
     if amount < 0 or any(value is None for value in by):
         fail = Fail(Phrase("budget_negative" if amount < 0 else "budget_no_key"), code="invalid_spend")
         run.add(

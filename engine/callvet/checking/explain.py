@@ -7,7 +7,7 @@ from typing import Any
 
 from callvet.checking import keys
 from callvet.checking.repairs import LIST_MARKS, Repairer
-from callvet.checking.ruleset import Rule
+from callvet.checking.ruleset import FieldCheck, Rule
 from callvet.checking.run import Finding, Run
 from callvet.data import paths
 from callvet.data.paths import Path, dotted
@@ -112,9 +112,10 @@ def narrowed(run: Run, finding: Finding) -> Fail:
 
 
 def _offerable(run: Run, path: Path, values: Sequence[Any], source: Rule | None = None) -> Sequence[Any]:
-    others = (rule.field for rule in run.tool_rules.field_rules if rule is not source)
-    for field in {field for field in others if paths.fits(path, field)}:
-        values = [value for value in values if not run.tool_rules.refuses(field, value)]
+    for rule in run.tool_rules.field_rules:
+        applies = rule is not source and rule.always_rejects and paths.fits(path, rule.field)
+        if applies and isinstance(rule.body, FieldCheck):
+            values = [value for value in values if not rule.body.refuses(value)]
     return values
 
 

@@ -2,12 +2,12 @@
 
 import copy
 import json
+from dataclasses import replace
 from typing import Any
 
-from callvet.checking import explain, intake, keys, ordering, schema
-from callvet.checking.failures import logger
+from callvet.checking import blocking, explain, intake, keys, ordering, schema
 from callvet.checking.repairs import Repairer
-from callvet.checking.ruleset import FieldCheck, Rule, ToolCall
+from callvet.checking.ruleset import FieldCheck, Rule
 from callvet.checking.run import Change, Finding, Run
 from callvet.data import limits, paths
 from callvet.data.feedback import FAILURES
@@ -15,7 +15,7 @@ from callvet.data.limits import LimitError
 from callvet.data.paths import Path
 from callvet.data.plugins import Alias, Fail, Fix
 from callvet.expressions.values import MISSING, EvaluationError
-from callvet.kinds import BUILT_IN
+from callvet.kinds.structural import ToolCall
 from callvet.reading.plain import JSON_TYPE, plain, same
 from callvet.schemas.document import Document
 from callvet.schemas.faults import Faults
@@ -28,31 +28,54 @@ _SPARE_ROUNDS = 16
 
 def settle(run: Run) -> None:
     """Leave in `run` the arguments once nothing more can be corrected, and what is still wrong with them."""
-    tool_rules, changes, rounds = run.tool_rules, len(run.changes), 0
+    tool_rules, sent, fired = run.tool_rules, run.corrected, run.fired
+    start = changes = len(run.changes)
+    rounds = 0
     while True:
         valid = tool_rules.is_valid(run.corrected)
         if (valid and tool_rules.needs_no_tidying(run.corrected)) or not schema.repair_or_explain(run, valid):
             for rule, key, types, check in tool_rules.shortcuts:
                 value = run.with_defaults.get(key)
                 if type(value) in types:
-                    if (result := check(value, run)) is not None:
-                        _replace(run, rule, _judge(run, rule, rule.field, value, result))
+                    try:
+                        if (result := check(value, run)) is not None:
+                            _replace(run, rule, _judge(run, rule, rule.field, value, result))
+                    except LimitError:
+                        raise
+                    except Exception as error:
+                        run.add_rule_error(rule, rule.field, error)
                 elif value is not None or not types:
                     _apply(run, rule)
             if len(run.changes) == changes:
-                if run.findings:
-                    ordering.arrange(run)
-                return
+                if changes == start or not _freeze_blocked(run, run.changes[start:]):
+                    if run.findings:
+                        ordering.arrange(run)
+                    return
+                del run.changes[start:]
+                run.fired, rounds = fired, 0
+                run.set_arguments(sent)
         run.findings.clear()
         changes, rounds = len(run.changes), rounds + 1
         if rounds > len(tool_rules.shortcuts) + _SPARE_ROUNDS:
             break
-    logger.error("%s: the corrections to a call keep undoing one another, or never end", tool_rules.source)
-    run.add(
-        Finding(
-            (), Fail(Phrase("rule_error"), code="rule_error"), source=tool_rules.source, name="corrections"
-        )
+    run.logger.error(
+        "%s: the corrections to a call keep undoing one another, or never end", tool_rules.source
     )
+    fail = Fail(Phrase("rule_error"), code="rule_error")
+    run.add(Finding((), fail, source=tool_rules.source, name="corrections"))
+
+
+def _freeze_blocked(run: Run, changes: list[Change]) -> bool:
+    """True if a correction got round a block, so that the call must be checked again without that correction."""
+    frozen = set()
+    for rule, path, value, fail in blocking.escapes(run, changes):
+        if rule.severity == "warn":  # a warning stops nothing, not even a correction
+            run.fail(rule, path, _checked(fail), value)
+        else:
+            frozen.add(path)
+    frozen -= run.frozen
+    run.frozen |= frozen
+    return bool(frozen)
 
 
 def _apply(run: Run, rule: Rule) -> None:
@@ -68,7 +91,7 @@ def _apply(run: Run, rule: Rule) -> None:
                 fixes += _inspect(run, rule, path, value)
             elif JSON_TYPE[type(value)] not in body.types:
                 run.fail(rule, path, explain.wrong_type(body.types), value)
-            elif (result := body.check(value, run)) is not None:
+            elif (result := body.checker.check(value, run)) is not None:
                 fixes += _judge(run, rule, path, value, result)
         except LimitError:
             raise
@@ -92,21 +115,21 @@ def _judge(run: Run, rule: Rule, path: Path, value: Any, result: object) -> Fixe
     sent = not run.tool_rules.has_defaults or paths.exists(run.corrected, path)
     if isinstance(result, Fail):
         if value == "" and sent and run.correct and _may_go(run, rule, path):
-            run.change(path, value, None, "empty")
+            run.change(Change(path, value, None, "empty", rule=rule))
             return [(path, MISSING)]
         run.fail(rule, path, _checked(result), value)
         return []
     fixed = plain(result.value, depth=len(path))
-    if same(fixed, value) or run.tool_rules.blocks(
-        rule.field, value
-    ):  # what is blocked must not become allowed
+    if same(fixed, value):
         return []
     # A default is never written into the call.
-    if sent and (run.correct or isinstance(result, Alias)):
-        run.change(path, value, fixed, result.reason, result.private)
+    if sent and (run.correct or isinstance(result, Alias)) and path not in run.frozen:
+        run.change(Change(path, value, fixed, result.reason, result.private, rule))
         return [(path, fixed)]
     assert isinstance(rule.body, FieldCheck)
-    if JSON_TYPE[type(fixed)] in rule.body.types and isinstance(worse := rule.body.check(fixed, run), Fail):
+    if JSON_TYPE[type(fixed)] in rule.body.types and isinstance(
+        worse := rule.body.checker.check(fixed, run), Fail
+    ):
         run.fail(rule, path, _checked(worse), value)  # sending the correction would not help
         return []
     fail = Fail(Phrase("not_listed" if result.private else "not_as_written"), code="needs_correction")
@@ -115,10 +138,11 @@ def _judge(run: Run, rule: Rule, path: Path, value: Any, result: object) -> Fixe
 
 
 def _may_go(run: Run, rule: Rule, path: Path) -> bool:
-    """Whether this is an optional argument that a built-in rule does not allow to be empty."""
+    """Whether this is an optional argument that is better left out than sent empty."""
     parent = run.shape_at(path[:-1])
     optional = path[-1] in parent.names and path[-1] not in parent.required
-    return optional and rule.kind in BUILT_IN and rule.severity == "reject"
+    assert isinstance(rule.body, FieldCheck)
+    return optional and rule.body.checker.drops_empty and rule.severity == "reject"
 
 
 def _checked(fail: Fail) -> Fail:
@@ -150,7 +174,7 @@ def _inspect(run: Run, rule: Rule, path: Path, value: Any) -> Fixes:
     shape = run.shape_at(path)
     if sent and repairer.changes and (shape.accepts(mended) or not shape.accepts(value)):
         for change in repairer.changes:
-            run.change(change.path, change.before, change.after, change.reason)
+            run.change(replace(change, rule=rule))
         return [(path, mended)]
     withheld = {} if run.correct and sent else schema.withheld(run, rule.body, value, path)
     for fault in Faults().find(rule.body.root, value, path):
@@ -175,12 +199,12 @@ def _tool_call(run: Run, rule: Rule, body: ToolCall, path: Path, value: Any) -> 
         run.fail(rule, (*path, body.name), intake.unknown_tool(name, allowed), name)
         return []
     if tool_rules.name != name:
-        run.change((*path, body.name), name, tool_rules.name, "tool_name")
+        run.change(Change((*path, body.name), name, tool_rules.name, "tool_name", rule=rule))
         return [((*path, body.name), tool_rules.name)]
     if given is None or given == "":
         return []
     inner = copy.copy(run)
-    inner.findings, inner.changes, inner.depth = [], [], run.depth + 1
+    inner.findings, inner.changes, inner.frozen, inner.depth = [], [], frozenset(), run.depth + 1
     inner.begin(tool_rules)
     inner.correct &= run.correct
     if intake.read_arguments(inner, given, depth=len(path) + 1):
@@ -193,7 +217,7 @@ def _tool_call(run: Run, rule: Rule, body: ToolCall, path: Path, value: Any) -> 
         finding.rule = finding.rule or rule
         run.add(finding)
     for change in inner.changes:
-        run.change((*place, *change.path), change.before, change.after, change.reason, change.private)
+        run.change(replace(change, path=(*place, *change.path), rule=rule))
     if not inner.changes:
         return []
     return [

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from callvet.checking.ruleset import RuleSet, ToolRules
-from callvet.checking.run import Finding, Run
+from callvet.checking.run import Change, Finding, Run
 from callvet.data.plugins import Fail
 from callvet.data.quoting import listed
 from callvet.kinds.lists import MOST_CHOICES
@@ -60,9 +60,9 @@ def read_arguments(run: Run, given: Any, depth: int = 0) -> bool:
     if type(value) is not dict:
         if value is not None and value != "":
             return _refuse(run, Fail(Phrase("not_an_object"), code="invalid_json"))
-        run.change((), value, value := {}, "no_arguments")
+        run.change(Change((), value, value := {}, "no_arguments"))
     elif repaired and run.correct:
-        run.change((), given.decode() if isinstance(given, bytes) else given, value, "json")
+        run.change(Change((), given.decode() if isinstance(given, bytes) else given, value, "json"))
     elif repaired:
         run.add(Finding((), Fail(Phrase("json_not_strict"), code="invalid_json"), name="json", instead=value))
     run.set_arguments(value)

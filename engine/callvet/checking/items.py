@@ -1,7 +1,7 @@
 """`drop_invalid_items`: removing the bad items of an array, so that they do not sink the good ones."""
 
 from callvet.checking import keys
-from callvet.checking.failures import logger
+from callvet.checking.ruleset import Rule
 from callvet.checking.run import Change, Finding, Run
 from callvet.data import paths
 from callvet.data.feedback import FAILURES
@@ -20,11 +20,11 @@ class Dropper:
     def drop(self) -> bool:
         """Drop the items that have been rejected, if there are any. Call it after each pass."""
         run = self._run
-        bad: dict[Path, set[int]] = {}
+        bad: dict[Path, dict[int, Rule | None]] = {}  # by array and position, the first rule to refuse it
         causes = []
         for finding in run.findings:
             if item := self._item(finding):
-                bad.setdefault(item[0], set()).add(item[1])
+                bad.setdefault(item[0], {}).setdefault(item[1], finding.rule)
                 causes.append(finding)
             finding.path = self._first(finding.path)
         for change in run.changes[self._changes :]:
@@ -37,9 +37,10 @@ class Dropper:
         run.fired += tuple(cause.rule for cause in causes if cause.rule)
         for path in sorted(bad, key=len, reverse=True):  # inner arrays first, while their paths hold
             self._remove(path, bad[path])
-        logger.warning("%s: invalid items were dropped: %d", run.tool, sum(map(len, bad.values())))
+        run.logger.warning("%s: invalid items were dropped: %d", run.tool, sum(map(len, bad.values())))
         self._changes = len(run.changes)
         run.findings.clear()
+        run.frozen = frozenset()  # these paths counted the items that are gone
         return True
 
     def _item(self, finding: Finding) -> tuple[Path, int] | None:
@@ -53,12 +54,14 @@ class Dropper:
                     return (array, index) if paths.exists(self._run.corrected, array) else None
         return None
 
-    def _remove(self, path: Path, indexes: set[int]) -> None:
+    def _remove(self, path: Path, indexes: dict[int, Rule | None]) -> None:
         run, first = self._run, self._first(path)
         items = paths.at(run.corrected, path)
         positions = self._positions.get(first, range(len(items)))
         for index in sorted(indexes):
-            run.change((*first, positions[index]), items[index], None, "invalid_item")
+            run.change(
+                Change((*first, positions[index]), items[index], None, "invalid_item", rule=indexes[index])
+            )
         kept = [index for index in range(len(items)) if index not in indexes]
         self._positions[first] = [positions[index] for index in kept]
         run.set_arguments(

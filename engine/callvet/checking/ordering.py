@@ -1,6 +1,6 @@
 """The findings of the schema and the field rules, in the order that they are told."""
 
-from callvet.checking import explain
+from callvet.checking import blocking, explain
 from callvet.checking.run import Run
 
 # A field rule knows better what to send than these schema faults do.
@@ -19,7 +19,8 @@ def arrange(run: Run) -> None:
             finding.fail = explain.narrowed(run, finding)
     if len(run.findings) == 1:
         return
-    findings = sorted(run.findings, key=lambda finding: finding.rule.position if finding.rule else -1)
+    findings = blocking.without_ways_round(run.findings)
+    findings.sort(key=lambda finding: finding.rule.position if finding.rule else -1)
     by_schema = {(f.path, f.fail.code): f for f in findings if f.rule is None}
     dropped = set()
     for finding in findings:

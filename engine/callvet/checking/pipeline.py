@@ -9,8 +9,8 @@ from typing import Any
 from callvet.checking import budgets, fields, intake, verdicts
 from callvet.checking.failures import log_failure, logger
 from callvet.checking.items import Dropper
-from callvet.checking.ruleset import Requirement, Rule, ToolRules
-from callvet.checking.run import Finding, Run, past_limit
+from callvet.checking.ruleset import Rule, ToolRules
+from callvet.checking.run import Change, Finding, Run, past_limit
 from callvet.data import paths
 from callvet.data.findings import Status
 from callvet.data.limits import LimitError
@@ -18,6 +18,7 @@ from callvet.data.plugins import Fail
 from callvet.data.quoting import clip
 from callvet.data.store import Spend, Store, StoreError
 from callvet.data.verdict import Verdict
+from callvet.kinds.structural import Requirement
 from callvet.wording import Phrase
 
 _CONFIRM = Fail(Phrase("needs_approval"), code="needs_approval")
@@ -60,7 +61,7 @@ def _open(run: Run, tool: Any, truncated: bool) -> ToolRules | None:
         run.add(Finding((), intake.unknown_tool(tool, run.rules.tools), run.tool, name="name"))
         return None
     if not exact:
-        run.change((), clip(tool, 128), tool_rules.name, "tool_name")
+        run.change(Change((), clip(tool, 128), tool_rules.name, "tool_name"))
     if not truncated:
         return tool_rules
     run.begin(tool_rules)

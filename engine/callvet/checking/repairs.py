@@ -34,6 +34,8 @@ class Repairer:
     def mend(self, schema: Schema, value: Any, path: Path) -> Any:
         if schema.valid(value) or len(path) >= limits.DEPTH or (schema, path) in self._open:
             return value
+        if path in self._run.frozen:
+            return value
         self._faults.step()
         self._open.add((schema, path))
         original, start = value, len(self.changes)

@@ -3,55 +3,40 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
-from decimal import Decimal
 from typing import Any, Literal
 
 from callvet.checking.masking import Mask
 from callvet.data.findings import Severity
 from callvet.data.paths import EVERY, Path, Pattern
 from callvet.data.plugins import Call, Check
-from callvet.expressions.environment import Origin
 from callvet.expressions.program import Evaluate
 from callvet.expressions.templates import Template
-from callvet.kinds import BUILT_IN
+from callvet.kinds.protocol import Checker
+from callvet.kinds.structural import Budget, Requirement, ToolCall
 from callvet.reading.entries import Entries
 from callvet.reading.plain import JSON_TYPE
 from callvet.schemas.document import Document, Test
 from callvet.schemas.shape import Shape
 
-Period = Literal["minute", "hour", "day", "week", "month"]
-
 
 @dataclass(frozen=True, slots=True)
 class FieldCheck:
-    """A built-in or plugin kind. `options` are as its factory received them."""
+    """A built-in or plugin kind, as its factory made it. `options` are as the factory received them."""
 
-    check: Check
+    checker: Checker
     types: frozenset[str]
     options: Mapping[str, Any]
 
-
-@dataclass(frozen=True, slots=True)
-class ToolCall:
-    name: str  # the key that holds the other tool's name
-    arguments: str
-    excluded: frozenset[str]
-
-
-@dataclass(frozen=True, slots=True)
-class Requirement:
-    holds: Evaluate
-    over: Pattern  # the field up to its last `*`: the items that it must hold for
-    text: str
-    reads: tuple[Origin, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Budget:
-    cap: Decimal
-    per: Period
-    amount: Evaluate | None  # None: calls are counted
-    by: tuple[Evaluate, ...]
+    def refuses(self, value: Any) -> bool:
+        """Whether the value fails in every call, as far as the kind lets that be known ahead of one."""
+        if not self.checker.filters_choices or JSON_TYPE[type(value)] not in self.types:
+            return False
+        call = Call()
+        call.digits = {}
+        try:
+            return self.checker.check(value, call) is not None
+        except Exception:  # a real call would report it
+            return False
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,16 +62,16 @@ class Rule:
         return self.when is None and self.severity == "reject"
 
 
-# A field rule and, if it is a built-in one that always applies to one top-level argument: that argument, the
-# Python types that it takes, and its check. Such a rule needs no search for its field, and cannot raise.
+# A field rule and, if it always applies to one top-level argument: that argument, the Python types that the rule
+# takes, and its check. Such a rule needs no search for its field.
 Shortcut = tuple[Rule, str, frozenset[type], Check]
 
 
 def shortcut_of(rule: Rule) -> Shortcut:
-    body = rule.body
-    if isinstance(body, FieldCheck) and rule.kind in BUILT_IN and rule.when is None and len(rule.field) == 1:
+    body, field = rule.body, rule.field
+    if isinstance(body, FieldCheck) and rule.when is None and len(field) == 1 and field != (EVERY,):
         types = frozenset(cls for cls, name in JSON_TYPE.items() if name in body.types)
-        return rule, rule.field[0], frozenset() if rule.field == (EVERY,) else types, body.check
+        return rule, field[0], types, body.checker.check
     return rule, "", frozenset(), lambda value, call: None
 
 
@@ -95,6 +80,7 @@ class Risk:
     correct: bool
     unknown_arguments: Literal["reject", "drop", "allow"]
     confirm: bool
+    high: bool = False  # whether a call that may have taken effect needs approval to be repeated
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,35 +99,17 @@ class ToolRules:
     requirements: tuple[Rule, ...]
     budgets: tuple[Rule, ...]
     droppable: tuple[Pattern, ...]
+    any_text: tuple[Pattern, ...]
     has_defaults: bool
+    has_uuids: bool  # in its schema, or in that of the context
     on_reject: Literal["retry", "ask_user", "stop"] | None
+    releases_on_error: bool  # whether an error from the tool means that nothing happened
+    may_confirm: bool  # whether its risk level or a rule can ask for approval
     source: str
 
     @property
     def rules(self) -> list[Rule]:
         return sorted((*self.field_rules, *self.requirements, *self.budgets), key=lambda rule: rule.position)
-
-    def blocks(self, field: Pattern, value: Any) -> bool:
-        """Whether a `none_of` refuses this value on this field in every call."""
-        return isinstance(value, str) and any(
-            rule.body.options["list"].covers(value)
-            for rule in self.field_rules
-            if rule.kind == "none_of" and rule.field == field and rule.always_rejects
-            if isinstance(rule.body, FieldCheck)
-        )
-
-    def refuses(self, field: Pattern, value: Any) -> bool:
-        """Whether this value fails in every call. Private lists are not asked: what is left would be their entries."""
-        call = Call()
-        call.digits = {}
-        return any(
-            rule.body.check(value, call) is not None
-            for rule in self.field_rules
-            if rule.field == field and rule.always_rejects
-            if isinstance(rule.body, FieldCheck) and JSON_TYPE[type(value)] in rule.body.types
-            if rule.kind in ("amount", "none_of")
-            or (rule.kind == "one_of" and rule.body.options["list"].public)
-        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,6 +133,7 @@ class RuleSet:
     by_spelling: Mapping[str, list[str]]  # tool names without case or separators
     language: str
     timezone: tzinfo | None
+    caller: tuple[str, ...]  # the context keys that say who is calling
     context: Shape | None  # given only if it has defaults
     unknown_mask: Mask  # for a call to a tool that is not known
     examples: tuple[Example, ...]

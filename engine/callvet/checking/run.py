@@ -42,6 +42,9 @@ class Finding:
     instead: Any = MISSING  # what would have been put here, had corrections been allowed
     of_default: bool = False  # the value was not sent, but is the schema's default
 
+    def without_suggestions(self) -> "Finding":
+        return replace(self, fail=replace(self.fail, suggestions=()), instead=MISSING)
+
 
 @dataclass(slots=True)
 class Change:
@@ -50,6 +53,7 @@ class Change:
     after: Any
     reason: str
     private: bool = False
+    rule: Rule | None = None  # None: a repair to the JSON, a name or the schema
 
 
 class Run(Scope):
@@ -63,6 +67,8 @@ class Run(Scope):
     depth = 0
     steps = limits.EXPRESSION_STEPS
     fired: tuple[Rule, ...] = ()  # the rules that corrected something, or had an item dropped
+    frozen: frozenset[Path] = frozenset()  # where a value is blocked as it was sent, and so is not corrected
+    logger = logger
 
     def __init__(
         self, rules: RuleSet, context: Mapping[str, Any] | None, now: datetime | None, asker: Ask
@@ -111,6 +117,10 @@ class Run(Scope):
         return shape
 
     @property
+    def has_uuids(self) -> bool:  # type: ignore[override]
+        return self.tool_rules.has_uuids
+
+    @property
     def today(self) -> date | None:
         """Known only where the rules set a time zone."""
         return self.now.date() if self.zone else None
@@ -139,10 +149,10 @@ class Run(Scope):
         )
         self.add(finding)
 
-    def change(self, path: Path, before: Any, after: Any, reason: str, private: bool = False) -> None:
+    def change(self, change: Change) -> None:
         if len(self.changes) >= limits.CORRECTIONS:
             raise LimitError("corrections", limits.CORRECTIONS)
-        self.changes.append(Change(path, before, after, reason, private))
+        self.changes.append(change)
 
     def abandon(self, cause: Finding) -> None:
         """End a check that cannot go on. Its arguments may be too large to search for secrets, so none is quoted."""
@@ -166,9 +176,9 @@ class Run(Scope):
                 names = dict.fromkeys(path.partition(".*")[0] for path in rule.arguments)
                 fail = Fail(Phrase("rule_error_on", names=listed(names)), code="rule_error")
             if isinstance(error, EvaluationError | PatternError):
-                logger.error("%s: the rule %s failed: %s", rule.source, rule.name, error)
+                self.logger.error("%s: the rule %s failed: %s", rule.source, rule.name, error)
             else:
-                log_failure(f"{rule.source}: the rule {rule.name}", error, self.corrected)
+                log_failure(f"{rule.source}: the rule {rule.name}", error, self.corrected, self.logger)
         self.add(Finding(path, fail, rule=rule, severity="warn" if rule.severity == "warn" else "reject"))
 
     def _has_broken(self, rule: Rule) -> bool:

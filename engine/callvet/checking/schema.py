@@ -26,7 +26,7 @@ def repair_or_explain(run: Run, valid: bool) -> bool:
 
 def _take(run: Run, changes: Iterable[Change], result: Any) -> None:
     for change in changes:
-        run.change(change.path, change.before, change.after, change.reason, change.private)
+        run.change(change)
     run.set_arguments(result)
 
 

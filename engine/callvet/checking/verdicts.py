@@ -4,7 +4,6 @@ from typing import Any
 
 from callvet.checking.failures import logger
 from callvet.checking.masking import NO_MASK, CallScrubber, Mask, host_secrets, shows_no_sign
-from callvet.checking.ruleset import Requirement
 from callvet.checking.run import Change, Finding, Run
 from callvet.data import paths
 from callvet.data.findings import MASKED, Correction, Problem, Status
@@ -12,6 +11,7 @@ from callvet.data.paths import EVERY, dotted
 from callvet.data.quoting import clip, quote
 from callvet.data.verdict import Verdict
 from callvet.expressions.values import MISSING, EvaluationError
+from callvet.kinds.structural import Requirement
 from callvet.wording import Phrase, in_language, say
 
 _MOST_SHOWN_VALUES = 4

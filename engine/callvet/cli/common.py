@@ -13,6 +13,7 @@ import click
 from callvet.data.diagnostics import LoadError
 from callvet.data.quoting import printable
 from callvet.loading import files, sources
+from callvet.loading.imports import tool_file
 from callvet.runtime.engine import Engine
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -60,7 +61,7 @@ def open_engine(rules: Path, tools: Sequence[Path], plugins: Sequence[str]) -> E
 
 
 def read_tools(paths: Sequence[Path]) -> list[sources.Source]:
-    return [sources.parse(str(path), files.read(path), sources.tool_file) for path in paths]
+    return [sources.parse(str(path), files.read(path), tool_file) for path in paths]
 
 
 def import_plugins(names: Sequence[str]) -> list[ModuleType]:

@@ -1,13 +1,12 @@
-"""What a rule kind or a lookup is made of. The built-in field rules use the same parts."""
+"""What a check is given and returns, and what a lookup is made of."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from datetime import datetime, tzinfo
+from datetime import datetime
 from decimal import Decimal
 from typing import Any, Generic, ParamSpec, TypeVar
 
-from callvet.data.diagnostics import Place
 from callvet.wording import Message
 
 P = ParamSpec("P")
@@ -19,7 +18,10 @@ NUMBER_TYPES = frozenset({"integer", "number"})
 
 @dataclass(frozen=True, slots=True)
 class Fail:
-    """The value is refused. `message` is text, or a mapping from language to text."""
+    """The value is refused. `message` is text, or a mapping from language to text.
+
+    With the code "blocked", the value is also never corrected into one that the rule would let pass.
+    """
 
     message: Message
     _: KW_ONLY
@@ -55,36 +57,6 @@ class Call:
 Check = Callable[[Any, Call], Fail | Fix | None]
 
 
-class OptionError(ValueError):
-    """Raised by a rule's factory when its options cannot work. `at` is the option at fault, or a place."""
-
-    def __init__(self, message: Message, at: str | Place | None = None) -> None:
-        super().__init__(message)
-        self.message = message
-        self.at = at
-
-
-@dataclass(frozen=True)
-class Field:
-    """The field that a rule is put on, as the tool's schema declares it."""
-
-    path: str
-    types: frozenset[str]
-    format: str | None
-    accepts: Callable[[Any], bool]
-    timezone: tzinfo | None
-
-
-@dataclass(frozen=True)
-class RuleKind(Generic[P]):
-    name: str
-    factory: Callable[P, Check]
-    types: frozenset[str]
-
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Check:
-        return self.factory(*args, **kwargs)
-
-
 @dataclass(frozen=True)
 class Lookup(Generic[P, R]):
     name: str
@@ -101,29 +73,16 @@ class Lookup(Generic[P, R]):
         return inspect.iscoroutinefunction(self.function)
 
 
-def rule(name: str, *, types: Collection[str] = JSON_TYPES) -> Callable[[Callable[P, Check]], RuleKind[P]]:
-    """Declare a rule kind for fields of these JSON types.
-
-    The decorated factory runs once, at load. Its keyword-only parameters are the options in YAML, and one
-    positional parameter before them, if it has one, receives the `Field`.
-    """
-    _check_name(name)
-    if unknown := set(types) - JSON_TYPES:
-        raise ValueError(f"rule {name!r}: {sorted(unknown)} are not JSON types")
-    allowed = frozenset(types) | (NUMBER_TYPES if "number" in types else frozenset())
-    return lambda factory: RuleKind(name, factory, allowed)
-
-
 def lookup(
     name: str, *, timeout: float | None = None, cache_seconds: float = 0, cache_size: int = 1024
 ) -> Callable[[Callable[P, R]], Lookup[P, R]]:
     """Declare a function, plain or async, that expressions may call. `timeout` is in seconds."""
-    _check_name(name)
+    check_name(name)
     if (timeout is not None and timeout <= 0) or cache_seconds < 0 or cache_size < 1:
         raise ValueError(f"lookup {name!r}: timeout, cache_seconds and cache_size must be positive")
     return lambda function: Lookup(name, function, timeout, cache_seconds, cache_size)
 
 
-def _check_name(name: object) -> None:
+def check_name(name: object) -> None:
     if not (isinstance(name, str) and name.isidentifier()):
         raise TypeError(f'a plugin needs a name of letters, digits and "_", as in @rule("my_rule"): {name!r}')

@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Any
 
-from callvet.checking.ruleset import FieldCheck, Rule, ToolCall, ToolRules
+from callvet.checking.ruleset import FieldCheck, Rule, ToolRules
 from callvet.data import paths
 from callvet.data.paths import EVERY, Pattern
-from callvet.data.plugins import JSON_TYPES, Call
+from callvet.data.plugins import JSON_TYPES
 from callvet.export import places
 from callvet.export.merging import UNIONS, Json, describe, merge, types_of
+from callvet.kinds.structural import ToolCall
 from callvet.reading.plain import JSON_TYPE
 from callvet.schemas.document import Document, Schema, Test
 from callvet.schemas.keywords import subschemas
@@ -57,9 +58,7 @@ def _passes(rule: Rule, value: Any) -> bool:
     if isinstance(body, Document):
         return body.root.valid(value)
     assert isinstance(body, FieldCheck)
-    call = Call()
-    call.digits = {}
-    return JSON_TYPE[type(value)] in body.types and (rule.kind == "date" or body.check(value, call) is None)
+    return JSON_TYPE[type(value)] in body.types and not body.refuses(value)
 
 
 def _holds(test: Test, field: Pattern, value: Any) -> bool:

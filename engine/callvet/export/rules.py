@@ -1,10 +1,9 @@
 """A tool's schema with its public rules written in, so that the model is not shown a value that they refuse."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection
 from itertools import islice
-from typing import Any
 
-from callvet.checking.ruleset import FieldCheck, Rule, RuleSet, ToolCall, ToolRules
+from callvet.checking.ruleset import FieldCheck, Rule, RuleSet, ToolRules
 from callvet.data.paths import Pattern
 from callvet.data.quoting import listed
 from callvet.export import places
@@ -12,28 +11,24 @@ from callvet.export.copying import Copier
 from callvet.export.merging import Json, describe, inline, merge, types_of, with_definitions
 from callvet.export.offers import OfferedValues, prune
 from callvet.kinds.lists import declared
-from callvet.reading.dates import read_bound, read_weekday
-from callvet.reading.numbers import json_number, spelled
+from callvet.kinds.protocol import Export
+from callvet.kinds.structural import ToolCall
 from callvet.reading.plain import json_type
 from callvet.schemas.document import Document
-from callvet.wording import Phrase
+from callvet.schemas.keywords import ASSERTIONS
+from callvet.wording import Message, Phrase, rendered
 
 _MOST_ENUM_VALUES = 100
 _MOST_CANDIDATES = 1000  # a longer list is not searched for the entries that other rules leave
-_MOST_CLOSED_DAYS = 10
-_BOUNDS = {
-    "min": ("minimum", "at_least"),
-    "above": ("exclusiveMinimum", "more_than"),
-    "max": ("maximum", "at_most"),
-}
 
 
 def with_rules(tool_rules: ToolRules, rules: RuleSet) -> Json:
-    public = [rule for rule in tool_rules.rules if _is_public(rule)]
-    blocking = [
-        rule for rule in tool_rules.rules if rule.kind == "none_of" and rule.exported and rule.always_rejects
-    ]
-    offers = OfferedValues(tool_rules, public + blocking, rules.tools)
+    binding = [rule for rule in tool_rules.rules if rule.exported and rule.always_rejects]
+    public = [rule for rule in binding if _describes_itself(rule)]
+    filtering = [r for r in binding if isinstance(r.body, FieldCheck) and r.body.checker.filters_choices]
+    offers = OfferedValues(
+        tool_rules, public + [r for r in filtering if not _describes_itself(r)], rules.tools
+    )
     writer = _Writer(tool_rules, rules, offers)
     for rule in public:
         writer.write(rule)
@@ -42,13 +37,13 @@ def with_rules(tool_rules: ToolRules, rules: RuleSet) -> Json:
     return with_definitions({"type": "object", "properties": {}} | writer.schema, writer.definitions)
 
 
-def _is_public(rule: Rule) -> bool:
-    """A private list has no say at all: an enum that it had thinned would be a list of its entries."""
-    if not (rule.exported and rule.always_rejects):
-        return False
-    if rule.kind == "one_of" and isinstance(rule.body, FieldCheck):
-        return bool(rule.body.options["list"].public)
-    return rule.kind in ("amount", "date", "schema", "tool_call")
+def _describes_itself(rule: Rule) -> bool:
+    body = rule.body
+    return (
+        body.checker.export is not None
+        if isinstance(body, FieldCheck)
+        else isinstance(body, Document | ToolCall)
+    )
 
 
 class _Writer:
@@ -70,14 +65,9 @@ class _Writer:
                 self._schema(place, body)
             elif isinstance(body, ToolCall):
                 _keep_types(place, {"object"})
-            elif isinstance(body, FieldCheck):
+            elif isinstance(body, FieldCheck) and body.checker.export:
                 _keep_types(place, body.types)
-                if rule.kind == "one_of":
-                    self._choices(place, field, body.options["list"].names)
-                elif rule.kind == "amount":
-                    self._amount(place, body.options)
-                else:
-                    self._say(place, *_window(body.options))
+                self._export(place, field, body.checker.export)
         if isinstance(body, ToolCall):
             for place in self._places((*field, body.name)):
                 self._choices(place, (*field, body.name), self._rules.tools)
@@ -86,9 +76,9 @@ class _Writer:
         places.declare(self.schema, field, self.definitions)
         return [place for place, rest in places.along(self.schema, field, self.definitions) if not rest]
 
-    def _say(self, place: Json, *phrases: Phrase) -> None:
-        for phrase in phrases:
-            describe(place, phrase.render(self._rules.language))
+    def _say(self, place: Json, *sentences: Message) -> None:
+        for sentence in sentences:
+            describe(place, rendered(sentence, self._rules.language))
 
     def _schema(self, place: Json, body: Document) -> None:
         more = self._copier.copy(body.root)
@@ -112,20 +102,13 @@ class _Writer:
                 types = types_of(branch)
                 merge(branch, {"enum": [value for value in values if json_type(value) in types]})
 
-    def _amount(self, place: Json, options: Mapping[str, Any]) -> None:
-        limits = {name: options[name] for name in _BOUNDS if name in options}
-        limits = limits if limits.keys() - {"max"} else {"above": 0, **limits}
-        numbers = {_BOUNDS[name][0]: limit and json_number(limit) for name, limit in limits.items()}
+    def _export(self, place: Json, field: Pattern, export: Export) -> None:
+        if export.choices is not None:
+            self._choices(place, field, export.choices)
         for branch in _branches(place):
-            if "integer" in types_of(branch):
-                merge(
-                    branch, {keyword: limit or 0 for keyword, limit in numbers.items() if limit is not None}
-                )
-        if "string" in types_of(place):
-            wanted = [Phrase(_BOUNDS[name][1], limit=spelled(limit)) for name, limit in limits.items()]
-            self._say(place, Phrase("export_must_be", wanted=wanted))
-        if "decimals" in options and types_of(place) & {"number", "string"}:
-            self._say(place, Phrase("export_decimals", decimals=options["decimals"]))
+            types = {"number" if name == "integer" else name for name in types_of(branch)}
+            merge(branch, {key: value for key, value in export.keywords.items() if ASSERTIONS[key] in types})
+        self._say(place, *export.sentences)
 
 
 def _branches(place: Json) -> list[Json]:
@@ -147,32 +130,3 @@ def _or_null(schema: Json) -> Json:
     if "enum" in schema:
         schema["enum"] = [*schema["enum"], None]
     return schema
-
-
-def _window(options: Mapping[str, Any]) -> Iterator[Phrase]:
-    """The window as it was written, not as today's dates: the text must stay the same for prompt caches."""
-    if "epoch" in options:
-        yield Phrase("export_epoch", unit=Phrase(f"unit_{options['epoch']}"))
-    low, high = (_bound(options[name]) if name in options else None for name in ("earliest", "latest"))
-    if low or high:
-        yield Phrase(f"export_{'from' if low else 'any'}_{'to' if high else 'any'}", low=low, high=high)
-    if "weekdays" in options:
-        days = sorted({read_weekday(name) or 0 for name in options["weekdays"]})
-        yield Phrase("export_weekdays", days=[Phrase(f"weekday_{day}") for day in days])
-    closed = options.get("except_")
-    if closed and closed.public and len(closed) <= _MOST_CLOSED_DAYS:
-        yield Phrase("export_except", days=list(closed.names))
-
-
-def _bound(text: str) -> Phrase | str:
-    bound = read_bound(text)
-    assert bound is not None
-    match bound.text.split():
-        case [count, unit, ("ago" | "ahead") as way]:
-            unit = unit.removesuffix("s")
-            return Phrase(
-                f"export_{way}", count=count, unit=Phrase(f"span_{unit}", s="" if count == "1" else "s")
-            )
-        case [("today" | "now" | "tomorrow" | "yesterday") as word]:
-            return Phrase(f"export_{word}")
-    return bound.text

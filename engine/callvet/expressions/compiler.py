@@ -8,9 +8,9 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from callvet.data.plugins import Lookup
+from callvet.data.plugins import JSON_TYPES, Lookup
 from callvet.data.quoting import quote
-from callvet.expressions import checks, scaled, tables, types, values
+from callvet.expressions import checks, declared, scaled, tables, types, values
 from callvet.expressions.checks import shown
 from callvet.expressions.environment import RESERVED, Compiled, Environment, Uses
 from callvet.expressions.functions import FUNCTIONS, no_repeats
@@ -27,6 +27,7 @@ _RELATIONS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt
 _RELATIONS |= {ast.In: "in", ast.NotIn: "notin"}
 _SIGNS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _SIGNS |= {"add": "+", "sub": "-", "mul": "*"}
+_ON_NUMBERS = frozenset({"abs", "round", "days", "hours", "min", "max", "sorted", "unique", "count"})
 _Comprehension = ast.ListComp | ast.GeneratorExp
 
 
@@ -47,20 +48,30 @@ class Compiler:
         self._names = 0
 
     def value(self, source: str) -> Compiled:
-        code = self._any(parse(source))
+        code = self._any(parse(source), nullable=True)
         return Compiled(self._program.link(code.text), code.type)
 
     def number(self, source: str) -> Evaluate:
-        return self._program.link(self._operand(parse(source), NUMBER.kinds).text)
+        return self._program.link(_as_number(self._operand(parse(source), NUMBER.kinds)).text)
 
     def condition(self, source: str) -> Evaluate:
         return self._program.link(self._condition(parse(source)))
 
-    def _any(self, node: ast.expr) -> Code:
+    def _any(self, node: ast.expr, nullable: bool = False) -> Code:
         code = self._form(node)
         if code.type.origin:
             self.uses.origins[code.type.origin] = None
-        return code
+        return self._as_declared(node, code, whole=True, nullable=nullable)
+
+    def _as_declared(self, node: ast.expr, code: Code, *, whole: bool, nullable: bool) -> Code:
+        """The code, with a check of its type if it reads from `context`."""
+        shape = code.type.shape
+        if code.type.origin[:1] != ("context",) or not code.type.origin[1:] or shape is None:
+            return code
+        if shape.types == JSON_TYPES or not isinstance(node, ast.Attribute | ast.Subscript | ast.Name):
+            return code
+        check = declared.type_check(shape, node, whole, nullable or code.type.may_be_absent)
+        return Code(self._apply(check, code.text), code.type)
 
     def _form(self, node: ast.expr) -> Code:
         match node:
@@ -117,7 +128,7 @@ class Compiler:
     def _condition(self, node: ast.expr) -> str:
         match node:
             case ast.Call(ast.Name("unique"), [items], []):
-                return self._apply(no_repeats, self._operand(items, LIST).text)
+                return self._apply(no_repeats, _as_numbers(self._operand(items, LIST)).text)
             case ast.IfExp(test, body, orelse):
                 condition, then, other = map(self._condition, (test, body, orelse))
                 return f"({then} if {condition} else {other})"
@@ -191,7 +202,7 @@ class Compiler:
         return self._constant(_WORDS[name])
 
     def _member(self, node: ast.expr, parent_node: ast.expr, key: Code) -> Code:
-        parent = self._form(parent_node)
+        parent = self._as_declared(parent_node, self._form(parent_node), whole=False, nullable=False)
         self._need(parent_node, parent.type)
         found = checks.member(parent_node, parent.type, key.type, self.environment.tool)
         if found.constant is not MISSING:
@@ -204,7 +215,7 @@ class Compiler:
         shape = parent.type.shape if parent.type.is_argument else None
         omissible = shape and (parent.type.origin == ("args",) or key.type.constant in shape.names)
         absent, source = self._program.constant(None if omissible else MISSING), self._program.constant(node)
-        return Code(f"read({parent.text}, {key.text}, {absent}, {source})", found)
+        return Code(f"read(s, {parent.text}, {key.text}, {absent}, {source})", found)
 
     def _has(self, node: ast.expr) -> Code:
         """The value at a path, or null where any step is missing."""
@@ -215,7 +226,8 @@ class Compiler:
         found = checks.member(node.value, parent.type, key.type, self.environment.tool)
         if parent.type.kinds == MAPPING:
             tables.lookup_in(node, key.type, parent.type, self.environment)
-        return Code(f"peek({parent.text}, {key.text})", found)
+        code = Code(f"peek(s, {parent.text}, {key.text})", found)
+        return self._as_declared(node, code, whole=False, nullable=True)
 
     def _list(self, items: list[Code]) -> Code:
         if all(item.type.constant is not MISSING for item in items):
@@ -244,7 +256,8 @@ class Compiler:
 
     def _comparison(self, node: ast.Compare) -> Code:
         nodes = [node.left, *node.comparators]
-        operands = [self._any(operand) for operand in nodes]
+        tests_for_null = any(isinstance(each, ast.Name) and each.id == "null" for each in nodes)
+        operands = [self._any(operand, tests_for_null) for operand in nodes]
         # An operand in the middle of a chain is worked out once, and only if the chain gets that far.
         named = (
             [Code(self._fresh_name(), code.type) for code in operands[:-1]]
@@ -273,11 +286,15 @@ class Compiler:
             tables.lookup_in(node, left.type, right.type, self.environment)
             if right.type.shape and right.type.kinds == MAPPING and isinstance(left.type.constant, str):
                 checks.member(nodes[1], right.type, left.type, self.environment.tool)
-            return f"({'not ' * (name == 'notin')}contains(s, {left.text}, {right.text}, {mixed}))"
+            spelt = _may_spell_number(left.type) or _holds_spelt_numbers(right.type)
+            test = "contains_number" if spelt else "contains"
+            return f"({'not ' * (name == 'notin')}{test}(s, {left.text}, {right.text}, {mixed}))"
         tables.against(node, left.type, right.type, self.environment)
         tables.against(node, right.type, left.type, self.environment)
-        if NUMBER.kinds in (left.type.kinds, right.type.kinds) or name not in ("eq", "ne"):
-            left, right = _as_number(left), _as_number(right)
+        if _may_spell_number(left.type) or _may_spell_number(right.type):
+            left, right = (
+                _as_number(c, name in ("eq", "ne") and "text" in c.type.kinds) for c in (left, right)
+            )
         first, second = self._scaled(left), self._scaled(right)
         if name in ("eq", "ne"):
             if left.type.constant is None or right.type.constant is None:
@@ -339,17 +356,27 @@ class Compiler:
         function, operands = FUNCTIONS[name], []
         for index, part in enumerate(nodes):
             wanted = function.takes[min(index, len(function.takes) - 1)]
-            operands.append(
-                self._any(part) if name == "get" or wanted is types.ALL else self._operand(part, wanted)
-            )
-        operands = [_as_number(each) if function.takes[0] == NUMBER.kinds else each for each in operands]
+            if name == "get" and index == 0:
+                operands.append(self._as_declared(part, self._form(part), whole=False, nullable=True))
+                self.uses.origins |= dict.fromkeys(filter(None, [operands[0].type.origin]))
+            elif name == "get" or wanted is types.ALL:
+                operands.append(self._any(part, nullable=name == "get"))
+            else:
+                operands.append(self._operand(part, wanted))
+        if name in _ON_NUMBERS:
+            operands = [_as_numbers(each) for each in operands]
         given = [operand.type for operand in operands]
         if given[0].kinds == LIST and function.items is not types.ALL:
             self._check_items(nodes[0], given[0].looped(), function.items)
         if name == "get":
-            checks.member(nodes[0], given[0], given[1], self.environment.tool)
+            member = checks.member(nodes[0], given[0], given[1], self.environment.tool)
             if given[0].kinds == MAPPING:
                 tables.lookup_in(nodes[0], given[1], given[0], self.environment)
+            found = Code(f"peek(s, {operands[0].text}, {operands[1].text})", member)
+            found = self._as_declared(
+                ast.Subscript(nodes[0], nodes[1], ast.Load()), found, whole=True, nullable=True
+            )
+            operands = [found, *operands[2:]]
         checks.arguments(name, given, self.environment)
         return Code(self._apply(function.run, *(operand.text for operand in operands)), function.gives(given))
 
@@ -387,12 +414,24 @@ class Compiler:
         return Code(self._apply(_ask, self._program.constant(lookup), *given), Type())
 
 
-def _as_number(code: Code) -> Code:
-    """For an argument that may be a number or its digits as text, as pydantic declares a Decimal."""
-    shape = code.type.shape
-    if code.type.kinds == {"number", "text"} and not (shape and shape.integer_only):
-        return Code(f"numeric({code.text})", code.type)
-    return code
+def _may_spell_number(found: Type) -> bool:
+    """Whether it may be a number or its digits as text, as pydantic declares a Decimal."""
+    return found.kinds == {"number", "text"} and not (found.shape and found.shape.integer_only)
+
+
+def _holds_spelt_numbers(found: Type) -> bool:
+    return found.kinds == LIST and _may_spell_number(found.looped())
+
+
+def _as_number(code: Code, always: bool = False) -> Code:
+    return Code(f"numeric({code.text})", code.type) if always or _may_spell_number(code.type) else code
+
+
+def _as_numbers(code: Code) -> Code:
+    """As `_as_number`, and for a list, each of its items."""
+    return (
+        Code(f"numerics(s, {code.text})", code.type) if _holds_spelt_numbers(code.type) else _as_number(code)
+    )
 
 
 def _number(result: Scaled) -> Code:

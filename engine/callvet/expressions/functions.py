@@ -171,9 +171,9 @@ def _found_or_default(given: list[Type]) -> Type:
 
 
 @_function(COLLECTIONS - {"entries"}, _TEXT | _NUMBER, ALL, gives=_found_or_default, optional=1)
-def _get(scope: Scope, container: Any, key: Any, default: Any = None) -> Any:
-    found = values.member(container, key)
-    return default if found is MISSING or found is None else found
+def _get(scope: Scope, found: Any, default: Any = None) -> Any:
+    """The compiler does the looking up, so that it can check the type of what is found in `context`."""
+    return default if found is None else found
 
 
 @_function(_TEXT, gives=Type(_TEXT, lowered=True))

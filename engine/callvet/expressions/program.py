@@ -9,11 +9,13 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
+from callvet.data import limits
+from callvet.data.limits import LimitError
 from callvet.data.quoting import clip
 from callvet.expressions import scaled, values
 from callvet.expressions.syntax import ExpressionError
 from callvet.expressions.values import MISSING, EvaluationError, Scope
-from callvet.reading.numbers import read_plain
+from callvet.reading.entries import as_number
 
 Evaluate = Callable[[Scope], Any]
 Target = tuple["Target", ...] | None  # the names that a loop unpacks into, without the names
@@ -51,25 +53,42 @@ def once(evaluate: Evaluate) -> Evaluate:
     return remembered
 
 
-def _read(parent: Any, key: Any, absent: Any, node: ast.expr) -> Any:
+def _read(scope: Scope, parent: Any, key: Any, absent: Any, node: ast.expr) -> Any:
     """`a.b` or `a[b]`. A missing key gives `absent`, or an error if that is MISSING."""
     if type(parent) is dict and type(key) is str and key in parent:
         return parent[key]
-    found = values.member(parent, key)
+    found = values.member(scope, parent, key)
     if found is MISSING and (absent is MISSING or parent is None):
         raise EvaluationError(f"{clip(ast.unparse(node))} is missing")
     return absent if found is MISSING else found
 
 
-def _peek(parent: Any, key: Any) -> Any:
-    """One step of `has`."""
-    found = values.member(parent, key)
+def _peek(scope: Scope, parent: Any, key: Any) -> Any:
+    """One step of `has` or `get`."""
+    found = values.member(scope, parent, key)
     return None if found is MISSING else found
 
 
 def _numeric(value: Any) -> Any:
-    number = read_plain(value) if type(value) is str else None
-    return value if number is None else number
+    """Text as the number that it spells, in any way that `Decimal` reads; anything else as it is."""
+    if type(value) is not str or (number := as_number(value)) is None:
+        return value
+    if len(value) > limits.NUMBER_DIGITS:
+        raise LimitError("digits", limits.NUMBER_DIGITS)
+    return number
+
+
+def _numerics(scope: Scope, items: Any) -> list[Any]:
+    return [_numeric(item) for item in values.elements(scope, items)]
+
+
+def _contains_number(scope: Scope, value: Any, container: Any, mixed: bool) -> bool:
+    """`in`, where a number may be spelt as text on either side."""
+    if values.kind(container) == "list":
+        return values.contains(scope, _numeric(value), _numerics(scope, container), mixed)
+    return values.contains(scope, value, container, mixed) or (
+        not isinstance(container, str) and values.contains(scope, _numeric(value), container, mixed)
+    )
 
 
 def _rows(items: Any, target: Target) -> Iterator[Any]:
@@ -93,6 +112,8 @@ _RUNTIME: dict[str, Any] = {
     "peek": _peek,
     "rows": _rows,
     "numeric": _numeric,
+    "numerics": _numerics,
+    "contains_number": _contains_number,
     "elements": values.elements,
     "truth": values.truth,
     "equal": values.equal,

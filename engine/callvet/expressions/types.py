@@ -27,6 +27,7 @@ class Type:
     origin: tuple[str, ...] = ()  # such as ("args", "contact", "phone")
     optional: bool = False  # an argument that may be null
     certain: bool = False  # neither null nor missing, and no other than its schema says
+    may_be_absent: bool = False  # the expression itself allows for null, as `get` does
     lowered: bool = False  # text in lower case
 
     @property
@@ -92,7 +93,11 @@ def list_of(element: Type) -> Type:
 def either(*types: Type) -> Type:
     known = [t for t in types if t.kinds]
     if len(known) == 1:
-        return known[0] if len(types) == 1 else replace(known[0], constant=MISSING, certain=False)
+        return (
+            known[0]
+            if len(types) == 1
+            else replace(known[0], constant=MISSING, certain=False, may_be_absent=True)
+        )
     return Type(frozenset(k for t in known for k in t.kinds) or ALL)
 
 

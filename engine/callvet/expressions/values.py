@@ -4,6 +4,7 @@ Every operator looks at its operands' kinds first, so no method of a host's own 
 """
 
 import operator
+import re
 from collections.abc import Callable, Mapping, Set
 from datetime import date, datetime, timedelta, tzinfo
 from decimal import Decimal
@@ -25,6 +26,7 @@ _KINDS |= dict.fromkeys(_NUMBERS, "number")
 _KINDS |= {dict: "mapping", Mapping: "mapping", list: "list", tuple: "list", Set: "list"}
 _KINDS |= {datetime: "datetime", date: "date", timedelta: "duration"}
 _LARGEST = 10**limits.RESULT_DIGITS
+_UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 MISSING: Any = object()
 
 
@@ -40,6 +42,7 @@ class Scope(Call):
     item: Any
     memo: dict[object, Any]  # `let` values
     steps: int
+    has_uuids: bool  # whether a schema declares one, so that the letter case of a UUID does not count
 
     def ask(self, lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
         raise NotImplementedError
@@ -118,13 +121,20 @@ def moment(scope: Scope, value: datetime) -> datetime:
     return found
 
 
-def member(container: Any, key: Any) -> Any:
+def _is_uuid(scope: Scope, value: str) -> bool:
+    return len(value) == 36 and scope.has_uuids and bool(_UUID.fullmatch(value))
+
+
+def member(scope: Scope, container: Any, key: Any) -> Any:
     """The value at a key or position, or MISSING."""
     if container is None or key is None:
         return MISSING
     if kind(container) == "mapping":
         if isinstance(key, str):
-            return container.get(key, MISSING)
+            if (found := container.get(key, MISSING)) is MISSING and _is_uuid(scope, key):
+                found = container.get(key.lower(), MISSING)
+                return container.get(key.upper(), MISSING) if found is MISSING else found
+            return found
         exact_key = number(key)  # JSON and YAML keys are text, but a host's may be numbers
         found = container.get(spelled(decimal(exact_key).normalize(EXACT)), MISSING)
         return container.get(exact_key, MISSING) if found is MISSING else found
@@ -138,7 +148,7 @@ def identity(scope: Scope, value: Any) -> Any:
     """A hashable stand-in that is equal where the values are: 1.0 is 1, and true is not."""
     if type(value) is str:
         scope.spend(len(value) >> 8)
-        return value
+        return value.lower() if _is_uuid(scope, value) else value
     value_kind = kind(value)
     if value_kind == "number":
         return number(value)
@@ -147,7 +157,7 @@ def identity(scope: Scope, value: Any) -> Any:
     if value_kind in ("list", "entries"):
         return ("list", *(identity(scope, item) for item in elements(scope, value, 3)))
     if value_kind == "text":
-        return str.__str__(value)
+        return identity(scope, str.__str__(value))
     return value_kind, moment(scope, value) if value_kind == "datetime" else value
 
 
@@ -168,9 +178,10 @@ def equal(scope: Scope, left: Any, right: Any, mixed: bool) -> bool:
 def contains(scope: Scope, value: Any, container: Any, mixed: bool) -> bool:
     container_kind, value_kind = kind(container), kind(value)
     if container_kind == "text":
-        return text(scope, value) in text(scope, container)
+        part, whole_text = text(scope, value), text(scope, container)
+        return part.lower() in whole_text.lower() if _is_uuid(scope, part) else part in whole_text
     if container_kind == "mapping":
-        return member(container, value) is not MISSING
+        return member(scope, container, value) is not MISSING
     if container_kind == "entries":
         if value_kind == "date":
             value = value.isoformat()

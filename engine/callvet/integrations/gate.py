@@ -106,10 +106,7 @@ class Gate(Generic[RunT]):
         """Whether some call to this tool could need approval. If not, there is no need to check ahead."""
         rules = self.engine.rules
         tool_rules = rules.tools.get(rules.real_names.get(tool, tool))
-        return tool_rules is not None and (
-            tool_rules.risk.confirm
-            or any(rule.severity == "confirm" or rule.kind == "tool_call" for rule in tool_rules.rules)
-        )
+        return tool_rules is not None and tool_rules.may_confirm
 
     def definitions(self, format: Format, *, strict: bool = False) -> dict[str, dict[str, Any]]:
         """The live definitions in a flat format, by each name that a framework may have for the tool."""

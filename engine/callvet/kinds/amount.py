@@ -3,7 +3,8 @@
 from decimal import Decimal
 from typing import Any
 
-from callvet.data.plugins import Call, Check, Fail, Field, Fix, OptionError, rule
+from callvet.data.plugins import Call, Fail, Fix
+from callvet.kinds.protocol import Checker, Export, Field, OptionError, rule
 from callvet.reading.numbers import exact, json_number, read_amount, read_plain, spelled
 from callvet.wording import Phrase
 
@@ -18,7 +19,7 @@ def amount(
     min: Decimal | None = None,
     above: Decimal | None = None,
     decimals: int | None = None,
-) -> Check:
+) -> Checker:
     """Bound an amount exactly. It must be above 0 unless a lower bound says otherwise."""
     if min is not None and above is not None:
         raise OptionError(Phrase("amount_two_floors"), "above")
@@ -70,7 +71,13 @@ def amount(
             return too_fine
         return inexact if value in call.digits else None  # the tool would get a rounded amount
 
-    return check
+    bounds = {"minimum": min, "exclusiveMinimum": above, "maximum": max}
+    numbers = {keyword: json_number(bound) for keyword, bound in bounds.items() if bound is not None}
+    sentences = [Phrase("export_must_be", wanted=wanted)] if "string" in field.types else []
+    if decimals is not None and field.types & {"number", "string"}:
+        sentences.append(Phrase("export_decimals", decimals=decimals))
+    export = Export(keywords={key: n for key, n in numbers.items() if n is not None}, sentences=sentences)
+    return Checker(check, export=export, filters_choices=True, drops_empty=True)
 
 
 def _clamped(bound: Decimal | int) -> float:

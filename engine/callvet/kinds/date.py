@@ -1,18 +1,20 @@
 """`date`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, tzinfo
 from typing import Any, Literal
 
-from callvet.data.plugins import Call, Check, Fail, Field, Fix, OptionError, rule
+from callvet.data.plugins import Call, Fail, Fix
 from callvet.data.quoting import quote
+from callvet.kinds.protocol import Checker, Export, Field, OptionError, rule
 from callvet.reading.dates import Bound, instant, read_bound, read_iso, read_spelling, read_weekday
 from callvet.reading.entries import Entries
 from callvet.reading.numbers import read_plain
 from callvet.wording import Phrase
 
 _PER_SECOND = {"seconds": 1, "milliseconds": 1000}
+_MOST_CLOSED_DAYS = 10  # that the model is told of
 
 
 @rule("date", types=["string", "number"])
@@ -24,7 +26,7 @@ def date_window(
     weekdays: Sequence[str] | None = None,
     except_: Entries | None = None,
     epoch: Literal["seconds", "milliseconds"] | None = None,
-) -> Check:
+) -> Checker:
     """Require a date or time inside a window that moves with the clock. Both ends are inclusive."""
     if not epoch and "string" not in field.types:
         raise OptionError(Phrase("date_needs_epoch", field=field.path))
@@ -77,7 +79,8 @@ def date_window(
             )
         return Fail(Phrase("closed_day"), code="closed_day") if day in closed_days else None
 
-    return check
+    sentences = list(_described(window, open_days, except_))
+    return Checker(check, export=Export(sentences=sentences), drops_empty=True)
 
 
 @dataclass
@@ -206,3 +209,28 @@ def _from_epoch(value: Any, unit: str) -> datetime | None:
         return None if number is None else datetime.fromtimestamp(float(number) / _PER_SECOND[unit], UTC)
     except (ValueError, OverflowError, OSError):
         return None
+
+
+def _described(window: _Window, open_days: list[int] | None, closed: Entries | None) -> Iterator[Phrase]:
+    """The window as it was written, not as today's dates: the text must stay the same for prompt caches."""
+    if window.epoch:
+        yield Phrase("export_epoch", unit=Phrase(f"unit_{window.epoch}"))
+    low, high = (bound and _in_words(bound) for bound in (window.earliest, window.latest))
+    if low or high:
+        yield Phrase(f"export_{'from' if low else 'any'}_{'to' if high else 'any'}", low=low, high=high)
+    if open_days:
+        yield Phrase("export_weekdays", days=[Phrase(f"weekday_{day}") for day in open_days])
+    if closed and closed.public and len(closed) <= _MOST_CLOSED_DAYS:
+        yield Phrase("export_except", days=list(closed.names))
+
+
+def _in_words(bound: Bound) -> Phrase | str:
+    match bound.text.split():
+        case [count, unit, ("ago" | "ahead") as way]:
+            unit = unit.removesuffix("s")
+            return Phrase(
+                f"export_{way}", count=count, unit=Phrase(f"span_{unit}", s="" if count == "1" else "s")
+            )
+        case [("today" | "now" | "tomorrow" | "yesterday") as word]:
+            return Phrase(f"export_{word}")
+    return bound.text

@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 from itertools import islice
 from typing import Any
 
-from callvet.data.plugins import Alias, Call, Check, Fail, Field, Fix, rule
+from callvet.data.plugins import Alias, Call, Fail, Fix
 from callvet.data.quoting import listed, quote
+from callvet.kinds.protocol import Checker, Export, Field, rule
 from callvet.reading.entries import Entries, as_number
 from callvet.reading.fuzzy import Mode
 from callvet.reading.numbers import exact, json_number
@@ -17,7 +18,9 @@ _EXAMPLES = 5
 
 
 @rule("one_of", types=["string", "number"])
-def one_of(field: Field, *, list: Entries, fuzzy: Sequence[Mode] = (), never: Entries | None = None) -> Check:
+def one_of(
+    field: Field, *, list: Entries, fuzzy: Sequence[Mode] = (), never: Entries | None = None
+) -> Checker:
     """Require an entry of the list. Aliases and other spellings of one entry are corrected to it."""
     entries, names, private = list, list.names, not list.public
     modes: frozenset[str] = frozenset(fuzzy)
@@ -51,14 +54,23 @@ def one_of(field: Field, *, list: Entries, fuzzy: Sequence[Mode] = (), never: En
             return fix(Fix, *match)
         return refuse(() if private else matcher.suggest(value))
 
-    return check
+    if private:  # it has no say in what is offered: the choices that it left would be its entries
+        return Checker(check, allowed=entries, never=never, drops_empty=True)
+    export = Export(choices=names)
+    return Checker(check, export=export, filters_choices=True, allowed=entries, never=never, drops_empty=True)
 
 
 @rule("none_of", types=["string", "number"])
-def none_of(*, list: Entries) -> Check:
+def none_of(field: Field, *, list: Entries) -> Checker:
     """Refuse every entry and alias in any spelling, without saying what else is listed."""
     failure = Fail(Phrase("blocked"), code="blocked")
-    return lambda value, call: failure if list.covers(value) else None
+    text_is_number = {"number", "string"} <= field.types  # as pydantic declares a Decimal
+
+    def check(value: Any, call: Call) -> Fail | None:
+        number = as_number(value) if text_is_number and isinstance(value, str) else None
+        return failure if list.covers(value) or (number is not None and list.covers(number)) else None
+
+    return Checker(check, filters_choices=True, blocked=list, drops_empty=True)
 
 
 def declared(entry: str, types: Collection[str]) -> Any:

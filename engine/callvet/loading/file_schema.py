@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, get_args
 
-from callvet.checking.ruleset import Period
 from callvet.data.findings import Status
+from callvet.kinds.structural import Period
 from callvet.wording import LANGUAGES
 
 Json = dict[str, Any]
@@ -92,6 +92,7 @@ _SETTINGS = _mapping(
     timezone=_of("string", "An IANA name, such as Asia/Shanghai."),
     language=_choice("The language of built-in messages.", *LANGUAGES),
     context=_of("object", "The JSON Schema of the host's context."),
+    caller=_texts("The context keys that say who is calling (default: user_id).") | {"minItems": 1},
     risk_levels=_named("Changes to the risk levels, and new ones.", _mapping("A risk level.", **_RISK)),
 )
 _LIST = _mapping(
@@ -120,8 +121,10 @@ def file_schema(kinds: Mapping[str, Json] | None = None) -> Json:
         **_RISK,
         **body,
         sensitive=_texts("Paths whose values appear in no message or log."),
+        any_text=_texts("Paths that may hold any text at all, even call markup or a placeholder."),
         drop_invalid_items=_texts("Arrays whose bad items are removed instead of sinking the call."),
         on_reject=_choice("What a Toolbox session does after a rejection.", "retry", "ask_user", "stop"),
+        on_error=_choice("What becomes of its budgets when the tool fails.", "keep", "release"),
         examples=_of("array", "Calls for `callvet test`.", items=_EXAMPLE),
     )
     group = _mapping(

@@ -30,8 +30,8 @@ RISK_COLUMNS = ("correct", "unknown_arguments", "confirm")
 _RISKS = {
     "low": Risk(correct=True, unknown_arguments="drop", confirm=False),
     "medium": Risk(correct=True, unknown_arguments="reject", confirm=False),
-    "high": Risk(correct=False, unknown_arguments="reject", confirm=False),
-    "critical": Risk(correct=False, unknown_arguments="reject", confirm=True),
+    "high": Risk(correct=False, unknown_arguments="reject", confirm=False, high=True),
+    "critical": Risk(correct=False, unknown_arguments="reject", confirm=True, high=True),
 }
 
 
@@ -64,6 +64,7 @@ class Folder:
         self.language: str = self._setting("language") or "en"
         self.timezone = self._timezone()
         self.context = self._context()
+        self.caller = self._caller()
         self.values = {name: named.node.value for name, named in self._values.items()}
         self.lists = self._lists(staff_lists)
         self.tools = self._merged("tools")
@@ -159,6 +160,21 @@ class Folder:
                 return shape_of(compile_written(node, self.mistakes))
         return None
 
+    def _caller(self) -> tuple[str, ...]:
+        keys = [
+            key
+            for file in self._files
+            if (settings := file.get("settings"))
+            for key in settings.each("caller")
+        ]
+        for key in keys:
+            if self.context and self.context.closed and not self.context.covers(key.value):
+                hint = meant(key.value, self.context.names)
+                self.mistakes.add(
+                    key.place, "unknown_member", owner="context", name=quote(key.value), hint=hint
+                )
+        return tuple(key.value for key in keys) or ("user_id",)
+
     def _risks(self) -> Iterator[tuple[str, Risk]]:
         yield from _RISKS.items()
         node = self._node("risk_levels")
@@ -170,7 +186,8 @@ class Folder:
                 self.mistakes.add(
                     node.key_place(name), "risk_unused", name=quote(name), hint=meant(name, _RISKS)
                 )
-            yield name, with_columns(_RISKS.get(name, _RISKS["medium"]), level)
+            risk = with_columns(_RISKS.get(name, _RISKS["medium"]), level)
+            yield name, risk if name in _RISKS else replace(risk, high=risk.confirm or not risk.correct)
 
     def _lists(self, sources: list[Source]) -> dict[str, Entries]:
         by_name: dict[str, Source] = {}

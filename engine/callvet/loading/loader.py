@@ -13,6 +13,7 @@ from callvet.data.diagnostics import LoadError, Place
 from callvet.loading import files, sources
 from callvet.loading.files import Snapshot, Unreadable
 from callvet.loading.folder import Folder
+from callvet.loading.imports import tool_file
 from callvet.loading.mistakes import Mistakes
 from callvet.loading.nodes import Node
 from callvet.loading.registry import Registry
@@ -87,6 +88,7 @@ class Loader:
             by_spelling=by_spelling,
             language=folder.language,
             timezone=folder.timezone,
+            caller=folder.caller,
             context=folder.context
             if folder.context and '"default"' in json.dumps(folder.context.document.raw)
             else None,
@@ -122,7 +124,7 @@ class Loader:
             if snapshot[name] == Unreadable("file_missing"):
                 mistakes.add(place, "import_missing", name=name)
             else:
-                found.append(self._source(snapshot, name, sources.tool_file))
+                found.append(self._source(snapshot, name, tool_file))
         return found
 
     def _language_of(self, snapshot: Snapshot) -> str:

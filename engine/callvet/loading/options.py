@@ -8,8 +8,8 @@ from datetime import date
 from decimal import Decimal
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from callvet.data.plugins import RuleKind
 from callvet.data.quoting import clip
+from callvet.kinds.protocol import AnyKind
 from callvet.loading.mistakes import Abandon, Mistakes
 from callvet.loading.nodes import Node
 from callvet.loading.structure import Structure
@@ -32,7 +32,7 @@ _LISTS = (list, tuple, set, frozenset, Sequence)
 class Options:
     """Raises TypeError, naming the kind, for a signature that YAML cannot fill."""
 
-    def __init__(self, kind: RuleKind[Any]) -> None:
+    def __init__(self, kind: AnyKind) -> None:
         self.kind = kind
         parameters = list(inspect.signature(kind.factory).parameters.values())
         self.takes_field = bool(parameters) and parameters[0].kind <= parameters[0].POSITIONAL_OR_KEYWORD

@@ -6,17 +6,18 @@ from importlib.metadata import EntryPoint, entry_points
 from types import ModuleType
 from typing import Any
 
-from callvet.data.plugins import Lookup, RuleKind
+from callvet.data.plugins import Lookup
 from callvet.data.quoting import clip
 from callvet.expressions.functions import FUNCTIONS
 from callvet.expressions.syntax import ExpressionError
 from callvet.kinds import BUILT_IN
+from callvet.kinds.protocol import AnyKind, RuleKind
 from callvet.loading.file_schema import RULE_KEYS, STRUCTURAL_KINDS
 from callvet.loading.options import Options
 
 GROUP = "callvet.plugins"
 
-Plugin = RuleKind[Any] | Lookup[..., Any]
+Plugin = AnyKind | Lookup[..., Any]
 
 
 class Registry:

@@ -1,27 +1,30 @@
 """Compiling each tool's schema and rules."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, time
 from fnmatch import fnmatchcase
+from itertools import count
 
 from callvet.checking.masking import Mask, NestedCall, is_secret_name
-from callvet.checking.ruleset import Budget, Example, Requirement, Rule, ToolCall, ToolRules, shortcut_of
+from callvet.checking.ruleset import Example, Rule, ToolRules, shortcut_of
 from callvet.data import paths
 from callvet.data.diagnostics import Place
 from callvet.data.paths import Path, Pattern
 from callvet.data.quoting import clip, quote
 from callvet.expressions.checks import meant
 from callvet.expressions.compiler import Compiler
-from callvet.expressions.environment import RESERVED, Compiled, Environment, Let, Origin
+from callvet.expressions.environment import RESERVED, Compiled, Environment, Let
 from callvet.expressions.program import once
 from callvet.expressions.types import Type
-from callvet.loading import lists, typing_slips
+from callvet.kinds.structural import Budget, Requirement, ToolCall
+from callvet.loading import typing_slips
+from callvet.loading.field_paths import follow
 from callvet.loading.folder import Folder, with_columns
-from callvet.loading.mistakes import Abandon, Mistakes
+from callvet.loading.mistakes import Abandon
 from callvet.loading.nodes import Node
-from callvet.loading.rules import RuleBuilder, follow, source_of
+from callvet.loading.rules import RuleBuilder, source_of
 from callvet.loading.schema_checks import compile_schema, compile_written
 from callvet.reading.dates import read_spelling
 from callvet.schemas.document import Document
@@ -43,6 +46,11 @@ def compile_tools(folder: Folder, every_import: bool) -> dict[str, ToolRules]:
     for name in groups:
         with folder.mistakes.at(Place("")):
             by_tool[name] = _ToolBuilder(folder, name, groups, budgets).build()
+    # A `tool_call` rule runs the field rules of whichever tool the call names.
+    if any(rule.severity == "confirm" for each in by_tool.values() for rule in each.field_rules):
+        for name, tool_rules in by_tool.items():
+            if any(isinstance(rule.body, ToolCall) for rule in tool_rules.field_rules):
+                by_tool[name] = replace(tool_rules, may_confirm=True)
     if any(tool_rules.mask.has_secrets for tool_rules in by_tool.values()):
         # The arguments inside a `tool_call` may be those of a tool with secrets.
         masks: dict[str, Mask] = {}
@@ -96,17 +104,6 @@ def _time(folder: Folder, node: Node | None) -> datetime | None:
     return moment if moment.tzinfo else moment.replace(tzinfo=folder.timezone or UTC)
 
 
-def _choices(rules: Iterable[Node]) -> Iterator[tuple[Origin, list[str]]]:
-    """The fields that an inline `one_of` always holds to a few values. A staff list may change at any time."""
-    for rule in rules:
-        options, field = rule.get("one_of"), rule.get("field")
-        always = not rule.get("when") and rule.take("otherwise", "reject") == "reject"
-        entries = options and (options.get("list") or options)
-        if always and field and entries and isinstance(entries.children, list):
-            names = lists.from_node(entries, Mistakes()).places
-            yield ("args", *paths.parse(field.value)), list(names)
-
-
 class _ToolBuilder:
     def __init__(
         self, folder: Folder, name: str, groups: dict[str, list[Node]], budgets: dict[str, Node]
@@ -120,6 +117,8 @@ class _ToolBuilder:
         own = folder.tools.get(name)
         self._place = own.place if own else folder.imported[name].place
         self._node = own.node if own else Node({}, self._place)
+        self._ids: dict[str, Node] = {}
+        self._unnamed: Counter[str] = Counter()
 
     def build(self) -> ToolRules:
         node, folder = self._node, self._folder
@@ -152,6 +151,7 @@ class _ToolBuilder:
                 not unsettled.isdisjoint(rule.arguments),
             )
         )
+        risk = with_columns(folder.risks.get(level, folder.risks["medium"]), node)
         return ToolRules(
             name=self._name,
             description=node.take(
@@ -162,7 +162,7 @@ class _ToolBuilder:
             is_valid=document.root.valid,
             needs_no_tidying=tidy_test(shape),
             locate=lambda pointer: str(locate(pointer)),
-            risk=with_columns(folder.risks.get(level, folder.risks["medium"]), node),
+            risk=risk,
             mask=Mask(
                 shape, sensitive, has_secrets=bool(sensitive) or any(map(is_secret_name, document.key_names))
             ),
@@ -171,8 +171,12 @@ class _ToolBuilder:
             requirements=tuple(rule for rule in rules if isinstance(rule.body, Requirement)),
             budgets=tuple(rule for rule in rules if isinstance(rule.body, Budget)),
             droppable=tuple(droppable),
+            any_text=tuple(pattern for pattern, _, _ in self._paths("any_text", shape)),
             has_defaults=bool(rules) and document.has_defaults,
+            has_uuids=document.has_uuids or bool(folder.context and folder.context.document.has_uuids),
             on_reject=node.take("on_reject"),
+            releases_on_error=node.take("on_error") == "release",
+            may_confirm=risk.confirm or any(rule.severity == "confirm" for rule in rules),
             source=str(self._place),
         )
 
@@ -200,7 +204,8 @@ class _ToolBuilder:
     def _paths(self, key: str, shape: Shape) -> Iterator[tuple[Pattern, Shape, Place]]:
         for node in self._node.each(key):
             with self._mistakes.at(node.place):
-                yield paths.parse(node.value), follow(self._name, shape, node, self._mistakes)[-1], node.place
+                pattern, shapes = follow(self._name, shape, node, self._mistakes)
+                yield pattern, shapes[-1], node.place
 
     def _rules(self, shape: Shape) -> list[Rule]:
         folder, blocks = self._folder, (*self._groups[self._name], self._node)
@@ -214,31 +219,39 @@ class _ToolBuilder:
             folder.registry.lookup_names(),
             folder.locate,
             has_timezone=folder.timezone is not None,
-            choices=dict(_choices(node for block in blocks for node in block.each("rules"))),
         )
-        rules: list[Rule] = []
-        ids: dict[str, Node] = {}
-        unnamed: Counter[str] = Counter()
-        for block in blocks:
-            for name, place, node in block.pairs("let"):
-                environment = self._with_let(environment, name, place, node)
+        builders: list[list[tuple[Node, RuleBuilder]]] = [[] for _ in blocks]
+        positions = count()
+        for block, found in zip(blocks, builders, strict=True):
             for node in block.each("rules"):
                 with self._mistakes.at(node.place):
-                    rule = RuleBuilder(folder, environment, self._groups, node).build(len(rules))
-                    if not node.get("id"):
-                        unnamed[rule.name] += 1
-                        rule = (
-                            rule
-                            if unnamed[rule.name] == 1
-                            else replace(rule, name=f"{rule.name}#{unnamed[rule.name]}")
-                        )
-                    elif rule.name in ids:
-                        raise folder.twice(rule.name, node.place, ids[rule.name].place)
-                    elif rule.kind == "budget" and self._budgets.setdefault(rule.name, block) is not block:
-                        raise folder.twice(rule.name, node.place, self._budgets[rule.name].place)
-                    ids[rule.name] = node
-                    rules.append(rule)
+                    found.append(
+                        (node, RuleBuilder(folder, environment, self._groups, node, next(positions)))
+                    )
+        choices = {
+            ("args", *b.field): only for found in builders for _, b in found if (only := b.only_values)
+        }
+        environment = replace(environment, choices=choices)
+        rules: list[Rule] = []
+        for block, found in zip(blocks, builders, strict=True):
+            for name, place, node in block.pairs("let"):
+                environment = self._with_let(environment, name, place, node)
+            for node, builder in found:
+                with self._mistakes.at(node.place):
+                    rules.append(self._uniquely_named(builder.build(environment), node, block))
         return rules
+
+    def _uniquely_named(self, rule: Rule, node: Node, block: Node) -> Rule:
+        if not node.get("id"):
+            self._unnamed[rule.name] += 1
+            if (number := self._unnamed[rule.name]) > 1:
+                rule = replace(rule, name=f"{rule.name}#{number}")
+        elif rule.name in self._ids:
+            raise self._folder.twice(rule.name, node.place, self._ids[rule.name].place)
+        elif isinstance(rule.body, Budget) and self._budgets.setdefault(rule.name, block) is not block:
+            raise self._folder.twice(rule.name, node.place, self._budgets[rule.name].place)
+        self._ids[rule.name] = node
+        return rule
 
     def _with_let(self, environment: Environment, name: str, place: Place, node: Node) -> Environment:
         if name in RESERVED or name in environment.arguments.names or not name.isidentifier():

@@ -1,6 +1,5 @@
 """A list of entries and their aliases, indexed for each way of matching a value."""
 
-import re
 from collections.abc import Iterable, Mapping
 from decimal import Decimal, InvalidOperation
 from functools import cached_property
@@ -9,10 +8,8 @@ from callvet.data import limits
 from callvet.data.diagnostics import Place
 from callvet.reading.fuzzy import Matcher
 from callvet.reading.numbers import exact
-from callvet.reading.text import fold, narrow, visible
-
-_MINUS = re.compile(r"-\d")
-_PADDING = re.compile(r"[\s_＿－-]+")
+from callvet.reading.spellings import Spellings
+from callvet.reading.text import narrow
 
 
 class Entries:
@@ -30,13 +27,7 @@ class Entries:
         self.public = public
         self.names = dict.fromkeys(names)
         self.aliases = aliases
-        self._folded: dict[str, str | None] = {}  # None where a spelling fits several entries
-        for spelling, entry in self.spellings().items():
-            folded = fold(visible(spelling))
-            self._folded[folded] = entry if self._folded.get(folded, entry) == entry else None
-        self._longest = 4 * max(map(len, self._folded), default=0) + 64  # no longer text folds to an entry
-        self._ungrouped = {folded.replace(" ", "") for folded in self._folded if " " in folded}
-        self._signed = {folded.partition("+")[0] for folded in self._folded if "+" in folded}
+        self._index = Spellings(self.spellings())
 
     def __len__(self) -> int:
         return len(self.names)
@@ -47,28 +38,13 @@ class Entries:
 
     def respelled(self, value: str) -> str | None:
         """The one entry that differs from the value only in letter case, width or separators."""
-        if len(value) > self._longest:
-            return None
-        entry = self._folded.get(folded := fold(value))
-        # Where `UTC+8` is listed, the `-` of `UTC-8` is a sign and no separator.
-        signed = self._signed and folded.rstrip("0123456789:.") in self._signed
-        if entry and signed and _MINUS.findall(narrow(value)) != _MINUS.findall(entry):
-            return None
-        return entry
+        return self._index.respelled(value)
 
     def covers(self, value: str | int | float | Decimal) -> bool:
         """Whether the value is any spelling of any entry, ignoring invisible characters and how digits are grouped."""
         if not isinstance(value, str):
             return exact(value) in self.numbers
-        if value in self.names:
-            return True
-        value = visible(value)
-        if len(value) > self._longest and len(_PADDING.sub("", value)) > self._longest:
-            return False
-        bare = (folded := fold(value)).replace(" ", "")
-        # 1-23 is not 12-3, but a card's number is the same in any groups.
-        regrouped = bare == folded or len(bare) > 8
-        return folded in self._folded or bare in self._folded or (regrouped and bare in self._ungrouped)
+        return value in self.names or bool(self._index.blocking(value))
 
     @cached_property
     def numbers(self) -> dict[Decimal, str]:

@@ -18,9 +18,9 @@ from callvet.data.diagnostics import LoadError, Place
 from callvet.data.store import Store, StoreError
 from callvet.data.verdict import Verdict
 from callvet.export import formats
+from callvet.loading.imports import host_tools
 from callvet.loading.loader import Loader
 from callvet.loading.mistakes import Mistake
-from callvet.loading.sources import host_tools
 from callvet.runtime.listeners import Listeners
 from callvet.runtime.live import EngineStatus, LiveRules
 from callvet.schemas.tool_names import Format

@@ -11,6 +11,7 @@ from callvet.checking.failures import LookupFailure
 from callvet.checking.lookups import Lookups, Unanswered
 from callvet.checking.ruleset import Example, Rule, RuleSet
 from callvet.checking.run import Run
+from callvet.data.feedback import FAILURES
 from callvet.data.plugins import Lookup
 from callvet.data.quoting import quote
 from callvet.data.verdict import Verdict
@@ -44,9 +45,7 @@ def run_examples(rules: RuleSet) -> Iterator[ExampleResult]:
 def _failure(example: Example, verdict: Verdict, fired: list[Rule], run: Run) -> Phrase | None:
     if verdict.status != example.expect:
         return Phrase("example_status", expected=example.expect, found=verdict.status.value)
-    if example.rule is None and any(
-        problem.code in ("rule_error", "lookup_failed") for problem in verdict.problems
-    ):
+    if any(problem.code in FAILURES for problem in verdict.problems):
         return Phrase("example_error")  # rejected, but not for the reason that the example is there to show
     if example.result is not None and not same(example.result, verdict.arguments or verdict.proposed or {}):
         found = run.tool_rules.mask(verdict.arguments or verdict.proposed)

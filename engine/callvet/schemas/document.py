@@ -79,6 +79,10 @@ class Document:
         return any(raw.get("default") is not None for _, raw in subschemas(self.raw))
 
     @cached_property
+    def has_uuids(self) -> bool:
+        return any(str(raw.get("format")).startswith("uuid") for _, raw in subschemas(self.raw))
+
+    @cached_property
     def key_names(self) -> set[str]:
         """Every key that is declared anywhere."""
         return {name for _, raw in subschemas(self.raw) for name in raw.get("properties", ())}

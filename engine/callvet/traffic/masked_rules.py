@@ -4,9 +4,10 @@ import hashlib
 import json
 from typing import Any, NamedTuple
 
-from callvet.checking.ruleset import FieldCheck, Requirement, Rule, RuleSet, ToolRules
+from callvet.checking.ruleset import FieldCheck, Rule, RuleSet, ToolRules
 from callvet.data.findings import MASKED
 from callvet.data.paths import EVERY, Pattern
+from callvet.kinds.structural import Requirement, ToolCall
 from callvet.reading.entries import Entries
 from callvet.schemas.document import Document
 
@@ -32,7 +33,7 @@ def _find(rules: RuleSet, tool_rules: ToolRules) -> MaskedRules:
     # What a condition, a nested call or a loop over a hidden array rests on can be anywhere in the folder.
     open_ended = (
         any(rule.when and is_hidden(rule.field) for rule in found)
-        or any(rule.kind == "tool_call" for rule in tool_rules.field_rules)
+        or any(isinstance(rule.body, ToolCall) for rule in tool_rules.field_rules)
         or any(isinstance(r.body, Requirement) and is_hidden(r.body.over) for r in tool_rules.requirements)
     )
     parts = [

@@ -136,9 +136,9 @@ def _problem(problem: Problem, finding: Finding, mask: Mask, scrubber: CallScrub
     found["message"] = clip(problem.message, _LONGEST_VALUE)
     if type(finding.value) is str and finding.name != "name":
         found["value"] = scrubber.value(mask(finding.value, finding.path))[:200]
-        if (rule := finding.rule) and rule.kind == "one_of" and isinstance(rule.body, FieldCheck):
-            entries, never = rule.body.options["list"], rule.body.options.get("never")
-            if entries.places and not (never and never.covers(finding.value)):
+        if (rule := finding.rule) and isinstance(rule.body, FieldCheck):
+            entries, never = rule.body.checker.allowed, rule.body.checker.never
+            if entries and entries.places and not (never and never.covers(finding.value)):
                 found["list"] = "{}:{}:{}".format(*next(iter(entries.places.values())))
     return found
 

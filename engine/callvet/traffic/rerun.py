@@ -10,7 +10,7 @@ from callvet.checking import pipeline, verdicts
 from callvet.checking.budgets import Demand
 from callvet.checking.failures import LookupFailure
 from callvet.checking.ruleset import Rule, RuleSet
-from callvet.checking.run import Finding, Run, answer_key
+from callvet.checking.run import Change, Finding, Run, answer_key
 from callvet.data import paths
 from callvet.data.feedback import FAILURES
 from callvet.data.findings import MASKED
@@ -184,9 +184,9 @@ class _MaskedRun(Run):
         elif path not in self.hidden:
             raise CannotJudge("masked")
 
-    def change(self, path: Path, before: Any, after: Any, reason: str, private: bool = False) -> None:
-        if reason in _VALUE_BLIND or MASKED not in json.dumps(before):
-            super().change(path, before, after, reason, private)
+    def change(self, change: Change) -> None:
+        if change.reason in _VALUE_BLIND or MASKED not in json.dumps(change.before):
+            super().change(change)
 
     def finish(self) -> None:
         """What was said of a masked value, and has not been said of its stars, may still hold."""

@@ -59,3 +59,9 @@ def say(language: str, key: str, /, **parameters: object) -> str:
 def in_language(texts: Mapping[str, str], language: str) -> str:
     """An author's text in this language, else in English, else in the first one that they gave."""
     return texts.get(language) or texts.get("en") or next(iter(texts.values()))
+
+
+def rendered(message: Message, language: str) -> str:
+    if isinstance(message, Phrase):
+        return message.render(language)
+    return message if isinstance(message, str) else in_language(message, language)

@@ -1,0 +1,92 @@
+"""What a kind of field rule is made of. Built-in kinds and plugins are written with the same parts."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import tzinfo
+from typing import Any, Generic, ParamSpec, TypeVar
+
+from callvet.data.diagnostics import Place
+from callvet.data.plugins import JSON_TYPES, NUMBER_TYPES, Check, check_name
+from callvet.reading.entries import Entries
+from callvet.schemas.keywords import ASSERTIONS
+from callvet.wording import Message
+
+P = ParamSpec("P")
+Made = TypeVar("Made", bound="Check | Checker")
+
+
+class OptionError(ValueError):
+    """Raised by a rule's factory when its options cannot work. `at` is the option at fault, or a place."""
+
+    def __init__(self, message: Message, at: str | Place | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.at = at
+
+
+@dataclass(frozen=True)
+class Field:
+    """The field that a rule is put on, as the tool's schema declares it."""
+
+    path: str
+    types: frozenset[str]
+    format: str | None
+    accepts: Callable[[Any], bool]
+    timezone: tzinfo | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Export:
+    """What a rule adds to its field in the definitions that the model is sent."""
+
+    keywords: Mapping[str, Any] = field(default_factory=dict)  # JSON Schema's, such as `maximum` or `pattern`
+    choices: Collection[str] | None = None  # the only values allowed, which become an enum if they are few
+    sentences: Sequence[Message] = ()  # for the description
+
+    def __post_init__(self) -> None:
+        if unknown := [keyword for keyword in self.keywords if not ASSERTIONS.get(keyword)]:
+            raise ValueError(f"Export takes only keywords that limit a value, such as maximum, not {unknown}")
+
+
+@dataclass(frozen=True)
+class Checker:
+    """A check, and what the engine may know about it. A factory returns this, or the bare check."""
+
+    check: Check
+    _: KW_ONLY
+    export: Export | None = None
+    # The check reads nothing but the value, so it is asked ahead of time, and what it refuses is never offered.
+    filters_choices: bool = False
+    # The only values that pass, and values that never do. At load, they are checked against the field's schema.
+    allowed: Entries | None = None
+    blocked: Entries | None = None
+    never: Entries | None = None  # values known not to belong in `allowed`, so the report suggests no alias
+    drops_empty: bool = False  # if it refuses "" for an optional argument, the argument is left out instead
+
+
+@dataclass(frozen=True)
+class RuleKind(Generic[P, Made]):
+    name: str
+    factory: Callable[P, Made]
+    types: frozenset[str]
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Made:
+        return self.factory(*args, **kwargs)
+
+
+AnyKind = RuleKind[Any, Any]
+
+
+def rule(
+    name: str, *, types: Collection[str] = JSON_TYPES
+) -> Callable[[Callable[P, Made]], RuleKind[P, Made]]:
+    """Declare a rule kind for fields of these JSON types.
+
+    The decorated factory runs once, at load. Its keyword-only parameters are the options in YAML, and one
+    positional parameter before them, if it has one, receives the `Field`.
+    """
+    check_name(name)
+    if unknown := set(types) - JSON_TYPES:
+        raise ValueError(f"rule {name!r}: {sorted(unknown)} are not JSON types")
+    allowed = frozenset(types) | (NUMBER_TYPES if "number" in types else frozenset())
+    return lambda factory: RuleKind(name, factory, allowed)

@@ -32,6 +32,9 @@ KEYWORDS = frozenset(
     | {"$schema", "$id", "$ref", "$anchor", "$vocabulary"}
     | {"$dynamicRef", "$dynamicAnchor", "$recursiveRef", "$recursiveAnchor"}
 )
+# Beside a `format`, this says that a Python type reads the value, and takes more spellings than the format does.
+PYTHON_TYPE = "x-callvet-python"
+LOCAL_TIME = "local-time"
 
 
 def modernise_bounds(schema: dict[str, Any]) -> None:

@@ -8,6 +8,8 @@ from callvet.data.paths import EVERY, Pattern
 from callvet.data.plugins import JSON_TYPES
 from callvet.reading.text import squash
 from callvet.schemas.document import Document, Schema
+from callvet.schemas.key_names import exported_keys
+from callvet.schemas.keywords import LOCAL_TIME, PYTHON_TYPE
 
 CONTAINERS = frozenset({"object", "array"})
 _REST = ("additionalProperties", "unevaluatedProperties")
@@ -192,6 +194,27 @@ class Shape:
         for name in self.names:
             found[squash(name)] = None if squash(name) in found else name
         return found
+
+    def real_name(self, key: str) -> str | None:
+        """The declared key that this one is exported in place of. Only a tool's own arguments are renamed."""
+        return self._real_names.get(key)
+
+    @cached_property
+    def exported_keys(self) -> dict[str, str]:
+        """The stand-in for each declared key that some provider forbids."""
+        if self.document.root not in self.parts:
+            return {}
+        whole = shape_of(self.document)  # not narrowed, so that every branch agrees on the names
+        return exported_keys(whole.names, lambda key: whole.covers(key) or not whole.closed)
+
+    @cached_property
+    def _real_names(self) -> dict[str, str]:
+        return {exported: name for name, exported in self.exported_keys.items()}
+
+    @property
+    def takes_local_time(self) -> bool:
+        """Whether a time here may come without an offset, as the tool's Python type allows."""
+        return any(part.raw.get(PYTHON_TYPE) == LOCAL_TIME for part in self.everything)
 
     def covers(self, key: str) -> bool:
         return key in self.names or any(part.named(key) for part in self.everything)

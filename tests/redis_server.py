@@ -1,12 +1,25 @@
-"""Fixtures for budget stores: real Redis servers on loopback, and a `state` for each kind of store."""
+"""Fixtures for state stores: real Redis servers on loopback, and a `state` for each kind of store."""
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import time
+from contextlib import contextmanager
 
 import pytest
+
+
+def require(program):
+    if not shutil.which(program):
+        (pytest.fail if "CI" in os.environ else pytest.skip)(f"{program} is not installed")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 class RedisServer:
@@ -15,12 +28,11 @@ class RedisServer:
     def __init__(self, folder):
         self.folder = folder
         self.process = None
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
 
     def start(self, *options):
+        require("redis-server")
         log = self.folder / "redis.log"
         command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", "3600 1"]
         with log.open("w") as output:
@@ -35,6 +47,16 @@ class RedisServer:
                 pytest.fail(f"redis-server did not start:\n{log.read_text()}")
             time.sleep(0.01)
 
+    @contextmanager
+    def stalled(self):
+        """The server takes connections and requests, but runs none until the block ends."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
     def stop(self):
         self.process.terminate()
         try:
@@ -44,8 +66,6 @@ class RedisServer:
 
 
 def _serve(folder):
-    if not shutil.which("redis-server"):
-        (pytest.fail if "CI" in os.environ else pytest.skip)("redis-server is not installed")
     server = RedisServer(folder)
     server.start()
     yield server

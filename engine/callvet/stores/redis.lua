@@ -22,7 +22,7 @@ local now_ms = clock[1] * 1000 + math.floor(clock[2] / 1000)
 
 local function split(text)
   local whole, fraction = string.match(text, '^(%d+)%.?(%d*)$')
-  if not whole then error('a total is damaged') end
+  if not whole then error('a total is damaged', 0) end
   return whole, fraction
 end
 
@@ -45,37 +45,38 @@ local function add(a, sign, b)
   return fraction and whole .. '.' .. fraction or whole
 end
 
+local function total(key)
+  local text = redis.call('GET', key) or '0'
+  split(text) -- fails if it is damaged
+  return text
+end
+
 -- All that counts against each spend's cap so far.
 local function totals()
   local found = {}
   for i, spend in ipairs(request.spends) do
-    local extra = spend.extra_key and redis.call('GET', spend.extra_key)
-    found[i] = add(redis.call('GET', spend.key) or '0', 1, extra or '0')
+    found[i] = total(spend.key)
+    if spend.extra_key then found[i] = add(found[i], 1, total(spend.extra_key)) end
   end
   return found
 end
 
-local function fits(spend, total)
-  if not spend.cap then return true end
-  return spend.cap:sub(1, 1) ~= '-' and add(spend.cap, -1, add(total, 1, spend.amount)) ~= nil
+local function within(cap, sum)
+  return not cap or (cap:sub(1, 1) ~= '-' and add(cap, -1, sum) ~= nil)
 end
 
-local function add_spends()
-  for _, spend in ipairs(request.spends) do
-    local total = add(redis.call('GET', spend.key) or '0', 1, spend.amount)
-    if redis.call('PTTL', spend.key) < spend.keep_ms then
-      redis.call('SET', spend.key, total, 'PX', spend.keep_ms)
-    else
-      redis.call('SET', spend.key, total, 'KEEPTTL')
-    end
+local function put_total(spend, sum)
+  if redis.call('PTTL', spend.key) < spend.keep_ms then
+    redis.call('SET', spend.key, sum, 'PX', spend.keep_ms)
+  else
+    redis.call('SET', spend.key, sum, 'KEEPTTL')
   end
 end
 
 local function take_back_spends()
   totals() -- fails on a damaged total, before any is changed
   for _, spend in ipairs(request.spends) do
-    local total = redis.call('GET', spend.key)
-    if total then redis.call('SET', spend.key, add(total, -1, spend.amount) or '0', 'KEEPTTL') end
+    redis.call('SET', spend.key, add(total(spend.key), -1, spend.amount) or '0', 'XX', 'KEEPTTL')
   end
 end
 
@@ -111,17 +112,26 @@ local function put_record(key, value, terms)
   if expired > 0 then redis.call('ZREMRANGEBYRANK', INDEX, 0, math.min(expired, PURGE_ENTRIES) - 1) end
 end
 
-local function take_back(terms)
-  take_back_spends()
-  for i, write in ipairs(request.writes) do
-    if record(write.key) == write.after then
-      put_record(write.key, write.before, terms and terms[i] or new_terms(write))
-    end
-  end
-end
+-- Markers. A commit's marker holds its outcome as JSON, or UNDONE.
 
 local function mark(text)
   redis.call('SET', request.marker, text, 'PX', request.marker_ms)
+end
+
+local function applied_outcome()
+  local marker = record(request.marker)
+  local outcome = marker and marker ~= UNDONE and cjson.decode(marker)
+  return outcome and outcome.applied and outcome
+end
+
+local function take_back(old_terms)
+  mark(UNDONE)
+  take_back_spends()
+  for i, write in ipairs(request.writes) do
+    if record(write.key) == write.after then
+      put_record(write.key, write.before, old_terms and old_terms[i] or new_terms(write))
+    end
+  end
 end
 
 local actions = {}
@@ -140,43 +150,56 @@ function actions.listed()
   return values
 end
 
--- The marker keeps the outcome, so a commit that arrives twice is answered twice and applied once.
+local function try_commit()
+  local applied, before, sums, old_terms = true, totals(), {}, {}
+  for i, spend in ipairs(request.spends) do
+    local counted = add(before[i], 1, spend.amount)
+    applied = applied and within(spend.cap, counted)
+    sums[i] = spend.extra_key and add(total(spend.key), 1, spend.amount) or counted
+  end
+  for i, write in ipairs(request.writes) do
+    applied = applied and record(write.key) == write.before
+    old_terms[i] = stored_terms(write.key)
+  end
+  local outcome = {applied = applied, totals = before, old_terms = old_terms}
+  mark(cjson.encode(outcome))
+  if applied then
+    for i, spend in ipairs(request.spends) do put_total(spend, sums[i]) end
+    for _, write in ipairs(request.writes) do put_record(write.key, write.after, new_terms(write)) end
+  end
+  return outcome
+end
+
+-- A commit that arrives twice gets the same answer twice, and is applied at most once.
 function actions.commit()
   local marker = record(request.marker)
-  if marker == UNDONE then error('this commit has been undone') end
-  local outcome = marker and cjson.decode(marker)
-  if not outcome then
-    outcome = {applied = true, totals = totals(), old_terms = {}}
-    for i, spend in ipairs(request.spends) do
-      outcome.applied = outcome.applied and fits(spend, outcome.totals[i])
-    end
-    for i, write in ipairs(request.writes) do
-      outcome.applied = outcome.applied and record(write.key) == write.before
-      outcome.old_terms[i] = stored_terms(write.key)
-    end
-    mark(cjson.encode(outcome))
-    if outcome.applied then
-      add_spends()
-      for _, write in ipairs(request.writes) do put_record(write.key, write.after, new_terms(write)) end
-    end
-  end
+  if marker == UNDONE then error('this commit has been undone', 0) end
+  local outcome = marker and cjson.decode(marker) or try_commit()
   return {outcome.applied and 1 or 0, outcome.totals}
 end
 
 -- For a commit that is known to have been applied, however long ago.
 function actions.undo()
   if record(request.marker) ~= UNDONE then take_back() end
+end
+
+-- For a commit whose reply never came. Replies 1 if it was applied, and so needs roll_back.
+-- Otherwise it may yet arrive, and the marker will make it fail.
+function actions.cancel()
+  if applied_outcome() then return 1 end
   mark(UNDONE)
 end
 
--- For a commit whose reply never came. If it has yet to arrive, the marker will make it fail.
-function actions.cancel()
-  local marker = record(request.marker)
-  local outcome = marker and marker ~= UNDONE and cjson.decode(marker)
-  if outcome and outcome.applied then take_back(outcome.old_terms) end
-  mark(UNDONE)
+-- Unlike undo, this gives each record the terms that it had before.
+function actions.roll_back()
+  local outcome = applied_outcome()
+  if outcome then take_back(outcome.old_terms) end
 end
 
 -- A replica refuses this write even when it would change nothing, so no action is ever answered from a replica.
 redis.call('SET', SINCE, string.format('%s.%06d', clock[1], clock[2]), 'NX')
-return {redis.call('GET', SINCE), actions[request.action]() or false}
+
+-- An error above comes from the server's state, and may pass. One from here on would happen again.
+local ok, reply = pcall(actions[request.action])
+if not ok then return redis.error_reply('CALLVET ' .. (type(reply) == 'table' and reply.err or reply)) end
+return {redis.call('GET', SINCE), reply or false}

@@ -1,16 +1,23 @@
 """The state store in Redis, shared by many hosts. redis.lua does the whole of each operation on the server."""
 
 import json
+import os
+import threading
+import time
 import uuid
+import weakref
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
+from functools import partial
 from importlib.resources import files
 from typing import Any, NamedTuple
 
 from callvet.data.store import Committed, Reading, Spend, StoreError, Write
 from callvet.stores.common import decode, encode, note_start, number_text
-from callvet.stores.redis_connection import ScriptRunner
+from callvet.stores.redis_connection import RedisFailure, ScriptRunner
+from callvet.stores.undo_queue import GIVE_UP_SECONDS, UndoQueue
 
 # The braces put every key in one cluster slot, as a script over several keys requires. A total's own key is a
 # digest, so it cannot be taken for one of the others.
@@ -21,7 +28,11 @@ SINCE = "callvet:{v1}:counting-since"
 INDEX = "callvet:{v1}:listed"
 
 COMMIT_MARKER_SECONDS = 3600
-UNDO_MARKER_SECONDS = 24 * 3600
+# Outlasts every attempt to deliver the undo, so that no attempt can repeat an earlier one.
+UNDO_MARKER_SECONDS = GIVE_UP_SECONDS + 3600
+# For `counting_since` before any operation has reached Redis.
+ASK_WAIT_SECONDS = 0.25
+ASK_EVERY_SECONDS = 10.0
 
 _SCRIPT = files(__package__).joinpath("redis.lua").read_text("utf-8")
 
@@ -34,24 +45,52 @@ class _Request(NamedTuple):
 class RedisStore:
     def __init__(self, url: str) -> None:
         self._runner = ScriptRunner(url, _SCRIPT)
+        self._undos = UndoQueue()
         self._since: datetime | None = None
+        self._next_ask = time.monotonic()
         self._closed = False
+        _open_stores.add(self)
 
     def read(self, spends: Sequence[Spend] = (), keys: Sequence[str] = ()) -> Reading:
-        totals, records = self._run(_request("read", spends=spends, records=keys))
+        self._prepare()
+        totals, records = self._send(_request("read", spends=spends, records=keys))
         return Reading(_numbers(totals), [None if value is None else decode(value) for value in records])
 
     def commit(self, id: str, spends: Sequence[Spend] = (), writes: Sequence[Write] = ()) -> Committed:
-        applied, totals = self._run(_request("commit", id, spends, writes))
+        self._prepare()
+        request = _request("commit", id, spends, writes)
+        try:
+            applied, totals = self._send(request)
+        except BaseException as error:  # an interrupt, too, leaves the outcome unknown
+            if not isinstance(error, RedisFailure) or error.may_have_run:
+                self._undos.add(partial(self._cancel, id, tuple(spends), tuple(writes)))
+            raise
         return Committed(bool(applied), _numbers(totals))
 
     def undo(self, id: str, spends: Sequence[Spend] = (), writes: Sequence[Write] = ()) -> None:
-        self._run(_request("undo", id, spends, writes))
+        undo = partial(self._send, _request("undo", id, spends, writes))
+        try:
+            self._prepare()
+            undo()
+        except RedisFailure as failure:
+            if not failure.permanent:
+                self._undos.add(undo)
+            raise
 
     def listed(self) -> list[str]:
-        return [decode(value) for value in self._run(_request("listed"))]
+        self._prepare()
+        # The script reads keys that it cannot name beforehand. Naming a marker that never exists makes a
+        # cluster hold it back while the slot is moving, when either node would have only some of those keys.
+        return [decode(value) for value in self._send(_request("listed", id=""))]
 
     def counting_since(self) -> datetime | None:
+        if self._since is None and time.monotonic() >= self._next_ask:
+            self._next_ask = time.monotonic() + ASK_EVERY_SECONDS
+            # On a thread, so that not even a slow name lookup holds up the caller. A late answer is kept.
+            asking = threading.Thread(target=self._ask_since, name="callvet-counting-since", daemon=True)
+            with suppress(RuntimeError):
+                asking.start()
+                asking.join(ASK_WAIT_SECONDS)
         return self._since
 
     def spend(self, spends: Sequence[Spend], *, commit: bool) -> list[Decimal]:
@@ -62,14 +101,47 @@ class RedisStore:
 
     def close(self) -> None:
         self._closed = True
+        self._undos.close()
         self._runner.close()
 
-    def _run(self, request: _Request) -> Any:
+    def after_fork(self) -> None:
+        self._runner.after_fork()
+        self._undos.after_fork()
+
+    def _prepare(self) -> None:
+        """While an undo cannot be delivered, nothing new is sent. That keeps the queue short."""
         if self._closed:
-            raise StoreError("cannot use the state store in Redis: the store is closed")
+            raise RedisFailure("the store is closed", permanent=True)
+        self._undos.flush()
+
+    def _send(self, request: _Request) -> Any:
         since, reply = self._runner.run(request.keys, request.body)
-        self._since = note_start(self._since, float(since), "Redis")
+        try:
+            self._since = note_start(self._since, float(since), "Redis")
+        except (ValueError, OverflowError, OSError):
+            raise RedisFailure(f"{SINCE} is damaged", may_have_run=True, permanent=True) from None
         return reply
+
+    def _cancel(self, id: str, spends: Sequence[Spend], writes: Sequence[Write]) -> None:
+        """The id goes alone at first: a commit that was too large to arrive must not make its undo so too."""
+        if self._send(_request("cancel", id)):
+            self._send(_request("roll_back", id, spends, writes))
+
+    def _ask_since(self) -> None:
+        with suppress(StoreError):
+            self.read()
+
+
+_open_stores: weakref.WeakSet[RedisStore] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for store in _open_stores:
+        store.after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def _request(

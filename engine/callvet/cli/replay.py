@@ -8,7 +8,14 @@ from typing import IO, Any
 import click
 
 from callvet.checking.failures import logger
-from callvet.cli.common import import_plugins, json_option, read_tools, reporting_broken_rules, rules_options
+from callvet.cli.common import (
+    Broken,
+    import_plugins,
+    json_option,
+    read_tools,
+    reporting_broken_rules,
+    rules_options,
+)
 from callvet.cli.report import read_log
 from callvet.data.quoting import clip, quote, safe_json
 from callvet.traffic import replay as replays
@@ -48,11 +55,18 @@ def replay(
     finally:
         logger.disabled = was_disabled
     data["assumed_lookups"] = assumed
-    click.echo(safe_json(data, indent=2) if as_json else "\n".join(_lines(data, loaded.language)))
+    click.echo(_json(data) if as_json else "\n".join(_lines(data, loaded.language)))
     for note in skipped_notes(skipped, loaded.language):
         click.echo(note, err=True)
     unjudged = data["cannot_judge"] or skipped.newer
     sys.exit(1 if (fail_on_change and data["changed"]) or (fail_on_unjudged and unjudged) else 0)
+
+
+def _json(data: dict[str, Any]) -> str:
+    try:
+        return safe_json(data, indent=2)
+    except ValueError:  # an example quotes the log
+        raise Broken("the log holds NaN or an infinite number, which callvet never writes") from None
 
 
 def _lines(data: dict[str, Any], language: str) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """`callvet report`, and reading a decision log for either command."""
 
+import os
+import stat
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -38,12 +40,21 @@ def report(
     if html:
         notes = [*reports.notes(data), *reports.skipped_notes(skipped, data["language"])]
         try:
-            html.write_text(page(data, notes), "utf-8")
+            _write_private(html, page(data, notes))
         except OSError as error:
             raise Broken(f"--html: {error}") from None
     click.echo(safe_json(data, indent=2) if as_json else "\n".join(_lines(data)))
     for note in reports.skipped_notes(skipped, data["language"]):
         click.echo(note, err=True)
+
+
+def _write_private(path: Path, text: str) -> None:
+    """The page quotes the log, so only its owner may read it. A file that cannot be made so is left as it was."""
+    with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        if stat.S_ISREG(os.fstat(file.fileno()).st_mode):  # and not a pipe or a terminal
+            path.chmod(0o600)
+            file.truncate(0)
+        file.write(text.encode(errors="backslashreplace"))
 
 
 def read_log(

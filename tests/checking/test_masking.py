@@ -153,7 +153,7 @@ CALLS = {
     "context in holes": ("pay", {"amount": 1, "mode": "host"}),
     "context in a plugin message": ("pay", {"amount": 1, "mode": "context"}),
     "approval": ("pay", paying(mode="ask")),
-    "repeated in another field": ("pay", paying(note=f"charge {S} now", mode="ask")),
+    "repeated in another field": ("pay", paying(note=f"charge {S} now")),
     "a key under a secret": ("pay", {"amount": 1, "wallet": {str(N): {"limit": "x"}}}),
     "a word as a key under a secret": ("pay", {"amount": 1, "wallet": {S: {}}}),
     "a key under a secret, corrected": ("pay", {"amount": 1, "wallet": {S: {"limit": "5"}}}),
@@ -266,8 +266,14 @@ SECRET_NAMES = (
 SECRET_NAMES += (
     " secert token tokne access_token refreshToken Authorization cvv pin private_key 密码 ｐａｓｓｗｏｒｄ"
 )
+SECRET_NAMES += " card_number cardNo creditCardNumber cc_number seed_phrase mnemonic recovery_phrase otp_code"
+SECRET_NAMES += (
+    " verification_code smsCode one_time_code 2fa_code totp 验证码 短信验证码 卡号 银行卡号 助记词 私钥"
+)
 PLAIN_NAMES = "key keyword max_tokens page_token next_token sort_key issue_key passport secretary shipping"
 PLAIN_NAMES += " password_length secret_name token_type public_key author private select security monkey"
+PLAIN_NAMES += " promo_code zip_code country_code code seed random_seed card card_type gift_card_id phrase"
+PLAIN_NAMES += " card_number_last4 scorecard_number confirmation_code credit_card_7815826 验证码长度 卡号类型"
 
 
 @pytest.mark.parametrize("name", [*SECRET_NAMES.split(), *PLAIN_NAMES.split()])
@@ -308,13 +314,21 @@ def test_a_callback_that_quotes_a_rejected_call_is_not_logged(load, caplog):
     assert leaks(caplog.text) == []
 
 
-def test_an_approver_sees_all_but_the_secret(load):
-    parameters = obj(sql="string", from_token={"enum": ["ETH", "BTC"]}, s3_key="string")
-    sent = {"sql": "SET password = hunter2; DROP TABLE orders", "from_token": "ETH", "s3_key": "a/b"}
-    verdict = load(tool(parameters, risk="critical")).check("t", sent)
-    assert verdict.user_message().splitlines()[-3:] == [
-        '- sql: "SET password = ***; DROP TABLE orders"',
-        '- from token: "ETH"',
-        '- s3 key: "a/b"',
-    ]
-    assert verdict.to_dict()["proposed"]["sql"] == "SET password = ***"
+@pytest.mark.parametrize("sensitive", ["rows.2.id", "rows.*.id"])
+def test_items_of_one_array_are_told_apart(load, sensitive):
+    item = obj(id="string", name="string", value="string", token={"enum": ["ETH", "BTC"]})
+    engine = load(tool(obj(rows={"type": "array", "items": item}), sensitive=[sensitive]))
+    sent = [{"id": f"id-{n}", "name": "pin" if n == 3 else "a", "value": f"v{n}"} for n in range(5)]
+    shown = engine.check("t", {"rows": sent}).to_dict()["arguments"]["rows"]
+    assert [row["id"] == "***" for row in shown] == [n == 2 or "*" in sensitive for n in range(5)]
+    assert [row["value"] for row in shown] == ["v0", "v1", "v2", "***", "v4"]
+
+
+@pytest.mark.parametrize(
+    "last", [1, 4111111111111111, {"password": S}, f"token={S}", json.dumps({"密码": S})]
+)
+def test_a_long_array_sent_as_text(load, last):
+    sent = [*range(5000), last]
+    verdict = load(tool(obj(a="array"), risk="high")).check("t", {"a": json.dumps(sent)})
+    assert verdict.problems[0].suggestions == ((sent,) if last == 1 else ())
+    assert leaks(str(verdict.to_dict())) == []

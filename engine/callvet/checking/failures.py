@@ -1,16 +1,12 @@
 """Logging an exception from a plugin, a lookup or a handler, without the argument values that it may quote."""
 
 import logging
-import re
 import traceback
 from typing import Any
 
-from callvet.data.paths import members
+from callvet.checking.masking import ErrorScrubber
 
 logger = logging.getLogger("callvet")
-
-_WINDOW = 4  # this many characters in common count as a quotation
-_LONGEST_TEXT = 2000
 
 
 class LookupFailure(Exception):
@@ -21,35 +17,49 @@ class LookupFailure(Exception):
         self.code = code
 
 
-class Withheld(Exception):
-    """Stands in the log for an exception whose text may quote an argument. It has the same traceback."""
+class Scrubbed(Exception):
+    """Stands in the log for an exception. It has its type's name, its traceback, and its text less any argument."""
 
 
 def log_failure(what: str, error: BaseException, arguments: Any, to: logging.Logger = logger) -> None:
-    if _may_quote(error, arguments):
-        error = Withheld(f"{type(error).__name__} (its text may quote an argument)").with_traceback(
-            error.__traceback__
-        )
-    to.error("%s failed", what, exc_info=error)
+    to.error("%s failed", what, exc_info=_without_arguments(error, arguments))
 
 
-def _may_quote(error: BaseException, arguments: Any) -> bool:
-    errors, texts = [error], []
+def _without_arguments(error: BaseException, arguments: Any) -> BaseException:
+    """The error itself if it quotes nothing, or else a stand-in for it and for each error chained to it."""
+    errors, texts = [error], {id(error): _text(error)}
     for each in errors:
-        texts.append("".join(traceback.format_exception_only(each)).replace(type(each).__name__, "", 1))
-        linked = (each.__cause__, each.__context__, *getattr(each, "exceptions", ()))
-        errors += [other for other in linked if isinstance(other, BaseException) and other not in errors]
-    text = " ".join(texts).lower()
-    values, pending = set(), [arguments]
-    for value in pending:
-        if isinstance(value, dict | list):
-            pending += [member for _, member in members(value)]
-        elif not isinstance(value, bool | None):
-            values.add(str(value).lower())
-    short = (re.escape(value) for value in values if 0 < len(value) < _WINDOW and value in text)
-    if len(text) > _LONGEST_TEXT or any(
-        re.search(rf"(?<![a-z0-9]){value}(?![a-z0-9])", text) for value in short
-    ):
-        return True
-    everything = "\0".join(values)
-    return "\\" in text or any(text[i : i + _WINDOW] in everything for i in range(len(text) - _WINDOW + 1))
+        for linked in (each.__cause__, each.__context__, *_members(each)):
+            if linked is not None and id(linked) not in texts:
+                errors.append(linked)
+                texts[id(linked)] = _text(linked)
+    scrubber = ErrorScrubber(arguments)
+    scrubbed = {text: scrubber.text(text) for text in set(texts.values())}
+    if all(before == after for before, after in scrubbed.items()):
+        return error
+    made: dict[int, Exception] = {}
+
+    def stand_in(real: BaseException) -> Exception:
+        if id(real) not in made:
+            text = f"{type(real).__name__}: {scrubbed[texts[id(real)]]}".removesuffix(": ")
+            members = [stand_in(member) for member in _members(real)]
+            made[id(real)] = ExceptionGroup(text, members) if members else Scrubbed(text)
+        return made[id(real)]
+
+    for each in errors:
+        copy = stand_in(each).with_traceback(each.__traceback__)
+        copy.__cause__ = None if each.__cause__ is None else stand_in(each.__cause__)
+        copy.__context__ = None if each.__context__ is None else stand_in(each.__context__)
+        copy.__suppress_context__ = each.__suppress_context__
+    return stand_in(error)
+
+
+def _members(error: BaseException) -> tuple[BaseException, ...]:
+    return error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+
+
+def _text(error: BaseException) -> str:
+    """All that a traceback prints of it, with its notes, but not its type's name."""
+    kind = type(error)
+    text = "".join(traceback.format_exception_only(error)).removeprefix(f"{kind.__module__}.")
+    return text.removeprefix(kind.__qualname__).removeprefix(":").strip()

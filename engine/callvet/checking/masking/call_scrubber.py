@@ -2,11 +2,14 @@
 
 from typing import Any
 
+from callvet.checking.masking.by_value import hide_by_value, is_card_number
 from callvet.checking.masking.mask import ANY_TOOL
 from callvet.checking.masking.scrubber import Scrubber
-from callvet.checking.masking.signs import is_labelled, is_name, is_secret_name, secret_starts
+from callvet.checking.masking.signs import is_labelled, is_name, is_secret_name, secret_starts, shows_no_sign
 from callvet.data.findings import MASKED
 from callvet.data.paths import Path
+
+_LONG_ARRAY = 1000  # from here on, one quick look at the whole saves time
 
 
 class CallScrubber(Scrubber):
@@ -16,22 +19,30 @@ class CallScrubber(Scrubber):
         super().__init__(secrets)
         self._private = private  # each entry, with what was sent for it
 
+    def text(self, text: str) -> str:
+        """Card numbers and the passwords of URLs go too, wherever they came from."""
+        return super().text(hide_by_value(text))
+
     def value(self, value: Any) -> Any:
         """A copy of JSON data from any source, less this call's secrets and whatever is named like one."""
+        if isinstance(value, str):
+            if value in self._secrets:
+                return MASKED
+            return self.text(ANY_TOOL(value, ("",)) if any(secret_starts(value)) else value)
+        if type(value) is int or type(value) is float:
+            return (
+                MASKED if is_card_number(value) or (self._secrets and str(value) in self._secrets) else value
+            )
         if isinstance(value, dict):
             return {
                 self.text(key): MASKED if self.hides(value, key, member) else self.value(member)
                 for key, member in value.items()
             }
         if isinstance(value, list):
+            if len(value) > _LONG_ARRAY and not self._secrets and shows_no_sign(value):
+                return list(value)
             return [self.value(item) for item in value]
-        if isinstance(value, bool | None):
-            return value
-        if str(value) in self._secrets:
-            return MASKED
-        if isinstance(value, str):
-            return self.text(ANY_TOOL(value, ("",)) if any(secret_starts(value)) else value)
-        return value
+        return MASKED if not isinstance(value, bool | None) and str(value) in self._secrets else value
 
     def hides(self, parent: Any, key: str, member: Any) -> bool:
         """Whether a mapping's member is secret by its name alone."""

@@ -7,15 +7,25 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
+import jiter
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from callvet.checking.masking.by_value import SMALLEST_CARD, are_plain_numbers, is_card_number, secret_spans
 from callvet.data.findings import MASKED
 from callvet.reading.text import misspelt, narrow, words
 
 _ANYWHERE = re.compile("password|passwd|passphrase|passcode|secret(?!ar)|credential|密码|密钥|秘钥|口令|令牌")
 _LAST_WORDS = frozenset({"token", "pwd", "pin", "otp", "cvv", "cvc", "jwt", "authorization", "cookie"})
 _ENDINGS = ("apikey", "apikeys", "accesskey", "privatekey", "accesstoken", "authtoken")
+# Card numbers, seed phrases and one-time codes, by the last word or two of their names.
+_CARDS_AND_CODES = re.compile(
+    """(credit|debit|bank)?card(number|num|no)s? | cc(number|num) | cv[vc]code
+    | (seed|recovery|mnemonic|backup)(phrase|words)s? | walletseed | mnemonics? | totp
+    | (verification|verify|sms|t?otp|mfa|fa|twofactor|onetime|auth|authorization|security|recovery|backup)codes?
+    | .*(卡号|卡号码|助记词|私钥|验证码|动态码|安全码)""",
+    re.VERBOSE,
+)
 _OFTEN_MISSPELT = ("password", "passphrase", "apikey", "accesstoken", "authtoken", "secret", "privatekey")
 _NO_SLIPS = frozenset({"passport", "crossword", "secrete", "private"})
 # A token or a key of these sorts opens nothing.
@@ -30,13 +40,16 @@ _ABOUT = frozenset({"length", "name", "type", "policy", "count", "expiry", "requ
 _LABELS = ("name", "field", "key")  # what a `value` beside one of these is: {"name": "token", "value": ...}
 
 _KEY_IN_TEXT = re.compile(
-    r"""(?<![\w-])((?:(?:api|access|private) )?[\w-]++)\\*+["']?\s*+[:=：]\s*+\\*+["']?""", re.IGNORECASE
+    r"(?<![\w-])((?:(?:api|access|private|card|seed|recovery|verification|security|one-time) )?[\w-]++)"
+    r"""\\*+["']?\s*+[:=：]\s*+\\*+["']?""",
+    re.IGNORECASE,
 )
 WORD = re.compile(r"[\w-]+")
 _ESCAPE = re.compile(r"(?<!\\)\\++u([0-9a-fA-F]{4})")
 _LIKE_A_NAME = re.compile(r"(?!(?:\D*\d){4})[$@]?[^\W\d][\w .-]{0,63}")
 _HOST_VALUES = 5000
 _CONTAINERS = (dict, list)
+_NUMBERS = (int, float)
 
 
 @lru_cache(maxsize=4096)
@@ -46,6 +59,8 @@ def _secret_words(name: str) -> bool:
     if last in _ABOUT:
         return False
     if _ANYWHERE.search("".join(parts)) or last.endswith(_ENDINGS):
+        return True
+    if any(_CARDS_AND_CODES.fullmatch("".join(parts[-count:])) for count in (1, 2, 3)):
         return True
     if before in _HARMLESS or last in _NO_SLIPS:
         return False
@@ -64,13 +79,17 @@ def _is_slip(word: str) -> bool:
 
 
 def is_secret_name(name: str) -> bool:
-    """Whether a key is named like a password, a token or a key, misspelt or not."""
+    """Whether a key is named like a password, a token or a key (misspelt or not), a card number or a code."""
     return _secret_words(name[-100:])
+
+
+def may_name_a_value(text: str) -> bool:
+    return ":" in text or "=" in text or "：" in text
 
 
 def secret_starts(text: str) -> Iterator[int]:
     """Where a value follows something like `"password": ` or `api_key=`."""
-    if ":" in text or "=" in text or "：" in text:
+    if may_name_a_value(text):
         yield from (key.end() for key in _KEY_IN_TEXT.finditer(text) if is_secret_name(key[1]))
 
 
@@ -120,12 +139,25 @@ def shows_no_sign(value: Any) -> bool:
         if type(container) is dict:
             keys.update(container)
             container = container.values()
+        elif len(container) > 16 and are_plain_numbers(container):
+            continue
         for member in container:
             if type(member) is str:
                 texts.append(member)
             elif type(member) in _CONTAINERS:
                 pending.append(member)
+            elif type(member) in _NUMBERS and member >= SMALLEST_CARD and is_card_number(member):
+                return False
     text = "\n".join((*keys, *texts))
-    if "{" in text or "[" in text or "`" in text or any(secret_starts(text)):
+    if "{" in text or "[" in text or "`" in text or any(secret_starts(text)) or any(secret_spans(text)):
         return False
     return not any(map(is_secret_name, keys)) and not ("value" in keys and any(map(is_secret_name, texts)))
+
+
+def is_json_with_no_sign(text: str) -> bool:
+    """As `shows_no_sign`, for an object or array as strict JSON text. It is quicker than the full reader."""
+    try:
+        value = jiter.from_json(text.encode(), catch_duplicate_keys=True)
+    except ValueError:
+        return False
+    return type(value) in _CONTAINERS and shows_no_sign(value)

@@ -1,13 +1,39 @@
-"""Which entries of a list a text is a spelling of."""
+"""Which entries of a list a text is a spelling of. A blocklist takes more spellings than an allowlist does."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 
-from callvet.reading.text import fold, narrow, visible
+from callvet.reading.chinese import simplified
+from callvet.reading.text import fold, minus_signs, normalized, visible
+from callvet.reading.typography import unescaped
 
-_MINUS = re.compile(r"-\d")
-_PADDING = re.compile(r"[\s_＿－-]+")
+_Index = dict[str, tuple[str, ...]]  # a form, and the spellings that have it
+
 _LONGEST_GROUPED = 8  # 1-23 is not 12-3, but a card's number is the same in any groups
+# Accents, and the optional vowel points of Hebrew and Arabic. The marks of other scripts make other letters.
+_ACCENTS = re.compile("[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u0591-\u05c7\u0640\u064b-\u065f\u0670]+")
+# Letters whose accent Unicode does not take apart.
+_LETTERS = dict(zip("øłđðħŧıæœþ", [*"olddhti", "ae", "oe", "th"], strict=True))
+_LETTER = re.compile(f"[{''.join(_LETTERS)}]")
+# What is written out where it cannot be typed: Mueller, Birch and Sons.
+_WRITTEN_OUT = {"&": "and", "ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"}
+_WRITABLE = re.compile(f"[{''.join(_WRITTEN_OUT)}]")
+_MARK = r"""[()\[\]{}'"《》〈〉【】〔〕〖〗.,;:!?/\\&#·。、¡¿®©،؛؟।]"""
+# Punctuation that only parts two groups of digits, as in (415)5550100. A lone . , : or / means more there.
+_BETWEEN_GROUPS = re.compile(rf"{_MARK}(?<=\d.)(?:(?<![.,:/])|{_MARK}+)(?=\d)")
+_IDLE_PUNCTUATION = re.compile(
+    rf"""{_MARK}
+    (?<! \d[.,:/](?=\d) )                 # 1.5 is not 15
+    (?<! ^\.(?=\w) ) (?<! -\.(?=\d) )     # .NET is not NET, nor -.5 -5
+    (?<! [^\W\d]\#(?!\d) )                # C# is not C
+    """,
+    re.VERBOSE,
+)
+# A tax or telephone number in groups, such as 12.345.678/0001-95, but no IP address.
+_LONG_NUMBER = re.compile(r"(?!(?:\d{1,3}\.){3})\+?\d+(?:[ ./]\d+){2,}")
+_GAP_IN_NUMBER = re.compile(r"[ ./]")
+_PADDING = re.compile(r"[\W_]+")
 
 
 def blocklist_form(text: str) -> str:
@@ -15,36 +41,100 @@ def blocklist_form(text: str) -> str:
 
     Budget totals are stored under it, so a change here changes the stores' format.
     """
-    folded = fold(visible(text))
-    bare = folded.replace(" ", "")
-    return bare if len(bare) > _LONGEST_GROUPED else folded
+    form = _loose(fold(_shown(text)))
+    bare = form.replace(" ", "")
+    return bare if len(bare) > _LONGEST_GROUPED else form
+
+
+def _shown(text: str) -> str:
+    """What a reader would see."""
+    return text if text.isascii() and text.isalnum() else visible(unescaped(text))
+
+
+def _loose(folded: str) -> str:
+    """Folded text without accents, or punctuation that means nothing, and in simplified Chinese."""
+    text = folded
+    is_address = "@" in text or "://" in text or text[:1] in "/\\~"  # a.b@example.com is not ab@example.com
+    if not is_address and not text.isalnum():
+        text = _IDLE_PUNCTUATION.sub("", _BETWEEN_GROUPS.sub(" ", text))
+        if text[-1:].isdigit() and _LONG_NUMBER.fullmatch(text):
+            digits = _GAP_IN_NUMBER.sub("", text)
+            text = digits if len(digits) > _LONGEST_GROUPED else text
+    if not text.isascii():
+        text = _ACCENTS.sub("", normalized("NFD", text))
+    if not text.isascii():
+        text = simplified(_LETTER.sub(lambda letter: _LETTERS[letter[0]], text))
+    return text or folded
+
+
+def _loose_forms(folded: str) -> tuple[str, ...]:
+    if folded.isascii() and folded.isalnum():
+        return (folded,)
+    if not _WRITABLE.search(folded):
+        return (_loose(folded),)
+    return _loose(folded), _loose(_WRITABLE.sub(lambda mark: _WRITTEN_OUT[mark[0]], folded))
+
+
+def _indexed(pairs: Iterable[tuple[str, tuple[str, ...]]]) -> _Index:
+    index: _Index = {}
+    shared: dict[
+        str, list[str]
+    ] = {}  # few forms have a second spelling, and a list for each is slow to build
+    for form, found in pairs:
+        if index.setdefault(form, found) is not found:
+            shared.setdefault(form, []).extend(found)
+    index.update({form: tuple(dict.fromkeys((*index[form], *more))) for form, more in shared.items()})
+    return index
 
 
 class Spellings:
     def __init__(self, spellings: Mapping[str, str]) -> None:
         """`spellings` maps every entry and alias, as typed, to its entry."""
-        self._folded: dict[str, tuple[str, ...]] = {}
-        for spelling, entry in spellings.items():
-            found = self._folded.get(folded := fold(visible(spelling)), ())
-            self._folded[folded] = found if entry in found else (*found, entry)
+        self._entries = spellings
+        self._folded = _indexed((fold(_shown(spelling)), (spelling,)) for spelling in spellings)
         self._longest = 4 * max(map(len, self._folded), default=0) + 64  # no longer text folds to an entry
-        self._ungrouped = {key.replace(" ", ""): found for key, found in self._folded.items() if " " in key}
-        self._signed = {folded.partition("+")[0] for folded in self._folded if "+" in folded}
+        self._before_plus = {folded.partition("+")[0] for folded in self._folded if "+" in folded}
 
     def respelled(self, value: str) -> str | None:
-        """The one entry that differs from the value only in letter case, width or separators."""
+        """The one entry that differs from the value only in letter case, width, typography or separators."""
+        value = unescaped(value)
         found = self._folded.get(folded := fold(value), ()) if len(value) <= self._longest else ()
-        if len(found) != 1:
-            return None
-        # Where `UTC+8` is listed, the `-` of `UTC-8` is a sign and no separator.
-        signed = self._signed and folded.rstrip("0123456789:.") in self._signed
-        return None if signed and _MINUS.findall(narrow(value)) != _MINUS.findall(found[0]) else found[0]
+        entries = {self._entries[spelling] for spelling in found if self._same_signs(value, spelling, folded)}
+        return entries.pop() if len(entries) == 1 else None
+
+    def _same_signs(self, value: str, spelling: str, folded: str) -> bool:
+        """Folding takes a minus for a separator, but no correction may add or drop one."""
+        if value.isalnum() and spelling.isalnum():
+            return True
+        # Where `T+1` is listed, the `-` of `T-1` is a sign too.
+        dashes = folded.rstrip("0123456789:.") in self._before_plus
+        return minus_signs(value, dashes) == minus_signs(spelling, dashes)
+
+    def prepare_blocking(self) -> None:
+        """Build the index that `blocking` needs now, so that no check has to."""
+        _ = self._loose
+
+    @cached_property
+    def _loose(self) -> tuple[_Index, _Index]:
+        """The spellings by their loose forms, and those with digits in groups by the same without the groups."""
+        pairs = [(form, found) for folded, found in self._folded.items() for form in _loose_forms(folded)]
+        return _indexed(pairs), _indexed(
+            (form.replace(" ", ""), found) for form, found in pairs if " " in form
+        )
 
     def blocking(self, value: str) -> tuple[str, ...]:
-        """Every entry that would block the value, ignoring invisible characters and how digits are grouped too."""
-        value = visible(value)
+        """Every entry that would block the value.
+
+        It also ignores invisible characters, punctuation, accents, the Chinese script and how digits are grouped.
+        """
+        value = _shown(value)
         if len(value) > self._longest and len(_PADDING.sub("", value)) > self._longest:
             return ()
-        bare = (folded := fold(value)).replace(" ", "")
-        regrouped = self._ungrouped.get(bare, ()) if bare == folded or len(bare) > _LONGEST_GROUPED else ()
-        return self._folded.get(folded, ()) + self._folded.get(bare, ()) + regrouped
+        loose, ungrouped = self._loose
+        found: tuple[str, ...] = ()
+        for form in _loose_forms(fold(value)):
+            bare = form.replace(" ", "")
+            found += loose.get(form, ()) + loose.get(bare, ())
+            if bare == form or len(bare) > _LONGEST_GROUPED:
+                found += ungrouped.get(bare, ())
+        return found and tuple(dict.fromkeys(self._entries[spelling] for spelling in found))

@@ -5,8 +5,11 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Literal
 
 from rapidfuzz.distance import OSA
+
+from callvet.reading.typography import plain_marks, unescaped
 
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: 0x20}
 # Unicode's default-ignorable code points, and the control characters that are not white space.
@@ -15,9 +18,17 @@ _INVISIBLE = re.compile(
     "\u202a-\u202e\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffb"
     "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
 )
-_INNER_SEPARATORS = re.compile(r"(?<=[^\s_-])[\s_-]+(?=[^\s_-])")
+_INNER_SEPARATORS = re.compile(r"[\s_-](?<=[^\s_-][\s_-])[\s_-]*+(?=[^\s_-])")
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\da-zA-Z_]+")
+_SPACE_OUTSIDE_NUMBER = re.compile(r" (?:(?<!\d )|(?!\d))")
+# A `-` that is a minus and no separator: `floor -1`, `UTC-8`, `1e-5`, `A- grade`.
+_MINUS = re.compile(
+    r"(?:(?<![\w-])|(?<![a-z])(?:utc|gmt)[\s_]{0,3}|(?<![\w.])[\d.]{1,30}e)-(?=\.?\d)"
+    r"|(?<![a-z])(?:utc|gmt) ?-(?= \d)|(?<=[^\W\d_])-(?=[\s)\]])"
+)
+_DASH_BEFORE_DIGIT = re.compile(r"-(?=\d)")
 _LONGEST_NAME = 200
+_PIECE = 1000
 
 
 def decode(data: bytes) -> str:
@@ -34,19 +45,37 @@ def visible(text: str) -> str:
     return _INVISIBLE.sub("", text)
 
 
-def spaced(text: str) -> str:
-    """Lower case and narrow, with one space for each inner run of spaces, `_` and `-`."""
-    return _INNER_SEPARATORS.sub(" ", unicodedata.normalize("NFKC", text).casefold().strip())
+def normalized(form: Literal["NFKC", "NFD"], text: str) -> str:
+    """Long text goes piece by piece, since Python takes quadratic time over a run of combining marks."""
+    if len(text) <= _PIECE:
+        return unicodedata.normalize(form, text)
+    return "".join(normalized(form, text[start : start + _PIECE]) for start in range(0, len(text), _PIECE))
+
+
+def _lowered(text: str) -> str:
+    """Lower case and narrow, in plain typography."""
+    text = plain_marks(unescaped(text))  # first, since NFKC turns ´ into a space and an accent
+    return (text if text.isascii() else normalized("NFKC", text)).casefold().strip()
+
+
+def minus_signs(text: str, any_dash: bool = False) -> list[int]:
+    """Where a name has a minus sign, as positions among its letters and digits.
+
+    With `any_dash`, every dash before a digit is one.
+    """
+    text = _lowered(text[:_PIECE])
+    signs = (_DASH_BEFORE_DIGIT if any_dash else _MINUS).finditer(text) if "-" in text else ()
+    return [sum(map(str.isalnum, text[: sign.end()])) for sign in signs]
 
 
 def fold(text: str) -> str:
-    """What is left when letter case, width and separators are ignored.
+    """What is left when letter case, width, typography and separators are ignored.
 
     A separator stays where it may carry meaning: at either end (`-5`, `A-`), and between digits (`1-23`).
     """
     if text.isascii() and text.isalnum():
         return text.lower()
-    return re.sub(r"(?<!\d) | (?!\d)", "", spaced(text))
+    return _SPACE_OUTSIDE_NUMBER.sub("", _INNER_SEPARATORS.sub(" ", _lowered(text)))
 
 
 def words(name: str) -> list[str]:
@@ -64,8 +93,13 @@ def misspelt(name: str, other: str) -> bool:
     return _slip_apart(squash(name), squash(other))
 
 
+def most_slips(length: int) -> int:
+    """How many edits may lie between two spellings of a name, of which the longer has this length."""
+    return (0, 0, 0, 0, 1, 1, 1, 2)[min(length, 7)]
+
+
 def _slip_apart(name: str, other: str) -> bool:
-    slips = (0, 0, 0, 0, 1, 1, 1, 2)[min(max(len(name), len(other)), 7)]
+    slips = most_slips(max(len(name), len(other)))
     return OSA.distance(name, other, score_cutoff=slips) <= slips
 
 

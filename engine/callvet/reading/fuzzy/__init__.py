@@ -15,7 +15,8 @@ from typing import Literal, NamedTuple
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from callvet.reading.fuzzy.names import ID, NUMERAL, Name, key_of, width
+from callvet.reading.chinese import HAN_TEXT
+from callvet.reading.fuzzy.names import ID, NUMERAL, PART_IN_HAN, Name, key_of, width
 from callvet.reading.fuzzy.sieve import Sieve
 from callvet.reading.fuzzy.typos import MOST_EDITS, SHORT_WORD, is_typo, rivals
 from callvet.reading.text import narrow
@@ -29,6 +30,7 @@ _MOST_EXAMINED = 24  # near spellings that are looked at closely
 _MOST_COMPLETIONS = 200
 _SHORTEST_PART = 3  # of a prefix, or an entry that starts a value; a Han character counts as two
 _LONGEST_REST = 30  # more than this after an entry is a sentence
+_NO_VALUE = ("null", "none", "nil", "undefined")  # these are no slips for `full`, `done` or `Nile`
 
 
 class Matcher:
@@ -91,6 +93,8 @@ class _Index:
                 for name, entry in self.named([key])
             )
             return _Reading(claims, self.suggestions(value, [key]))
+        if key in _NO_VALUE:
+            return _Reading()
         near = self.near(key)
         completions = self.completions(key) if width(key) >= _SHORTEST_PART else []
         starts = [key[:end] for end in value.boundaries() if key[:end] in self.spellings]
@@ -148,6 +152,8 @@ class _Index:
                 and not unicodedata.category(rest[0]).startswith("M")  # a vowel sign ends no word
                 and value.agrees(name)
                 and set(self.mentioned(value, after=len(name.key))) <= {entry}
+                # Han has no word boundaries to go by: 印度尼西亚 is not in 印度.
+                and (not HAN_TEXT.search(value.key) or bool(PART_IN_HAN.search(rest) or self.owners([rest])))
             )
             yield _Claim(entry, "longer", safe)
 

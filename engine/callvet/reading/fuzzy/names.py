@@ -4,22 +4,21 @@ import re
 import unicodedata
 from itertools import accumulate
 
-from callvet.reading.text import visible
+from callvet.reading.chinese import HAN
+from callvet.reading.text import minus_signs, visible
+from callvet.reading.typography import plain_marks, unescaped
 
-_HAN = "\u3005-\u3007\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _UNSPACED = (
-    _HAN + "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u309f"
+    HAN + "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u309f"
 )  # Thai, Lao, Burmese, Khmer, hiragana
 SYLLABIC = re.compile(f"[{_UNSPACED}\u30a1-\u30ff\uac00-\ud7af]")  # with katakana and Hangul
-_DASHES = r"\-\u2010-\u2015"
-_APOSTROPHES = "'`‘’"
-_GAPS = rf"\s_{_DASHES}.,;:!?\"“”„«»()\[\]{{}}。、·・「」『』《》〈〉【】"
-_PUNCTUATION = re.compile(f"[{_GAPS}{_APOSTROPHES}]+")
+_GAPS = r"\s_\-.,;:!?\"()\[\]{}。、·《》〈〉【】"
+_PUNCTUATION = re.compile(f"[{_GAPS}'`]+")
 _ASCII_PUNCTUATION = bytes(code for code in range(128) if not _PUNCTUATION.sub("", visible(chr(code))))
 _WORD = re.compile(rf"[{_UNSPACED}]|\d+|[^{_GAPS}{_UNSPACED}\d]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 # A number, or punctuation that means something where it stands: `.NET`, `!urgent`, `A-`.
-_NUMBER_OR_SIGN = re.compile(rf"[{_DASHES}.]?\d+|^[{_DASHES}.!_]|[{_DASHES}_](?=\W*$)")
+_NUMBER_OR_SIGN = re.compile(r"[-.]?\d+|^[-.!_]|[-_](?=\W*$)")
 # Spelt out, since `str.isnumeric` differs between Python versions on Han characters such as 京.
 NUMERAL = re.compile(r"[\d〇零一二两兩三四五六七八九十廿卅百千万萬亿億壹贰貳叁參肆伍陆陸柒捌玖拾佰仟]")
 _NUMBER_WORD = re.compile(
@@ -32,6 +31,11 @@ _TURN = re.compile(
     "|[和与與及或跟到至不非没沒无無未否除]"
 )
 _TURN_PHRASE = re.compile("[以之]外|[还還]是|、")
+# How the name of a part of a place or a firm ends. The exceptions are other words with those endings.
+PART_IN_HAN = re.compile(
+    r"(?:[区區县縣県市省州镇鎮乡鄉村旗盟店组組部处處队隊厂廠仓倉]|街道|[分支]行|分[院校]|分公司)$"
+    r"(?<![超股楼樓夜集上]市)(?<![饭飯酒书書药藥]店)(?<![时時误誤][区區])(?<!重[组組])(?<!俱[乐樂]部)"
+)
 ID = re.compile(
     r"\d\d\d|\d\W\d+\W\d|[A-Za-z]\d|\d[A-Za-z]|^[!-~]*\d[!-~]*$|\w@\w|://"  # 10442, AB12, A-7, addresses
     r"|^[A-Z]+(?:[-./:][A-Z]+)+$|^[A-Z_]*[B-DF-HJ-NP-TV-XZ]{5}[A-Z_]*$"  # GL-CASH, XKQZPA
@@ -42,12 +46,12 @@ class Name:
     """A value or a spelling, taken apart. Too slow for a whole list, so made only for near matches."""
 
     def __init__(self, text: str) -> None:
-        self.text = text = unicodedata.normalize("NFKC", visible(text)).strip()
+        self.text = text = _plain(visible(text)).strip()
         self.key = key_of(text)
         self.is_id = bool(ID.search(text))
         self.words = [key for word in _WORD.findall(_HUMP.sub(" ", text)) if (key := key_of(word))]
         # Digits and signs, which no correction may change.
-        self.marks: list[str] = _NUMBER_OR_SIGN.findall(text)
+        self.marks: list[str] = _NUMBER_OR_SIGN.findall(text) + ["-"] * len(minus_signs(text))
         if not self.key.isalpha() or not self.key.isascii():
             self.marks += filter(_is_mark, self.key)
 
@@ -70,10 +74,14 @@ class Name:
 
 def key_of(text: str) -> str:
     """The text without letter case, width, spaces, invisible characters or punctuation. Signs stay."""
-    if text.isascii():
+    if text.isascii() and "&" not in text:
         return text.encode().translate(None, _ASCII_PUNCTUATION).decode().lower()
-    text = unicodedata.normalize("NFKC", text).casefold().replace(" ", "")
+    text = _plain(text).casefold().replace(" ", "")
     return text if text.isalpha() else _PUNCTUATION.sub("", visible(text))
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", plain_marks(unescaped(text)))
 
 
 def width(text: str) -> int:

@@ -6,10 +6,10 @@ from callvet.data import paths
 from callvet.data.paths import EVERY, Pattern
 from callvet.data.quoting import clip, quote
 from callvet.expressions.checks import meant
-from callvet.loading.mistakes import Mistakes
-from callvet.loading.nodes import Node
 from callvet.reading.text import misspelt
 from callvet.schemas.shape import Shape
+from callvet.sources.mistakes import Mistakes
+from callvet.sources.nodes import Node
 
 _STEP = re.compile(r'(?:^|\.)("[^"]+"(?=\.|$)|[^.]*)')
 

@@ -13,8 +13,6 @@ from callvet.data.diagnostics import Place
 from callvet.data.quoting import clip, quote
 from callvet.expressions.checks import meant
 from callvet.loading import files, lists
-from callvet.loading.mistakes import Abandon, Mistake, Mistakes
-from callvet.loading.nodes import Node
 from callvet.loading.options import VALUE
 from callvet.loading.registry import Registry
 from callvet.loading.reload_cache import ReloadCache
@@ -24,6 +22,8 @@ from callvet.reading.entries import Entries
 from callvet.reading.text import misspelt
 from callvet.schemas.patterns import PatternError, whole_matcher
 from callvet.schemas.shape import Shape, shape_of
+from callvet.sources.mistakes import Abandon, Mistake, Mistakes
+from callvet.sources.nodes import Node
 from callvet.wording import Phrase
 
 RISK_COLUMNS = ("correct", "unknown_arguments", "confirm")

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from callvet.data.diagnostics import Place
 from callvet.data.quoting import clip, quote
-from callvet.loading import typing_slips
-from callvet.loading.mistakes import Mistake, Mistakes
-from callvet.loading.nodes import Node
 from callvet.reading.entries import Entries
 from callvet.reading.text import fold, visible
+from callvet.sources import typing_slips
+from callvet.sources.mistakes import Mistake, Mistakes
+from callvet.sources.nodes import Node
 
 _YAML_IN_TEXT = re.compile(r'^- |[:：]\s*[\[【]|\t|\s[#＃]\s+\D|^"[^"]*",?$')
 

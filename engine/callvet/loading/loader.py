@@ -14,14 +14,14 @@ from callvet.loading import files, sources
 from callvet.loading.files import Snapshot, Unreadable
 from callvet.loading.folder import Folder
 from callvet.loading.imports import tool_file
-from callvet.loading.mistakes import Mistakes
-from callvet.loading.nodes import Node
 from callvet.loading.registry import Registry
 from callvet.loading.reload_cache import ReloadCache
 from callvet.loading.sources import Source
 from callvet.loading.tools import compile_tools, read_examples
 from callvet.reading.text import squash
 from callvet.schemas.tool_names import real_names
+from callvet.sources.mistakes import Mistakes
+from callvet.sources.nodes import Node
 
 # What may seem to be missing only because a file, or a part of one, could not be read.
 _ECHOES = frozenset({"unknown_value", "no_such_tool", "no_parameters", "needs_timezone"})

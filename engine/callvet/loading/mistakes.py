@@ -1,40 +1,5 @@
-"""Collecting every mistake in a load, to be put into words once the language is known."""
+"""Kept until runtime/engine.py imports from `callvet.sources.mistakes`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import NamedTuple
+from callvet.sources.mistakes import Mistake
 
-from callvet.data.diagnostics import Diagnostic, Place
-from callvet.data.quoting import printable
-from callvet.expressions.syntax import ExpressionError
-from callvet.wording import Phrase
-
-
-class Mistake(NamedTuple):
-    place: Place
-    phrase: Phrase
-
-    def diagnostic(self, language: str) -> Diagnostic:
-        message, hint = (printable(self.phrase.render(language, form)) for form in ("text", "hint"))
-        return Diagnostic(printable(self.place.file), *self.place[1:], message, hint, language)
-
-
-class Abandon(Exception):
-    """The part being compiled cannot go on. Its mistake has been noted."""
-
-
-class Mistakes(list[Mistake]):
-    def add(self, place: Place, key: str, /, **parameters: object) -> Abandon:
-        """Note a mistake. Raise the result to give up on the part that it is in."""
-        self.append(Mistake(place, Phrase(key, **parameters)))
-        return Abandon()
-
-    @contextmanager
-    def at(self, place: Place) -> Iterator[None]:
-        """Compile one part: a mistake in it ends the part, and the load goes on."""
-        try:
-            yield
-        except ExpressionError as error:
-            self.append(Mistake(error.place or place, error.phrase))
-        except Abandon:
-            pass
+__all__ = ["Mistake"]

@@ -10,12 +10,12 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from callvet.data.quoting import clip
 from callvet.kinds.protocol import AnyKind
-from callvet.loading.mistakes import Abandon, Mistakes
-from callvet.loading.nodes import Node
 from callvet.loading.structure import Structure
 from callvet.reading.dates import read_iso
 from callvet.reading.entries import Entries
 from callvet.reading.numbers import exact
+from callvet.sources.mistakes import Abandon, Mistakes
+from callvet.sources.nodes import Node
 
 VALUE = re.compile(r"values(?:\.[^.\s\[\]()]+)+")
 _SCALARS = {

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from weakref import WeakKeyDictionary
 
 from callvet.checking.ruleset import Rule
-from callvet.loading.nodes import Node
 from callvet.loading.sources import Source
 from callvet.reading.entries import Entries
 from callvet.schemas.document import Document
+from callvet.sources.nodes import Node
 
 
 class ReloadCache:

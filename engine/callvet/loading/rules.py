@@ -20,12 +20,9 @@ from callvet.expressions.templates import Template, template
 from callvet.kinds.lists import declared
 from callvet.kinds.protocol import Checker, Field, OptionError
 from callvet.kinds.structural import STRUCTURAL, Budget, BudgetKey, Requirement, ToolCall
-from callvet.loading import typing_slips
 from callvet.loading.field_paths import follow
 from callvet.loading.file_schema import RULE_KEYS
 from callvet.loading.folder import Folder
-from callvet.loading.mistakes import Abandon, Mistake
-from callvet.loading.nodes import Node
 from callvet.loading.schema_checks import compile_schema, compile_written
 from callvet.loading.structure import unknown_key
 from callvet.reading.entries import Entries
@@ -34,6 +31,9 @@ from callvet.reading.plain import JSON_TYPE
 from callvet.reading.text import misspelt
 from callvet.schemas.document import Document
 from callvet.schemas.keywords import ASSERTIONS
+from callvet.sources import typing_slips
+from callvet.sources.mistakes import Abandon, Mistake
+from callvet.sources.nodes import Node
 from callvet.wording import Phrase, in_language, rendered
 
 

@@ -13,14 +13,14 @@ from callvet.data.paths import Path
 from callvet.data.plugins import JSON_TYPES, NUMBER_TYPES
 from callvet.data.quoting import clip, quote
 from callvet.expressions.checks import meant
-from callvet.loading import typing_slips
-from callvet.loading.mistakes import Abandon, Mistake, Mistakes
-from callvet.loading.nodes import Node
 from callvet.reading.plain import json_type
 from callvet.reading.text import misspelt
 from callvet.schemas.document import Document, SchemaError
 from callvet.schemas.keywords import ASSERTIONS, KEYWORDS, subschemas
 from callvet.schemas.shape import Shape
+from callvet.sources import typing_slips
+from callvet.sources.mistakes import Abandon, Mistake, Mistakes
+from callvet.sources.nodes import Node
 from callvet.wording import Phrase
 
 _SPEAKS_OF = {keyword: kind for keyword, kind in ASSERTIONS.items() if kind}

@@ -6,16 +6,17 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from callvet.data.diagnostics import Place
-from callvet.loading import lists, typing_slips
+from callvet.loading import lists
 from callvet.loading.file_schema import file_schema
 from callvet.loading.files import Unreadable
-from callvet.loading.mistakes import Mistakes
-from callvet.loading.nodes import Node
 from callvet.loading.structure import Structure
-from callvet.loading.yaml_reader import read_yaml
 from callvet.reading.entries import Entries
 from callvet.reading.text import decode
 from callvet.schemas.definitions import Definition
+from callvet.sources import typing_slips
+from callvet.sources.mistakes import Mistakes
+from callvet.sources.nodes import Node
+from callvet.sources.yaml_reader import read_yaml
 
 _RULE_FILE = Structure(file_schema())
 

@@ -9,8 +9,8 @@ import jsonschema_rs
 from callvet.data.paths import Path
 from callvet.data.quoting import clip, quote
 from callvet.expressions.checks import meant
-from callvet.loading.mistakes import Mistake, Mistakes
-from callvet.loading.nodes import Node
+from callvet.sources.mistakes import Mistake, Mistakes
+from callvet.sources.nodes import Node
 from callvet.wording import Phrase
 
 

@@ -19,17 +19,17 @@ from callvet.expressions.environment import RESERVED, Compiled, Environment, Let
 from callvet.expressions.program import once
 from callvet.expressions.types import Type
 from callvet.kinds.structural import Budget, Requirement, ToolCall
-from callvet.loading import typing_slips
 from callvet.loading.field_paths import follow
 from callvet.loading.folder import Folder, with_columns
-from callvet.loading.mistakes import Abandon
-from callvet.loading.nodes import Node
 from callvet.loading.rules import RuleBuilder, source_of
 from callvet.loading.schema_checks import compile_schema, compile_written
 from callvet.reading.dates import read_spelling
 from callvet.schemas.document import Document
 from callvet.schemas.shape import Shape, shape_of
 from callvet.schemas.tidy import tidy_test
+from callvet.sources import typing_slips
+from callvet.sources.mistakes import Abandon
+from callvet.sources.nodes import Node
 
 
 def compile_tools(folder: Folder, every_import: bool) -> dict[str, ToolRules]:

@@ -7,9 +7,9 @@ import yaml
 
 from callvet.data.diagnostics import Place
 from callvet.data.quoting import clip, quote
-from callvet.loading.mistakes import Mistake, Mistakes
-from callvet.loading.nodes import Node
 from callvet.reading.text import narrow
+from callvet.sources.mistakes import Mistake, Mistakes
+from callvet.sources.nodes import Node
 from callvet.wording import Phrase
 
 # Each is tried on the lines that the parser points at, in this order.

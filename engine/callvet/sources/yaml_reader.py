@@ -9,9 +9,9 @@ import yaml
 from callvet.data import limits
 from callvet.data.diagnostics import Place
 from callvet.data.quoting import clip, quote
-from callvet.loading import typing_slips
-from callvet.loading.mistakes import Abandon, Mistakes
-from callvet.loading.nodes import Node
+from callvet.sources import typing_slips
+from callvet.sources.mistakes import Abandon, Mistakes
+from callvet.sources.nodes import Node
 
 _WORDS: dict[str, Any] = dict.fromkeys(("", "~", "null", "Null", "NULL"))
 _WORDS |= dict.fromkeys(("true", "True", "TRUE"), True) | dict.fromkeys(("false", "False", "FALSE"), False)

@@ -7,6 +7,8 @@ import sys
 import pytest
 
 import callvet
+from callvet.kinds import BUILT_IN
+from callvet.kinds.structural import STRUCTURAL
 from callvet.wording import LANGUAGES, catalogue
 from tests.support import ROOT
 
@@ -95,3 +97,21 @@ def test_every_problem_code_is_documented():
     )
     documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/api.md").read_text("utf-8")))
     assert set(re.findall(r'code(?:: str)? ?= ?"(\w+)"', source)) <= documented
+
+
+def test_only_checking_touches_a_run():
+    outside = [path for path in PACKAGE.rglob("*.py") if PACKAGE / "checking" not in path.parents]
+    assert [
+        path for path in outside if any(n.startswith("callvet.checking.run.") for n in imports(path))
+    ] == []
+
+
+def test_only_kinds_branches_on_the_name_of_a_kind():
+    names = {*BUILT_IN, *STRUCTURAL} - {"date", "schema"}  # which are also a format and a stage
+    for path in PACKAGE.rglob("*.py"):
+        comparisons = (n for n in ast.walk(ast.parse(path.read_bytes())) if isinstance(n, ast.Compare))
+        for comparison in comparisons if PACKAGE / "kinds" not in path.parents else ():
+            constants = {node.value for node in ast.walk(comparison) if isinstance(node, ast.Constant)}
+            assert not constants & names and not re.search(r"\brule\.kind [=!i]", ast.unparse(comparison)), (
+                path
+            )

@@ -1,8 +1,11 @@
 """callvet stands between an LLM's tool calls and the code that runs them."""
 
+from callvet.data.approvals import Approval
 from callvet.data.diagnostics import Diagnostic, LoadError
 from callvet.data.findings import Correction, Problem, Status
+from callvet.data.not_done import NotDone
 from callvet.data.plugins import Call, Check, Fail, Fix, lookup
+from callvet.data.store import StoreError
 from callvet.data.verdict import Verdict
 from callvet.kinds.protocol import Checker, Export, Field, OptionError, rule
 from callvet.reading.entries import Entries
@@ -14,6 +17,7 @@ from callvet.toolbox.tickets import Card, Pending
 from callvet.toolbox.turn import Outcome, Turn
 
 __all__ = [
+    "Approval",
     "Call",
     "Card",
     "Check",
@@ -28,12 +32,14 @@ __all__ = [
     "Field",
     "Fix",
     "LoadError",
+    "NotDone",
     "OptionError",
     "Outcome",
     "Pending",
     "Problem",
     "Session",
     "Status",
+    "StoreError",
     "Toolbox",
     "Turn",
     "Verdict",

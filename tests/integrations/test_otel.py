@@ -12,9 +12,13 @@ def measured(load, tmp_path):
     engine = load(tool(obj(n="integer")), log=tmp_path)  # a folder, so every line is lost
     instrument(engine, MeterProvider([reader]))
 
+    def named(metric, attributes):
+        assert attributes.pop("gen_ai.tool.name", None) == attributes.get("tool")
+        return metric.name, *attributes.values()
+
     def series():
         return {
-            (metric.name, *point.attributes.values()): point.count if metric.unit == "s" else point.value
+            named(metric, dict(point.attributes)): point.count if metric.unit == "s" else point.value
             for metric in reader.get_metrics_data().resource_metrics[0].scope_metrics[0].metrics
             for point in metric.data.data_points
         }

@@ -48,9 +48,9 @@ def test_a_handler_that_raises(agent, caplog, error, is_async):
     assert [outcome.status for outcome in turn.outcomes] == ["failed", "done"]
     assert agent.told[0].startswith("pay failed with an internal error.") and "db-7" not in agent.told[0]
     assert "the handler of pay failed" in caplog.text and "DE8937040044" not in caplog.text
-    assert (turn.next, agent.spent()) == ("continue", 0)
+    assert (turn.next, agent.spent()) == ("continue", PAY[1]["amount"])
     turn = [agent.calls(PAY), agent.calls(PAY)][-1]
-    assert turn.next == "stop" and "This was not done" in turn.user_message
+    assert turn.next == "stop" and "may or may not have been done" in turn.user_message
 
 
 @pytest.mark.parametrize("is_async", [False, True])
@@ -94,18 +94,15 @@ def test_without_a_deadline_run_stays_in_the_callers_thread(agent):
     assert (turn.outcomes[0].result == threading.get_ident()) == (agent.mode == "sync")
 
 
-def test_an_async_lookup_and_the_context_and_the_conversation(agent, monkeypatch):
+def test_an_async_lookup_and_the_context(agent):
     @lookup("home")
     async def home(user):
         return {"u1": "Rome"}[user]
 
     agent.rules["tools"]["weather"]["rules"].append({"require": "home(context.user) == city"})
-    acheck, ids = agent.start(plugins=[home]).engine.acheck, []
-    monkeypatch.setattr(
-        agent.engine, "acheck", lambda *a, **o: ids.append(o["conversation"]) or acheck(*a, **o)
-    )
+    agent.start(plugins=[home])
     agent.calls(("weather", {"city": "Rome"}), ("weather", {"city": "Paris"}))
-    assert (agent.ran, ids) == ([("weather", {"city": "Rome"})], [agent.session.id] * 2)
+    assert agent.ran == [("weather", {"city": "Rome"})]
 
 
 def test_arun_leaves_the_loop_free_and_can_be_cancelled(agent):

@@ -245,10 +245,10 @@ def test_no_card(agent, arguments):
     assert (turn.next, turn.cards) == ("ask_user", ()) and "This was not done." in turn.user_message
 
 
-def test_the_person_sees_what_follows_a_secret(load):
+def test_the_person_sees_all_of_a_text(load):
     engine = load(tool(obj(sql="string"), risk="critical"))
     call = {"name": "t", "arguments": {"sql": "SET password = hunter2; DROP TABLE orders"}}
     turn = Toolbox(engine, {"t": print}).session().run(call)
-    shown = "SET password = ***; DROP TABLE orders"
+    shown = call["arguments"]["sql"]
     assert turn.pending[0].arguments == {"sql": shown}
     assert shown in turn.user_message

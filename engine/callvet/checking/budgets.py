@@ -1,25 +1,26 @@
-"""Running totals: what a call would spend, and spending it."""
+"""Running totals: what a call would spend, and whether that passes a cap."""
 
 import hashlib
 import json
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal, Inexact
 from typing import Any
 
-from callvet.checking.failures import logger
+from callvet.checking.decision import Demand
 from callvet.checking.ruleset import Rule
 from callvet.checking.run import Finding, Run
 from callvet.data.plugins import Fail
-from callvet.data.store import Spend, Store, StoreError
+from callvet.data.store import Spend
 from callvet.expressions import values
 from callvet.kinds.structural import Budget, Period
 from callvet.reading.numbers import EXACT, spelled
+from callvet.reading.spellings import blocklist_form
 from callvet.wording import Phrase
 
 # How long a total is kept after its last spend: the longest such period, and as much again for clock skew.
 _KEEP = {"minute": 3600, "hour": 3 * 3600, "day": 2 * 86400, "week": 14 * 86400, "month": 62 * 86400}
-
-Demand = tuple[Rule, Spend]
 
 
 def demands(run: Run) -> list[Demand]:
@@ -28,41 +29,34 @@ def demands(run: Run) -> list[Demand]:
     for rule in run.tool_rules.budgets:
         try:
             if (rule.when is None or rule.when(run)) and (spend := _spend(run, rule)):
-                found.append((rule, spend))
+                found.append(Demand(rule, spend))
         except Exception as error:
             run.add_rule_error(rule, rule.field, error)
     return found
 
 
-def charge(run: Run, store: Store, wanted: list[Demand], waived: list[Rule], commit: bool) -> list[Spend]:
-    """Add a finding for each cap that the call would pass. Return what was spent: all of it, or nothing."""
-    spends = [
-        Spend(spend.key, spend.amount, None, spend.keep_seconds)
-        if rule.severity == "warn" or rule in waived
-        else spend
-        for rule, spend in wanted
-    ]
-    try:
-        totals = store.spend(spends, commit=commit)
-    except StoreError as error:
-        logger.error("the budget store failed: %s", error)
-        for rule, _ in sorted(wanted, key=lambda demand: demand[0].severity == "warn")[:1]:
-            fail = Fail(Phrase("store_unavailable"), code="store_unavailable")
-            run.add(Finding((), fail, rule=rule, severity="warn" if rule.severity == "warn" else "reject"))
-        return []
-    for (rule, spend), enforced, total in zip(wanted, spends, totals, strict=True):
-        assert isinstance(rule.body, Budget)
-        left = EXACT.subtract(rule.body.cap, total)
-        if spend.amount > left:
-            commit = commit and enforced.cap is None
+def judge(run: Run, totals: Sequence[Decimal]) -> None:
+    """Add a finding for each cap that the call would pass, given the totals as they stand."""
+    run.totals = totals
+    for demand, total in zip(run.demands, totals, strict=True):
+        if demand.exceeds(total):
+            rule, budget = demand.rule, demand.rule.body
+            assert isinstance(budget, Budget)
             phrase = Phrase(
-                "over_budget" if rule.body.amount else "over_count",
-                cap=spelled(rule.body.cap),
-                left=spelled(max(left, Decimal(0)).normalize(EXACT)),
-                per=Phrase(f"per_{rule.body.per}"),
+                "over_budget" if budget.amount else "over_count",
+                cap=spelled(budget.cap),
+                left=spelled(max(demand.left(total), Decimal(0)).normalize(EXACT)),
+                per=Phrase(f"per_{budget.per}"),
             )
             run.fail(rule, rule.field, Fail(phrase, code="over_budget"))
-    return spends if commit else []
+
+
+def spends(run: Run, approved: Collection[str] = ()) -> list[Spend]:
+    """What to ask of the store. A cap that only warns, or whose digest is `approved`, counts but cannot refuse."""
+    return [
+        replace(spend, cap=None) if rule.severity == "warn" or rule.fingerprint in approved else spend
+        for rule, spend in run.demands
+    ]
 
 
 def _spend(run: Run, rule: Rule) -> Spend | None:
@@ -73,16 +67,27 @@ def _spend(run: Run, rule: Rule) -> Spend | None:
         amount = values.decimal(number)
     except Inexact:
         raise values.EvaluationError("a budget's sum has no end of decimals: use round()") from None
-    by = [part.evaluate(run) for part in budget.by]
-    if amount < 0 or any(value is None for value in by):
+    by = values.as_json(run, [part.evaluate(run) for part in budget.by])
+    if amount < 0 or None in by:
         fail = Fail(Phrase("budget_negative" if amount < 0 else "budget_no_key"), code="invalid_spend")
         run.add(
             Finding(rule.field, fail, rule=rule, severity="warn" if rule.severity == "warn" else "reject")
         )
         return None
-    return Spend(
-        key(rule.name, budget.per, run.now, values.as_json(run, by)), amount, budget.cap, _KEEP[budget.per]
-    )
+    folded = [
+        _folded(value) if part.is_free_text else value for part, value in zip(budget.by, by, strict=True)
+    ]
+    # Release 0.1 kept a total for each spelling. The one for this spelling still counts.
+    as_spelt = key(rule.name, budget.per, run.now, by) if folded != by else None
+    return Spend(key(rule.name, budget.per, run.now, folded), amount, budget.cap, _KEEP[budget.per], as_spelt)
+
+
+def _folded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _folded(member) for name, member in value.items()}
+    if isinstance(value, list):
+        return list(map(_folded, value))
+    return blocklist_form(value) if isinstance(value, str) else value
 
 
 def key(name: str, per: Period, now: datetime, by: list[Any]) -> str:

@@ -1,22 +1,19 @@
 """Calling the host's lookups: with their time limits, their caches, and without blocking an event loop."""
 
 import asyncio
-import contextvars
 import inspect
 import json
-import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable
-from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any
 
+from callvet.checking.decision import answer_key
 from callvet.checking.failures import LookupFailure, log_failure, logger
-from callvet.checking.run import answer_key
+from callvet.checking.threads import Busy, Workers
 from callvet.data.plugins import Lookup
 from callvet.expressions.values import MISSING
 
-T = TypeVar("T")
+MOST_THREADS = 64  # for each lookup
 
 
 class Unanswered(BaseException):
@@ -41,41 +38,27 @@ def defer(lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
     raise Unanswered(lookup, arguments)
 
 
-def in_thread(function: Callable[..., T], *arguments: Any) -> "Future[T]":
-    """Run a function in a thread of its own. In a pool, a few calls that hang would hold up all the rest."""
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()
-
-    def work() -> None:
-        try:
-            future.set_result(function(*arguments))
-        except StopIteration as error:  # asyncio cannot carry this one
-            future.set_exception(RuntimeError().with_traceback(error.__traceback__))
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(
-        target=contextvars.copy_context().run, args=[work], name="callvet-call", daemon=True
-    ).start()
-    return future
-
-
 class Lookups:
-    """One engine's way to its lookups."""
+    """One engine's way to its lookups. A `deadline` is by `time.monotonic`."""
 
     def __init__(self) -> None:
         self._caches: dict[str, OrderedDict[str, tuple[float, Any]]] = {}
+        # Each lookup has threads of its own, so that one which hangs does not hold up the others.
+        self._workers: dict[str, Workers] = {}
 
-    def ask(self, lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
+    def ask(self, lookup: Lookup[..., Any], arguments: list[Any], deadline: float | None = None) -> Any:
         if lookup.is_async:
             raise Unanswered(lookup, arguments)
         if (answer := self._cached(lookup, arguments)) is not MISSING:
             return answer
         try:
-            if lookup.timeout is None:
+            if (timeout := _timeout(lookup, deadline)) is None:
                 answer = lookup.function(*arguments)
             else:
-                answer = in_thread(lookup.function, *arguments).result(lookup.timeout)
+                workers = self._workers_of(lookup)
+                if not workers.wait(future := workers.submit(lookup.function, *arguments), timeout):
+                    raise TimeoutError
+                answer = future.result()
         except Exception as error:
             raise _failure(lookup, arguments, error) from None
         if inspect.isawaitable(answer):  # an async function behind a plain one, such as a decorator
@@ -84,15 +67,17 @@ class Lookups:
             raise Unanswered(lookup, arguments)
         return self._keep(lookup, arguments, answer)
 
-    async def await_answer(self, lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
+    async def await_answer(
+        self, lookup: Lookup[..., Any], arguments: list[Any], deadline: float | None = None
+    ) -> Any:
         """The answer, or the LookupFailure that stands for it."""
         if (answer := self._cached(lookup, arguments)) is not MISSING:
             return answer
         try:
-            async with asyncio.timeout(lookup.timeout):
+            async with asyncio.timeout(_timeout(lookup, deadline)):
                 if lookup.is_async:
                     return self._keep(lookup, arguments, await lookup.function(*arguments))
-                answer = await asyncio.wrap_future(in_thread(lookup.function, *arguments))
+                answer = await self._workers_of(lookup).run(lookup.function, *arguments)
                 return self._keep(lookup, arguments, await answer if inspect.isawaitable(answer) else answer)
         except asyncio.CancelledError as error:
             if (task := asyncio.current_task()) and task.cancelling():
@@ -100,6 +85,9 @@ class Lookups:
             return _failure(lookup, arguments, RuntimeError().with_traceback(error.__traceback__))
         except Exception as error:
             return _failure(lookup, arguments, error)
+
+    def _workers_of(self, lookup: Lookup[..., Any]) -> Workers:
+        return self._workers.get(lookup.name) or self._workers.setdefault(lookup.name, Workers(MOST_THREADS))
 
     def _cached(self, lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
         if lookup.name in self._caches:
@@ -118,9 +106,21 @@ class Lookups:
         return answer
 
 
+def _timeout(lookup: Lookup[..., Any], deadline: float | None) -> float | None:
+    """The seconds that a lookup may take. Raises TimeoutError if there are none left."""
+    if deadline is None:
+        return lookup.timeout
+    if (left := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    return min(left, lookup.timeout or left)
+
+
 def _failure(lookup: Lookup[..., Any], arguments: list[Any], error: Exception) -> LookupFailure:
-    if isinstance(error, TimeoutError):
-        logger.error("the lookup %s timed out", lookup.name)
+    if isinstance(error, TimeoutError | Busy):
+        cause = (
+            "timed out" if isinstance(error, TimeoutError) else "has no free thread: its earlier calls hang"
+        )
+        logger.error("the lookup %s %s", lookup.name, cause)
         return LookupFailure("lookup_timeout")
     log_failure(f"the lookup {lookup.name}", error, arguments)
     return LookupFailure("lookup_failed")

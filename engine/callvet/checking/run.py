@@ -1,63 +1,38 @@
 """The state of one check: the arguments as they stand, and what has been found and changed."""
 
-import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, date, datetime
-from decimal import Inexact
+from decimal import Decimal, Inexact
 from itertools import islice
 from typing import Any
 
+from callvet.checking.decision import Ask, Change, Demand, Finding, answer_key
 from callvet.checking.defaults import with_defaults
 from callvet.checking.failures import LookupFailure, log_failure, logger
+from callvet.checking.masking import Mask
 from callvet.checking.ruleset import Rule, RuleSet, ToolRules
 from callvet.data import limits
 from callvet.data.feedback import FAILURES
-from callvet.data.findings import Severity
 from callvet.data.limits import LimitError
 from callvet.data.paths import Path, exists
 from callvet.data.plugins import Fail, Lookup
 from callvet.data.quoting import listed
+from callvet.data.request import Request
 from callvet.expressions.values import MISSING, EvaluationError, Scope
+from callvet.kinds.structural import ToolCall
 from callvet.schemas.patterns import PatternError
 from callvet.schemas.shape import Shape
 from callvet.wording import Phrase
 
-Ask = Callable[[Lookup[..., Any], list[Any]], Any]
-
-
-@dataclass(slots=True)
-class Finding:
-    """A problem before it is put into words. `value` is MISSING where there is none to quote."""
-
-    path: Path
-    fail: Fail
-    value: Any = MISSING
-    rule: Rule | None = None
-    severity: Severity = "reject"
-    source: str = ""
-    name: str = "schema"  # of the stage, where there is no rule
-    item: Any = None
-    run: "Run | None" = None  # whose arguments the rule's own message speaks of
-    instead: Any = MISSING  # what would have been put here, had corrections been allowed
-    of_default: bool = False  # the value was not sent, but is the schema's default
-
-    def without_suggestions(self) -> "Finding":
-        return replace(self, fail=replace(self.fail, suggestions=()), instead=MISSING)
-
-
-@dataclass(slots=True)
-class Change:
-    path: Path
-    before: Any
-    after: Any
-    reason: str
-    private: bool = False
-    rule: Rule | None = None  # None: a repair to the JSON, a name or the schema
+__all__ = ["Change", "Finding", "Run", "complete_context", "past_limit"]
 
 
 class Run(Scope):
-    """`corrected` is the call's own copy of the arguments. Rules see `with_defaults`, which adds the defaults."""
+    """`corrected` is the call's own copy of the arguments. Rules see `with_defaults`, which adds the defaults.
+
+    Only this folder changes a run. The others read it as a `Decision`.
+    """
 
     tool_rules: ToolRules  # set once the tool is known
     correct: bool
@@ -66,35 +41,59 @@ class Run(Scope):
     item = None
     depth = 0
     steps = limits.EXPRESSION_STEPS
-    fired: tuple[Rule, ...] = ()  # the rules that corrected something, or had an item dropped
+    fired: tuple[Rule, ...] = ()
     frozen: frozenset[Path] = frozenset()  # where a value is blocked as it was sent, and so is not corrected
+    demands: Sequence[Demand] = ()
+    totals: Sequence[Decimal] = ()
+    answered: Sequence[Finding] = ()
     logger = logger
+    context_with_defaults: Mapping[str, Any] | None = None  # worked out when a rule first reads the context
 
-    def __init__(
-        self, rules: RuleSet, context: Mapping[str, Any] | None, now: datetime | None, asker: Ask
-    ) -> None:
+    def __init__(self, rules: RuleSet, request: Request, asker: Ask) -> None:
         self.rules = rules
+        self.request = request
         self.zone = zone = rules.timezone
-        if now is None:
+        if (now := request.now) is None:
             self.now = datetime.now(zone or UTC)
         elif now.utcoffset() is None:
             raise ValueError("`now` must be an aware datetime: the host's time zone is never assumed")
         else:
             self.now = now.astimezone(zone or UTC)
-        self.context = {} if context is None else context
-        if rules.context:
-            self.context = with_defaults(rules.context, self.context)
         self.asker = asker
-        self.answers: dict[tuple[str, str], Any] = {}  # by a lookup's name and its arguments as JSON
+        self.answers: dict[tuple[str, str], Any] = {}
         self.findings: list[Finding] = []
         self.changes: list[Change] = []
         self.digits = {}
-        self.with_defaults = {}
 
     @property
     def arguments(self) -> dict[str, Any]:  # type: ignore[override]
         """What plugins read."""
         return self.with_defaults
+
+    @property
+    def context(self) -> Mapping[str, Any]:  # type: ignore[override]
+        if self.context_with_defaults is None:
+            self.context_with_defaults = complete_context(self.rules, self.request.context)
+        return self.context_with_defaults
+
+    @property
+    def known_tool(self) -> ToolRules | None:
+        return getattr(self, "tool_rules", None)
+
+    @property
+    def mask(self) -> Mask:
+        return tool.mask.within(self.corrected) if (tool := self.known_tool) else self.rules.unknown_mask
+
+    @property
+    def read_host_data(self) -> bool:
+        rules = tool.field_rules if (tool := self.known_tool) else ()
+        inner_runs = any(isinstance(rule.body, ToolCall) for rule in rules)
+        return self.context_with_defaults is not None or bool(self.answers) or inner_runs
+
+    @property
+    def needs_approval_for(self) -> list[str]:
+        asking = (finding for finding in self.findings if finding.severity == "confirm")
+        return sorted({finding.rule.fingerprint if finding.rule else finding.name for finding in asking})
 
     def begin(self, tool_rules: ToolRules) -> None:
         self.tool_rules = tool_rules
@@ -160,6 +159,11 @@ class Run(Scope):
         self.findings = [cause, *(replace(f, value="…", instead=MISSING, run=None) for f in islice(plain, 4))]
         self.changes, self.corrected, self.with_defaults = [], None, {}
 
+    def give_up(self, error: Exception) -> None:
+        """End a check in which callvet itself, or the host's context, has raised."""
+        log_failure("a check", error, self.corrected, self.logger)
+        self.abandon(Finding((), Fail(Phrase("rule_error"), code="rule_error"), name="engine"))
+
     def add_rule_error(self, rule: Rule, path: Path, error: Exception) -> None:
         """A rule could not be worked out. That rejects the call, unless the rule only warns."""
         if self.rejected or (rule.severity == "warn" and self._has_broken(rule)):
@@ -179,7 +183,16 @@ class Run(Scope):
                 self.logger.error("%s: the rule %s failed: %s", rule.source, rule.name, error)
             else:
                 log_failure(f"{rule.source}: the rule {rule.name}", error, self.corrected, self.logger)
-        self.add(Finding(path, fail, rule=rule, severity="warn" if rule.severity == "warn" else "reject"))
+        self.could_not_judge(rule, path, fail)
+
+    def could_not_judge(self, rule: Rule, path: Path, fail: Fail) -> None:
+        """Where the call goes ahead all the same, the model must not be told to fix it or to try again."""
+        if rule.severity == "warn":
+            self.add(
+                Finding(path, Fail(Phrase("warning_unchecked"), code=fail.code), rule=rule, severity="warn")
+            )
+        else:
+            self.add(Finding(path, fail, rule=rule))
 
     def _has_broken(self, rule: Rule) -> bool:
         full = len(self.findings) >= limits.PROBLEMS  # so that no more warnings are kept
@@ -199,8 +212,10 @@ class Run(Scope):
         return answer
 
 
-def answer_key(lookup: Lookup[..., Any], arguments: list[Any]) -> tuple[str, str]:
-    return lookup.name, json.dumps(arguments, ensure_ascii=False, sort_keys=True)
+def complete_context(rules: RuleSet, context: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    """The host's context, with the defaults of `settings.context`."""
+    context = {} if context is None else context
+    return with_defaults(rules.context, context) if rules.context else context
 
 
 def past_limit(error: LimitError) -> Fail:

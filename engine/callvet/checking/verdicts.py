@@ -1,9 +1,9 @@
 """Putting a finished run into words, with its secrets masked."""
 
+from collections.abc import Callable
 from typing import Any
 
-from callvet.checking.failures import logger
-from callvet.checking.masking import NO_MASK, CallScrubber, Mask, host_secrets, shows_no_sign
+from callvet.checking.masking import NO_MASK, CallScrubber, Mask, Scrubber, host_secrets, shows_no_sign
 from callvet.checking.run import Change, Finding, Run
 from callvet.data import paths
 from callvet.data.findings import MASKED, Correction, Problem, Status
@@ -12,18 +12,14 @@ from callvet.data.quoting import clip, quote
 from callvet.data.verdict import Verdict
 from callvet.expressions.values import MISSING, EvaluationError
 from callvet.kinds.structural import Requirement
-from callvet.wording import Phrase, in_language, say
+from callvet.wording import Phrase, rendered, say
 
 _MOST_SHOWN_VALUES = 4
 _DECODINGS = ("json", "wrapper", "type")  # what was there is still there, in another form
 _NAME_CHANGES = ("key", "tool_name")
 
 
-def mask_of(run: Run) -> Mask:
-    return run.tool_rules.mask.within(run.corrected) if hasattr(run, "tool_rules") else run.rules.unknown_mask
-
-
-def build(run: Run, token: str | None) -> Verdict:
+def build(run: Run) -> Verdict:
     severities = {finding.severity for finding in run.findings}
     if "reject" in severities:
         status = Status.REJECT
@@ -37,7 +33,7 @@ def build(run: Run, token: str | None) -> Verdict:
     verdict.problems = tuple(map(writer.problem, run.findings))
     verdict.corrections = tuple(map(writer.correction, run.changes))
     if status is Status.CONFIRM:
-        verdict.proposed, verdict.approval = run.corrected, token
+        verdict.proposed = run.corrected
     elif status is not Status.REJECT:
         verdict.arguments = run.corrected
     return verdict
@@ -59,21 +55,21 @@ class _Writer:
         self._run = run
         self._language = run.rules.language
         secrets: set[str] = set()
-        seen: list[Any] = [run.with_defaults]
+        seen: list[Any] = [run.with_defaults if run.corrected is not None else {}]
         for change in run.changes:
             if change.reason not in _DECODINGS:  # a key that was dropped shows only in its change's path
                 key = change.path[-1] if change.path else None
                 seen.append({key: change.before} if isinstance(key, str) else change.before)
-        if hasattr(run, "tool_rules") and not run.tool_rules.mask.has_secrets and shows_no_sign(seen):
+        if run.known_tool and not run.tool_rules.mask.has_secrets and shows_no_sign(seen):
             self.mask: Mask = NO_MASK
         else:
-            self.mask = mask_of(run)
+            self.mask = run.mask
             secrets.update(self.mask.secrets(run.corrected))
             for change in run.changes:
                 if change.reason not in (*_NAME_CHANGES, "json", "wrapper"):
                     secrets.update(self.mask.secrets(change.before, change.path))
         if any(not isinstance(f.fail.message, Phrase) or (f.rule and f.rule.message) for f in run.findings):
-            secrets.update(host_secrets([run.context, *run.answers.values()]))
+            secrets.update(host_secrets([run.request.context, *run.answers.values()]))
         self._scrubber = CallScrubber(secrets, _private_entries(run.changes))
 
     def correction(self, change: Change) -> Correction:
@@ -114,11 +110,13 @@ class _Writer:
                 ("unknown_", "invalid_json")
             ):  # names and JSON mean nothing to a user
                 for_user += phrase.render(self._language, "user")
+        if finding.severity == "confirm" and mask is not NO_MASK:
+            for_user = self._for_approver(finding)
         if finding.of_default:
             text += say(self._language, "was_default")
         return Problem(
             clip(dotted(path), 200),
-            rule.name if rule else finding.name,
+            finding.rule_name,
             fail.code,
             finding.severity,
             text,
@@ -146,23 +144,47 @@ class _Writer:
                     language, "user", sent=sent
                 )
             own = clip(
-                self._scrubber.text(message if isinstance(message, str) else in_language(message, language)),
+                self._scrubber.text(rendered(message, language)),
                 600,
             )
         unsaid = sent and sent.strip('"') not in own
         return say(language, "with_sent", message=own, sent=sent) if unsaid else own, own
 
-    def _authors_words(self, finding: Finding) -> str | None:
+    def _for_approver(self, finding: Finding) -> str:
+        """The reason for asking, with no guess at secrets: one argument's text must not hide another's."""
+        run, language = self._run, self._language
+        hidden = {
+            *run.mask.declared_secrets(run.corrected),
+            *host_secrets([run.request.context, *run.answers.values()]),
+        }
+        exact = Scrubber(hidden)
+
+        def show(value: Any) -> Any:
+            if isinstance(value, dict | list):
+                return self._scrubber.for_model(value)
+            value = self._scrubber.as_sent(value)
+            return exact.text(value) if isinstance(value, str) else MASKED if str(value) in hidden else value
+
+        if (own := self._authors_words(finding, show)) is not None:
+            return own
+        if not isinstance(message := finding.fail.message, Phrase):
+            return clip(exact.text(rendered(message, language)), 600)
+        value = None if finding.value is MISSING else run.mask.for_approver(finding.value, finding.path)
+        return message.render(language, "user", sent=quote(self._scrubber.as_sent(value)))
+
+    def _authors_words(self, finding: Finding, show: Callable[[Any], Any] | None = None) -> str | None:
         """The rule's own message. Where a hole in it cannot be filled, ours serves."""
         rule, run = finding.rule, finding.run
         if not (rule and rule.message and run):
             return None
         run.item = finding.item
         try:
+            if show is not None:
+                return rule.message(run, show)
             return self._scrubber.text(rule.message(run, self._scrubber.for_model))
         except Exception as error:
             cause = error if isinstance(error, EvaluationError) else type(error).__name__
-            logger.warning(
+            run.logger.warning(
                 "%s: the message of the rule %s could not be filled in: %s", rule.source, rule.name, cause
             )
             return None

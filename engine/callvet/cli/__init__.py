@@ -5,6 +5,7 @@ import sys
 
 import click
 
+from callvet.cli.approvals import approvals
 from callvet.cli.check import check
 from callvet.cli.export import export
 from callvet.cli.init import init, schema
@@ -14,7 +15,7 @@ from callvet.cli.test import test
 
 
 @click.group(
-    commands=[check, test, init, export, schema, replay, report],
+    commands=[check, test, init, export, schema, replay, report, approvals],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="callvet")

@@ -12,22 +12,31 @@ MOST_LINES = 5
 MOST_CHARACTERS = 2000
 _LINE_WIDTH = 900
 
-# Problems that no change to the arguments can mend.
+# The call could not be judged.
 FAILURES = frozenset({"rule_error", "lookup_failed", "lookup_timeout", "store_unavailable"})
+# Problems that no change to the arguments can mend.
+BEYOND_MENDING = FAILURES | {"denied", "approval_used", "approval_expired"}
 
 
 def for_model(
-    status: Status, tool: str, problems: Sequence[Problem], corrections: Sequence[Correction], language: str
+    status: Status,
+    tool: str,
+    problems: Sequence[Problem],
+    corrections: Sequence[Correction],
+    language: str,
+    in_inbox: bool,
 ) -> str:
     tool = clip(tool)
     if status is Status.REJECT:
         rejections = [problem for problem in problems if problem.severity == "reject"]
-        blameless = all(problem.code in FAILURES for problem in rejections)
+        blameless = all(problem.code in BEYOND_MENDING for problem in rejections)
         head = say(language, "model_failed" if blameless else "model_rejected", tool=tool)
         return _section(head, [line(p.path, p.message) for p in rejections], language)
     if status is Status.CONFIRM:
         lines = [line(p.path, p.message) for p in problems if p.severity == "confirm"]
-        return _section(say(language, "model_confirm", tool=tool), lines, language)
+        return _section(
+            say(language, "model_inbox" if in_inbox else "model_confirm", tool=tool), lines, language
+        )
     sections = [
         (say(language, "model_corrected", tool=tool), [_change(c, language) for c in corrections]),
         (say(language, "model_warned", tool=tool), [line(p.path, p.message) for p in problems]),
@@ -38,18 +47,25 @@ def for_model(
     )
 
 
-def for_user(status: Status, problems: Sequence[Problem], proposed: Any, language: str) -> str:
+def for_user(
+    status: Status, problems: Sequence[Problem], proposed: Any, language: str, in_inbox: bool
+) -> str:
     severity = status.value if status in (Status.REJECT, Status.CONFIRM) else "warn"
-    shown = [problem for problem in problems if problem.severity == severity]
-    lines = list(dict.fromkeys(line(_label(p.path), p.user_message) for p in shown))
+    lines = [f"- {reason}" for reason in reasons(problems, severity)]
     if not lines:
         return ""
-    text = _section(say(language, f"user_{severity}"), lines, language)
+    text = _section(say(language, "user_inbox" if in_inbox else f"user_{severity}"), lines, language)
     if status is Status.CONFIRM and proposed:
         # A person approves what they see, so nothing here is clipped short or counted.
         details = [f"- {_label(clip(key))}: {quote(value, 2**23)}" for key, value in members(proposed)]
         text = "\n".join([text, say(language, "user_details"), *details])
     return text
+
+
+def reasons(problems: Sequence[Problem], severity: str) -> list[str]:
+    """The problems of this severity in a person's words, each once."""
+    lines = (line(_label(p.path), p.user_message) for p in problems if p.severity == severity)
+    return list(dict.fromkeys(each.removeprefix("- ") for each in lines))
 
 
 def _label(path: str) -> str:

@@ -1,5 +1,6 @@
 """What the engine asks of a state store, which keeps budget totals and small text records such as approvals."""
 
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -41,6 +42,11 @@ class Committed(NamedTuple):
     totals: list[Decimal]  # as they stood before
 
 
+def new_id() -> str:
+    """A name for a commit or an approval, which nobody can guess."""
+    return secrets.token_hex(16)
+
+
 class StoreError(Exception):
     """The store cannot be opened, reached or written."""
 
@@ -68,9 +74,5 @@ class Store(Protocol):
 
     def counting_since(self) -> datetime | None:
         """When the store was first used, or None if it has not been reached yet. It never raises."""
-
-    def spend(self, spends: Sequence[Spend], *, commit: bool) -> list[Decimal]: ...
-
-    def release(self, spends: Sequence[Spend]) -> None: ...
 
     def close(self) -> None: ...

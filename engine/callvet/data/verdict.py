@@ -30,7 +30,8 @@ class Verdict:
     corrections: tuple[Correction, ...] = ()
     proposed: dict[str, Any] | None = None
     approval: str | None = None
-    _refunds: list[Callable[[], None]] | None = field(default=None, compare=False)
+    _undo: list[Callable[[bool], None]] | None = field(default=None, compare=False)
+    _in_inbox: bool = False  # whether someone other than the caller is asked
 
     @property
     def ok(self) -> bool:
@@ -41,20 +42,26 @@ class Verdict:
 
     def feedback(self) -> str:
         """What to tell the model; empty for a plain pass."""
-        return feedback.for_model(self.status, self.tool, self.problems, self.corrections, self.language)
+        return feedback.for_model(
+            self.status, self.tool, self.problems, self.corrections, self.language, self._in_inbox
+        )
 
     def user_message(self) -> str:
         """What to tell the end user; empty when there is nothing to tell."""
         proposed = self._mask.for_approver(self.proposed)
-        return feedback.for_user(self.status, self.problems, proposed, self.language)
+        return feedback.for_user(self.status, self.problems, proposed, self.language, self._in_inbox)
 
     def release(self) -> None:
         """Give back the budgets that this verdict spent. Only the first call does anything."""
+        self.give_back(approval=False)
+
+    def give_back(self, *, approval: bool) -> None:
+        """As `release`, and perhaps the approval too, for a call that will come again. For callvet's own use."""
         try:
-            refund = (self._refunds or []).pop()  # atomic, so two threads cannot both get it
+            undo = (self._undo or []).pop()  # atomic, so two threads cannot both get it
         except IndexError:
             return
-        refund()
+        undo(approval)
 
     def to_dict(self) -> dict[str, Any]:
         """The verdict as JSON data, with sensitive values masked."""

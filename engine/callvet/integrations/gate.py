@@ -1,18 +1,21 @@
 """What the framework adapters share: whether a call may run, what a person is asked, what the model is shown."""
 
-import asyncio
-import hashlib
-import json
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any, Generic, NamedTuple, TypeAlias, TypedDict, TypeVar
 
+from callvet.checking.failures import logger
 from callvet.data.findings import Status
+from callvet.data.not_done import NotDone
 from callvet.data.quoting import clip, quote
-from callvet.data.verdict import Verdict
+from callvet.data.request import Request
+from callvet.data.store import StoreError
+from callvet.loading.imports import HOST
 from callvet.runtime.engine import Engine
+from callvet.runtime.execution import Execution
 from callvet.schemas.tool_names import Format
+from callvet.toolbox.results import not_done_text
 from callvet.wording import say
 
 RunT = TypeVar("RunT")
@@ -22,8 +25,7 @@ HostContext: TypeAlias = Mapping[str, Any] | Callable[[RunT], Mapping[str, Any] 
 class Question(TypedDict):
     """What a person is asked. `args` holds real values, and `description` is masked.
 
-    The adapter keeps `ticket` with the paused run. It is the approval token and a digest of the arguments: a
-    token alone binds nothing once the rules stop asking for approval.
+    `ticket` is the id of the stored request for approval. The adapter keeps it with the paused run.
     """
 
     name: str
@@ -32,46 +34,31 @@ class Question(TypedDict):
     ticket: str
 
 
-class Attempt(NamedTuple):
-    tool: str
-    arguments: Any
-    conversation: str | None = None
-    truncated: bool = False
-
-
-@dataclass(frozen=True)
-class Outcome:
+class Admission(NamedTuple):
     """The call may run unless there is a `refusal`. With a `question`, an adapter that can ask does so instead."""
 
-    verdict: Verdict
+    execution: Execution
     refusal: str | None = None
     question: Question | None = None
 
     @property
     def arguments(self) -> dict[str, Any]:
-        assert self.refusal is None and self.verdict.arguments is not None
-        return self.verdict.arguments
+        """What to give the tool. Where the schema is not the tool's own, the defaults that were judged are added."""
+        decision = self.execution.decision
+        tool = decision.known_tool
+        assert tool is not None
+        arguments: dict[str, Any] = decision.corrected
+        if not tool.has_defaults or tool.locate(()).startswith(HOST):
+            return arguments
+        defaults = tool.shape.defaults.items()
+        return arguments | {
+            key: value for key, value in defaults if key not in arguments and value is not None
+        }
 
-    async def release(self) -> None:
-        await asyncio.to_thread(self.verdict.release)
-
-    @asynccontextmanager
-    async def running(self, *not_failures: type[Exception]) -> AsyncIterator[None]:
-        """Release the budgets if the tool raises."""
-        try:
-            yield
-        except Exception as error:
-            if has_failed(error, *not_failures):
-                await self.release()
-            raise
-
-
-def has_failed(error: BaseException, *not_failures: type[Exception]) -> bool:
-    """A call that timed out or was cancelled may still take effect, so it has not certainly failed."""
-    cause: BaseException | None = error
-    while cause is not None and not isinstance(cause, TimeoutError):
-        cause = cause.__context__
-    return cause is None and isinstance(error, Exception) and not isinstance(error, not_failures)
+    @property
+    def note(self) -> str:
+        """The corrections and warnings that follow the tool's result."""
+        return self.execution.verdict.feedback()
 
 
 class Gate(Generic[RunT]):
@@ -81,36 +68,45 @@ class Gate(Generic[RunT]):
         self.engine = engine
         self._context = context
 
-    def check(
-        self, attempt: Attempt, run: RunT, ticket: str | None = None, *, dry_run: bool = False
-    ) -> Outcome:
-        """Check a call. `ticket` is that of the question that a person said yes to."""
-        options = self._options(attempt, run, ticket)
-        verdict = self.engine.check(attempt.tool, attempt.arguments, dry_run=dry_run, **options)
-        outcome = _outcome(attempt, verdict, ticket)
-        if outcome.refusal and verdict.ok:
-            verdict.release()
-        return outcome
+    def check(self, request: Request, run: RunT) -> Admission:
+        """Check a call. Its `approved` is the ticket of the question that a person said yes to."""
+        execution = self.engine.begin(request := self._with_context(request, run))
+        if self._must_file(execution):
+            execution = self.engine.begin(request._replace(dry_run=False))
+            execution.finish("paused")  # in case it has been approved meanwhile
+        if (admission := self._admit(execution)).refusal:
+            execution.finish("not_done")
+        return admission
 
-    async def acheck(
-        self, attempt: Attempt, run: RunT, ticket: str | None = None, *, dry_run: bool = False
-    ) -> Outcome:
-        options = self._options(attempt, run, ticket)
-        verdict = await self.engine.acheck(attempt.tool, attempt.arguments, dry_run=dry_run, **options)
-        outcome = _outcome(attempt, verdict, ticket)
-        if outcome.refusal and verdict.ok:
-            await outcome.release()
-        return outcome
+    async def acheck(self, request: Request, run: RunT) -> Admission:
+        execution = await self.engine.abegin(request := self._with_context(request, run))
+        if self._must_file(execution):
+            execution = await self.engine.abegin(request._replace(dry_run=False))
+            await execution.afinish("paused")
+        if (admission := self._admit(execution)).refusal:
+            await execution.afinish("not_done")
+        return admission
+
+    def deny(self, ticket: str) -> None:
+        """Store a person's no, so that the same request cannot be approved somewhere else."""
+        try:
+            self.engine.approvals.deny(ticket, by="the person asked")
+        except StoreError as error:
+            logger.error("a denial could not be stored: %s", error)
+
+    async def adeny(self, ticket: str) -> None:
+        with suppress(StoreError):
+            await self.engine.state.off_loop(partial(self.deny, ticket))
 
     def may_ask(self, tool: str) -> bool:
         """Whether some call to this tool could need approval. If not, there is no need to check ahead."""
         rules = self.engine.rules
-        tool_rules = rules.tools.get(rules.real_names.get(tool, tool))
-        return tool_rules is not None and tool_rules.may_confirm
+        found = rules.tools.get(rules.real_names.get(tool, tool))
+        return found is not None and (found.may_confirm or found.name in self.engine.state.watched)
 
     def definitions(self, format: Format, *, strict: bool = False) -> dict[str, dict[str, Any]]:
         """The live definitions in a flat format, by each name that a framework may have for the tool."""
-        tools = {tool["name"]: tool for tool in self.engine.tools(format, strict=strict)}
+        tools = {tool["name"]: tool for tool in self.engine.tools(format, strict=strict) if "name" in tool}
         names = self.engine.rules.real_names
         tools |= {names[name]: tool for name, tool in tools.items() if name in names}
         return tools | {alias: tools[name] for alias, name in names.items() if name in tools}
@@ -119,34 +115,37 @@ class Gate(Generic[RunT]):
         key = "adapter_denied_because" if reason else "toolbox_denied"
         return say(self.engine.rules.language, key, tool=clip(tool), reason=str(reason))
 
-    def _options(self, attempt: Attempt, run: RunT, ticket: str | None) -> dict[str, Any]:
-        return {
-            "context": self._context(run) if callable(self._context) else self._context,
-            "truncated": attempt.truncated,
-            "conversation": attempt.conversation,
-            "approved": ticket and ticket.partition(".")[0],
-        }
+    def not_done(self, tool: str, error: NotDone) -> str:
+        return not_done_text(error, clip(tool), self.engine.rules.language)
 
+    def _with_context(self, request: Request, run: RunT) -> Request:
+        return request._replace(context=self._context(run) if callable(self._context) else self._context)
 
-def _outcome(attempt: Attempt, verdict: Verdict, ticket: str | None) -> Outcome:
-    language, tool = verdict.language, verdict.tool
-    if verdict.status is Status.REJECT:
-        return Outcome(verdict, verdict.feedback())
-    if any(change.reason == "tool_name" and not change.path for change in verdict.corrections):
-        # The framework goes by the name as sent, and may have another tool of that name, with no rules.
-        return Outcome(verdict, say(language, "adapter_misnamed", sent=quote(attempt.tool), tool=tool))
-    if ticket and not (verdict.ok and ticket.partition(".")[2] == _digest(tool, verdict.arguments)):
-        return Outcome(verdict, say(language, "adapter_stale", tool=tool))
-    if verdict.proposed is None:
-        return Outcome(verdict)
-    question = Question(
-        name=attempt.tool,
-        args=verdict.proposed,
-        description=verdict.user_message(),
-        ticket=f"{verdict.approval}.{_digest(tool, verdict.proposed)}",
-    )
-    return Outcome(verdict, say(language, "adapter_cannot_ask", tool=tool), question)
+    def _must_file(self, execution: Execution) -> bool:
+        """A dry run files nothing in the inbox, and a call that it refuses gets no other check."""
+        is_held = execution.verdict.status is Status.CONFIRM and not execution.verdict.approval
+        return is_held and self.engine.state.inbox
 
-
-def _digest(tool: str, arguments: Any) -> str:
-    return hashlib.sha256(json.dumps([tool, arguments], sort_keys=True).encode()).hexdigest()
+    def _admit(self, execution: Execution) -> Admission:
+        verdict, request = execution.verdict, execution.decision.request
+        language, tool = verdict.language, verdict.tool
+        if verdict.status is Status.REJECT:
+            return Admission(execution, verdict.feedback())
+        if any(change.reason == "tool_name" and not change.path for change in verdict.corrections):
+            # The framework goes by the name as sent, and may have another tool of that name, with no rules.
+            return Admission(
+                execution, say(language, "adapter_misnamed", sent=quote(request.tool), tool=tool)
+            )
+        if verdict.proposed is None:
+            return Admission(execution)
+        if self.engine.state.inbox or verdict.approval is None:
+            return Admission(execution, verdict.feedback())
+        if request.approved:
+            return Admission(execution, say(language, "adapter_stale", tool=tool))
+        question = Question(
+            name=request.tool,
+            args=verdict.proposed,
+            description=verdict.user_message(),
+            ticket=verdict.approval,
+        )
+        return Admission(execution, say(language, "adapter_cannot_ask", tool=tool), question)

@@ -11,12 +11,15 @@ from typing import Any, Self
 from uuid import UUID
 
 from callvet.data.limits import LimitError
-from callvet.data.verdict import Verdict
-from callvet.integrations.gate import Attempt, Gate, HostContext, Question, has_failed
+from callvet.data.not_done import NotDone
+from callvet.data.request import Request
+from callvet.integrations.gate import Admission, Gate, HostContext, Question
 from callvet.reading import jsontext
 from callvet.reading.plain import NotJSONError
 from callvet.runtime.engine import Engine
-from callvet.toolbox.responses import CUT_OFF
+from callvet.runtime.execution import Ending, Signals
+from callvet.toolbox.responses import call_key
+from callvet.toolbox.stop_reasons import is_whole
 
 try:
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
@@ -28,7 +31,7 @@ try:
     from langchain_core.tracers.context import register_configure_hook
     from langchain_core.utils.function_calling import convert_to_openai_tool
     from langgraph.config import get_config
-    from langgraph.errors import ParentCommand
+    from langgraph.errors import GraphInterrupt, ParentCommand
     from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
     from langgraph.runtime import Runtime, get_runtime
     from langgraph.types import Command, interrupt
@@ -41,14 +44,16 @@ AnyTool = BaseTool | Callable[..., Any]
 Reply = ToolMessage | Command[Any]
 Handler = Callable[[ToolCallRequest], Reply]
 AsyncHandler = Callable[[ToolCallRequest], Awaitable[Reply]]
-Answer = tuple[str | None, str | None]  # the ticket of an approved call, and the words for a denied one
+Answer = tuple[
+    str | None, str | None
+]  # the ticket of a call that a person was asked about, and the words for a no
 
 _QUESTIONS = "callvet_questions"
 _ANSWERS = "callvet_answers"
 _UNPARSED = "INVALID_JSON"
-# Each provider's own words reach `response_metadata` as they are, but a stream joins those of all its chunks.
+# Each provider's own words reach `response_metadata` as they are.
 _STOP_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
-_CUT_OFF = {"incomplete", *map(str.lower, CUT_OFF)}
+_SIGNALS: Signals = {GraphInterrupt: "paused", ParentCommand: "done"}
 
 _listener: ContextVar[BaseCallbackHandler | None] = ContextVar("callvet_listener", default=None)
 register_configure_hook(_listener, inheritable=True)
@@ -133,16 +138,18 @@ class Guard(AgentMiddleware[Any, Any, Any]):
 
     def _review(self, message: AIMessage, sent: "_Sent") -> AIMessage:
         message = sent.with_unparsed(message)
+        message.tool_calls = _without_repeats(message.tool_calls)
         for call in self._doubtful(message):
-            outcome = self._gate.check(_attempt(call, message), get_runtime(), dry_run=True)
-            _keep(message, call, outcome.question)
+            admission = self._gate.check(_request(call, message, dry_run=True), get_runtime())
+            _keep(message, call, admission.question)
         return message
 
     async def _areview(self, message: AIMessage, sent: "_Sent") -> AIMessage:
         message = sent.with_unparsed(message)
+        message.tool_calls = _without_repeats(message.tool_calls)
         for call in self._doubtful(message):
-            outcome = await self._gate.acheck(_attempt(call, message), get_runtime(), dry_run=True)
-            _keep(message, call, outcome.question)
+            admission = await self._gate.acheck(_request(call, message, dry_run=True), get_runtime())
+            _keep(message, call, admission.question)
         return message
 
     def _doubtful(self, message: AIMessage) -> Iterator[ToolCall]:
@@ -158,41 +165,53 @@ class Guard(AgentMiddleware[Any, Any, Any]):
         answer = answer if isinstance(answer, Mapping) else {}
         if answer.get("type") == "approve":
             return question["ticket"], None
-        return None, self._gate.denial(call["name"], answer.get("message"))
+        return question["ticket"], self._gate.denial(call["name"], answer.get("message"))
 
     def _run(
         self, request: ToolCallRequest, handler: Handler, message: AIMessage | None, answer: Answer
     ) -> Reply:
         call, (ticket, denial) = request.tool_call, answer
-        if denial:
+        if ticket and denial:
+            self._gate.deny(ticket)
             return _refused(call, denial)
-        outcome = self._gate.check(_attempt(call, message), get_runtime(), ticket)
-        if outcome.refusal:
-            return _refused(call, outcome.refusal)
+        admission = self._gate.check(_request(call, message, approved=ticket), get_runtime())
+        if admission.refusal:
+            return _refused(call, admission.refusal)
         try:
-            reply = handler(request.override(tool_call={**call, "args": outcome.arguments}))
-        except Exception as error:
-            if has_failed(error, ParentCommand):
-                outcome.verdict.release()
-            raise
-        if _is_error(reply, call):
-            outcome.verdict.release()
-        return _noted(reply, call, outcome.verdict)
+            with admission.execution.running(_SIGNALS):
+                reply = handler(request.override(tool_call={**call, "args": admission.arguments}))
+        except NotDone as error:
+            return _refused(call, self._gate.not_done(call["name"], error))
+        reply, ending = self._ended(admission, reply, call)
+        admission.execution.finish(ending)
+        return reply
 
     async def _arun(
         self, request: ToolCallRequest, handler: AsyncHandler, message: AIMessage | None, answer: Answer
     ) -> Reply:
         call, (ticket, denial) = request.tool_call, answer
-        if denial:
+        if ticket and denial:
+            await self._gate.adeny(ticket)
             return _refused(call, denial)
-        outcome = await self._gate.acheck(_attempt(call, message), get_runtime(), ticket)
-        if outcome.refusal:
-            return _refused(call, outcome.refusal)
-        async with outcome.running(ParentCommand):
-            reply = await handler(request.override(tool_call={**call, "args": outcome.arguments}))
-        if _is_error(reply, call):
-            await outcome.release()
-        return _noted(reply, call, outcome.verdict)
+        admission = await self._gate.acheck(_request(call, message, approved=ticket), get_runtime())
+        if admission.refusal:
+            return _refused(call, admission.refusal)
+        try:
+            async with admission.execution.arunning(_SIGNALS):
+                reply = await handler(request.override(tool_call={**call, "args": admission.arguments}))
+        except NotDone as error:
+            return _refused(call, self._gate.not_done(call["name"], error))
+        reply, ending = self._ended(admission, reply, call)
+        await admission.execution.afinish(ending)
+        return reply
+
+    def _ended(self, admission: Admission, reply: Reply, call: ToolCall) -> tuple[Reply, Ending]:
+        """With `handle_tool_errors`, an exception has become an error reply by now."""
+        if not _is_error(reply, call):
+            return _noted(reply, call, admission.note), "done"
+        if error := admission.execution.not_done_caught_by("langgraph."):
+            return _refused(call, self._gate.not_done(call["name"], error)), "not_done"
+        return _noted(reply, call, admission.note), "failed"
 
 
 class _GuardedNode(ToolNode):
@@ -221,6 +240,10 @@ class _GuardedNode(ToolNode):
 
     async def _afunc(self, input: Any, config: RunnableConfig, runtime: Runtime) -> Any:
         return await super()._afunc(input, self._with_answers(input, config), runtime)
+
+    def _parse_input(self, input: Any) -> Any:
+        calls, kind = super()._parse_input(input)
+        return _without_repeats(calls), kind
 
     def _with_answers(self, input: Any, config: RunnableConfig) -> RunnableConfig:
         state = self._extract_state(input, config)
@@ -301,12 +324,20 @@ def _origin(call: ToolCall, state: Any, key: str = "messages") -> AIMessage | No
     return next((m for m in replies if any(own["id"] == call["id"] for own in m.tool_calls)), None)
 
 
-def _attempt(call: ToolCall, message: AIMessage | None) -> Attempt:
+def _without_repeats(calls: list[ToolCall]) -> list[ToolCall]:
+    """Some gateways send the same call twice under one id."""
+    keys = (call_key(call["id"] or index, call["name"], call["args"]) for index, call in enumerate(calls))
+    return list(dict(zip(keys, calls, strict=True)).values())
+
+
+def _request(call: ToolCall, message: AIMessage | None, **options: Any) -> Request:
     arguments = call["args"][_UNPARSED] if call["args"].keys() == {_UNPARSED} else call["args"]
     thread = get_config().get("configurable", {}).get("thread_id")
     metadata = message.response_metadata if message else {}
-    truncated = any(word in str(metadata.get(key)).lower() for key in _STOP_KEYS for word in _CUT_OFF)
-    return Attempt(call["name"], arguments, None if thread is None else str(thread), truncated)
+    reasons = [metadata[key] for key in _STOP_KEYS if key in metadata]
+    truncated = bool(reasons) and not is_whole(next(filter(None, reasons), None))
+    conversation = None if thread is None else str(thread)
+    return Request(call["name"], arguments, truncated=truncated, conversation=conversation, **options)
 
 
 def _refused(call: ToolCall, text: str) -> ToolMessage:
@@ -328,8 +359,8 @@ def _is_error(reply: Reply, call: ToolCall) -> bool:
     return any(message.status == "error" for message in _messages(reply, call))
 
 
-def _noted(reply: Reply, call: ToolCall, verdict: Verdict) -> Reply:
-    if note := verdict.feedback():
+def _noted(reply: Reply, call: ToolCall, note: str) -> Reply:
+    if note:
         for message in _messages(reply, call):
             if isinstance(message.content, str):
                 message.content = f"{message.content}\n\n{note}"

@@ -1,16 +1,21 @@
 """Middleware for an MCP server, in both eras of the protocol. It needs the `mcp` extra."""
 
-import asyncio
 import json
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
-from callvet.checking.lookups import in_thread
-from callvet.integrations.gate import Attempt, Gate, HostContext, Question
+from callvet.checking.ruleset import ToolRules
+from callvet.checking.threads import on_own_loop
+from callvet.data.not_done import NotDone
+from callvet.data.request import Request
+from callvet.integrations.gate import Gate, HostContext, Question
 from callvet.runtime.engine import Engine
+from callvet.runtime.execution import Signals
+from callvet.wording import say
 
 try:
-    from mcp import types
+    from mcp import UrlElicitationRequiredError, types
     from mcp.server import MethodMiddleware, ServerRequestContext
     from mcp.server.mcpserver import MCPServer
     from mcp_types.version import MODERN_PROTOCOL_VERSIONS
@@ -22,6 +27,7 @@ __all__ = ["Guard", "definitions"]
 Context = ServerRequestContext[Any]
 
 _KEY = "callvet"
+_SIGNALS: Signals = {UrlElicitationRequiredError: "not_done"}
 _NO_FIELDS: dict[str, Any] = {"type": "object", "properties": {}}
 # The request state is a prefix, a ticket and, after approval, the tool's own state as JSON.
 _ASKED, _APPROVED = "callvet-asked", "callvet-approved"
@@ -29,7 +35,8 @@ _ASKED, _APPROVED = "callvet-asked", "callvet-approved"
 
 def definitions(server: MCPServer[Any]) -> list[types.Tool]:
     """The server's tools so far, for `Engine(rules, tools=...)`. It works inside an event loop or outside one."""
-    return in_thread(lambda: asyncio.run(server.list_tools())).result()
+    tools: list[types.Tool] = on_own_loop(server.list_tools)
+    return tools
 
 
 class Guard(MethodMiddleware):
@@ -59,37 +66,66 @@ class Guard(MethodMiddleware):
         call_next: Callable[[Context, types.CallToolRequestParams], Awaitable[types.Result]],
     ) -> types.Result:
         stage, ticket, own_state = _read_state(params.request_state)
-        if stage == _ASKED:
-            if not _accepts((params.input_responses or {}).get(_KEY)):
-                return _refused(self._gate.denial(params.name))
+        if stage == _ASKED and ticket:
+            if not _accepts(answer := (params.input_responses or {}).get(_KEY)):
+                return await self._denied(params.name, ticket, answer)
             params.input_responses = None
         params.request_state = own_state
-        headers = getattr(ctx.request, "headers", None) or {}
-        attempt = Attempt(params.name, params.arguments or {}, headers.get("mcp-session-id"))
-        outcome = await self._gate.acheck(attempt, ctx, ticket)
-        if (question := outcome.question) and _can_ask(ctx):
+        headers, rules = getattr(ctx.request, "headers", None) or {}, self._gate.engine.rules
+        arguments = _decoded(
+            rules.tools.get(rules.real_names.get(params.name, params.name)), params.arguments or {}
+        )
+        request = Request(params.name, arguments, approved=ticket, conversation=headers.get("mcp-session-id"))
+        admission = await self._gate.acheck(request, ctx)
+        if (question := admission.question) and _can_ask(ctx):
             if ctx.protocol_version in MODERN_PROTOCOL_VERSIONS:
                 return _input_required(question)
-            if not _accepts(
-                await ctx.session.elicit_form(question["description"], _NO_FIELDS, ctx.request_id)
-            ):
-                return _refused(self._gate.denial(params.name))
-            outcome = await self._gate.acheck(attempt, ctx, question["ticket"])
-        if outcome.refusal:
-            return _refused(outcome.refusal)
-        params.arguments = outcome.arguments
-        async with outcome.running():
-            result = await call_next(ctx, params)
+            answer = await ctx.session.elicit_form(question["description"], _NO_FIELDS, ctx.request_id)
+            if not _accepts(answer):
+                return await self._denied(params.name, question["ticket"], answer)
+            admission = await self._gate.acheck(request._replace(approved=question["ticket"]), ctx)
+        if admission.refusal:
+            return _refused(admission.refusal)
+        execution, params.arguments = admission.execution, admission.arguments
+        if _decoded(execution.decision.known_tool, params.arguments) != params.arguments:
+            await execution.afinish(
+                "not_done"
+            )  # a repair has moved such text to where the SDK would decode it
+            return _refused(say(rules.language, "adapter_json_text", tool=execution.verdict.tool))
+        try:
+            async with execution.arunning(_SIGNALS):
+                result = await call_next(ctx, params)
+        except NotDone as error:
+            return _refused(self._gate.not_done(params.name, error))
         if isinstance(result, types.InputRequiredResult):  # the tool's own question: the call will come again
-            await outcome.release()
+            await execution.afinish("paused")
             if ticket:
                 result.request_state = f"{_APPROVED} {ticket} {json.dumps(result.request_state)}"
         elif isinstance(result, types.CallToolResult):
-            if result.is_error:
-                await outcome.release()
-            if note := outcome.verdict.feedback():
-                result.content.append(types.TextContent(text=note))
+            if result.is_error and (cause := execution.not_done_caught_by("mcp.")):
+                await execution.afinish("not_done")
+                return _refused(self._gate.not_done(params.name, cause))
+            await execution.afinish("failed" if result.is_error else "done")
+            if admission.note:
+                result.content.append(types.TextContent(text=admission.note))
         return result
+
+    async def _denied(self, tool: str, ticket: str, answer: object) -> types.CallToolResult:
+        if isinstance(answer, types.ElicitResult):  # a request with no answer in it decides nothing
+            await self._gate.adeny(ticket)
+        return _refused(self._gate.denial(tool))
+
+
+def _decoded(tool: ToolRules | None, arguments: dict[str, Any]) -> dict[str, Any]:
+    """The arguments as the SDK will read them: where text or a container will do, it takes JSON text for JSON."""
+    decoded = dict(arguments)
+    for key, value in arguments.items():
+        allowed = tool.shape.child(key).types if tool and key in tool.shape.names else frozenset()
+        if isinstance(value, str) and "string" in allowed and allowed & {"array", "object"}:
+            with suppress(ValueError, RecursionError):
+                if isinstance(parsed := json.loads(value), list | dict | None):
+                    decoded[key] = parsed
+    return decoded
 
 
 def _read_state(state: str | None) -> tuple[str | None, str | None, str | None]:

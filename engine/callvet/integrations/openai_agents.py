@@ -6,8 +6,11 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from callvet.integrations.gate import Attempt, Gate, HostContext, Outcome, Question, has_failed
+from callvet.data.not_done import NotDone
+from callvet.data.request import Request
+from callvet.integrations.gate import Admission, Gate, HostContext, Question
 from callvet.runtime.engine import Engine
+from callvet.runtime.execution import ending_of
 
 try:
     from agents import (
@@ -94,8 +97,22 @@ class _Guarded:
     async def _is_enabled(self, run: RunContextWrapper[Any], agent: AgentBase[Any]) -> bool:
         """The SDK asks this before each request to the model, which makes it the time to follow the rules."""
         self._refresh()
+        await self._store_denials(run)
         enabled = self._own.is_enabled(run, agent) if callable(self._own.is_enabled) else self._own.is_enabled
         return bool(await enabled if inspect.isawaitable(enabled) else enabled)
+
+    def _unanswered(self, run: RunContextWrapper[Any]) -> list[str]:
+        ids: list[str] = json.loads(_recall(run, "unanswered", self._name) or "[]")
+        return ids
+
+    async def _store_denials(self, run: RunContextWrapper[Any]) -> None:
+        """The SDK answers a denied call itself. By the next request to the model, an approved one has run."""
+        if ids := self._unanswered(run):
+            answers = {id: run.is_tool_approved(self._name, id) for id in ids}
+            for id, answer in answers.items():
+                if answer is False and (asked := question(run, id)):
+                    await self._gate.adeny(asked["ticket"])
+            _keep(run, "unanswered", self._name, json.dumps([id for id in ids if answers[id] is None]))
 
     def _refresh(self) -> None:
         own, tool = self._own, self.tool
@@ -107,23 +124,26 @@ class _Guarded:
         tool.needs_approval = self._needs_approval if asks else False
 
     async def _needs_approval(self, run: RunContextWrapper[Any], arguments: Any, call_id: str) -> bool:
-        outcome = await self._gate.acheck(Attempt(self._name, arguments), run, dry_run=True)
-        if outcome.question:
-            _keep(run, "question", call_id, json.dumps(outcome.question))
+        admission = await self._gate.acheck(Request(self._name, arguments, dry_run=True), run)
+        if admission.question:
+            _keep(run, "question", call_id, json.dumps(admission.question))
+            _keep(run, "unanswered", self._name, json.dumps([*self._unanswered(run), call_id]))
             return True
-        if outcome.refusal:
+        if admission.refusal:
             if self._own.needs_approval:  # which is being skipped, so the call must not pass a moment later
-                _keep(run, "refusal", call_id, outcome.refusal)
+                _keep(run, "refusal", call_id, admission.refusal)
             return False
-        own = await evaluate_function_tool_approval(self._own, run, json.dumps(outcome.arguments), call_id)
+        own = await evaluate_function_tool_approval(self._own, run, json.dumps(admission.arguments), call_id)
         return own.outcome != "invoke"
 
-    async def _check(self, run: ToolContext[Any], text: str, *, dry_run: bool = False) -> Outcome:
+    async def _check(self, run: ToolContext[Any], text: str, *, dry_run: bool = False) -> Admission:
         conversation = run.run_config.group_id if run.run_config else None
         truncated = run.tool_call is not None and run.tool_call.status == "incomplete"
         asked = question(run, run.tool_call_id)  # the SDK invokes such a call only once it is approved
-        attempt = Attempt(self._name, text, conversation, truncated)
-        return await self._gate.acheck(attempt, run, asked["ticket"] if asked else None, dry_run=dry_run)
+        ticket = asked["ticket"] if asked else None
+        return await self._gate.acheck(
+            Request(self._name, text, None, None, truncated, dry_run, ticket, conversation), run
+        )
 
     async def _screen(self, data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
         if refusal := (await self._check(data.context, data.context.tool_arguments, dry_run=True)).refusal:
@@ -136,25 +156,30 @@ class _Guarded:
         if started := _recall(run, "started", run.tool_call_id):  # it has been checked, and has spent
             run.tool_arguments, note = json.loads(started)
             return _noted(await self._own.on_invoke_tool(run, run.tool_arguments), note)
-        outcome = await self._check(run, text)
-        if outcome.refusal:
-            return outcome.refusal
+        admission = await self._check(run, text)
+        if admission.refusal:
+            return admission.refusal
 
         async def on_error(context: RunContextWrapper[Any], error: Exception) -> Any:
             """A decorated tool turns its own exceptions into text, so this is the only sign that it failed."""
-            if has_failed(error):
-                await outcome.release()
+            await admission.execution.afinish(ending_of(error))
+            if isinstance(error, NotDone) and self._own.output_json_schema is None:
+                return self._gate.not_done(self._name, error)
             return await sdk.maybe_invoke_function_tool_failure_error_function(
                 function_tool=self._own, context=context, error=error
             )
 
         inner = sdk.set_function_tool_failure_error_function(copy.copy(self._own), on_error)
-        run.tool_arguments = json.dumps(outcome.arguments, ensure_ascii=False)
-        note = outcome.verdict.feedback() if self._own.output_json_schema is None else ""
+        run.tool_arguments = json.dumps(admission.arguments, ensure_ascii=False)
+        note = admission.note if self._own.output_json_schema is None else ""
         if self._own._is_agent_tool:  # which is invoked again after each approval inside it
             _keep(run, "started", run.tool_call_id, json.dumps([run.tool_arguments, note]))
-        async with outcome.running():
-            result = await inner.on_invoke_tool(run, run.tool_arguments)
+        try:
+            async with admission.execution.arunning():
+                result = await inner.on_invoke_tool(run, run.tool_arguments)
+        except NotDone as error:
+            return self._gate.not_done(self._name, error)
+        await admission.execution.afinish("done")
         return _noted(result, note)
 
 

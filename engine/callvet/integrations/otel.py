@@ -1,5 +1,7 @@
 """An engine's figures as OpenTelemetry metrics. It needs the `otel` extra."""
 
+from importlib.metadata import version
+
 from callvet.data.verdict import Verdict
 from callvet.runtime.engine import Engine
 
@@ -23,7 +25,7 @@ class _Metrics:
     """Attributes are names from the rules and never a model's words, so the series are few."""
 
     def __init__(self, provider: MeterProvider | None) -> None:
-        meter = get_meter("callvet", meter_provider=provider)
+        meter = get_meter("callvet", version("callvet"), provider)
         self._calls = meter.create_counter("callvet.calls", "{call}", "Tool calls checked")
         self._problems = meter.create_counter("callvet.problems", "{problem}", "Problems found")
         self._corrections = meter.create_counter("callvet.corrections", "{correction}", "Corrections made")
@@ -37,12 +39,13 @@ class _Metrics:
             counter.add(0)
 
     def checked(self, verdict: Verdict, tool: str, seconds: float) -> None:
-        self._calls.add(1, {"tool": tool, "status": verdict.status.value})
-        self._duration.record(seconds, {"tool": tool})
+        named = {"tool": tool, "gen_ai.tool.name": tool}  # the second joins with other GenAI telemetry
+        self._calls.add(1, {**named, "status": verdict.status.value})
+        self._duration.record(seconds, named)
         for problem in verdict.problems:
-            self._problems.add(1, {"tool": tool, "rule": problem.rule, "severity": problem.severity})
+            self._problems.add(1, {**named, "rule": problem.rule, "severity": problem.severity})
         if verdict.corrections:
-            self._corrections.add(len(verdict.corrections), {"tool": tool})
+            self._corrections.add(len(verdict.corrections), named)
 
     def reloaded(self, refused: bool) -> None:
         (self._refusals if refused else self._reloads).add(1)

@@ -10,16 +10,21 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
-from callvet.integrations.gate import Attempt, Gate, HostContext, Outcome
+from callvet.data.not_done import NotDone
+from callvet.data.request import Request
+from callvet.integrations.gate import Admission, Gate, HostContext
 from callvet.runtime.engine import Engine
-from callvet.toolbox.responses import CUT_OFF
+from callvet.runtime.execution import Signals
+from callvet.toolbox.responses import call_key
+from callvet.toolbox.stop_reasons import is_whole
 from callvet.wording import say
 
 try:
     from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition
     from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
     from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
-    from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturn
+    from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturn, ToolReturnPart
+    from pydantic_ai.models import ModelRequestContext
 except ImportError as error:
     raise ImportError("this needs the `pydantic-ai` extra: pip install 'callvet[pydantic-ai]'") from error
 
@@ -28,6 +33,7 @@ __all__ = ["Guard", "definitions"]
 Arguments = dict[str, Any]
 
 _TICKETS = "callvet_tickets"
+_SIGNALS: Signals = {ApprovalRequired: "paused", CallDeferred: "done"}
 
 
 def definitions(tools: Iterable[Tool[Any] | Callable[..., Any] | FunctionToolset[Any]]) -> list[Any]:
@@ -43,9 +49,8 @@ def definitions(tools: Iterable[Tool[Any] | Callable[..., Any] | FunctionToolset
 
 
 class _Validated(NamedTuple):
-    attempt: Attempt
-    ticket: str | None
-    outcome: Outcome
+    request: Request
+    admission: Admission
 
 
 class Guard(AbstractCapability[Any]):
@@ -81,30 +86,52 @@ class Guard(AbstractCapability[Any]):
             if (found := live.get(own.name))
         ]
 
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        """Pydantic AI answers a denied call itself, so this is the first sign of it."""
+        for part in request_context.messages[-1].parts if request_context.messages else ():
+            denied = isinstance(part, ToolReturnPart) and part.outcome == "denied" and part.tool_call_id
+            if denied and (ticket := _ticket(ctx, denied)):
+                await self._gate.adeny(ticket)
+        return request_context
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        """Some gateways send the same call twice under one id."""
+        first = {call_key(c.tool_call_id, c.tool_name, c.args): c for c in reversed(response.tool_calls)}
+        if len(first) == len(response.tool_calls):
+            return response
+        kept = {id(call) for call in first.values()}
+        parts = {id(p): p for p in response.parts if not isinstance(p, ToolCallPart) or id(p) in kept}
+        return replace(response, parts=list(parts.values()))
+
     async def before_tool_validate(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: str | Arguments
     ) -> str:
-        response = _origin(ctx, call)
-        truncated = response is not None and (
-            response.finish_reason in CUT_OFF or response.state == "incomplete"  # a stream that broke off
-        )
-        attempt = Attempt(call.tool_name, args, ctx.conversation_id or ctx.run_id, truncated)
-        ticket = _ticket(ctx, call, response) if ctx.tool_call_approved else None
         external = tool_def.kind == "external"  # the host runs it, so this is its only check
-        outcome = await self._gate.acheck(attempt, ctx, ticket, dry_run=not external)
-        if outcome.refusal and (external or ctx.tool_call_approved or not outcome.question):
-            raise ToolFailed(outcome.refusal)  # a second ModelRetry would end the run
+        request = Request(
+            call.tool_name,
+            args,
+            truncated=_broke_off(_origin(ctx, call.tool_call_id)),
+            approved=_ticket(ctx, call.tool_call_id) if ctx.tool_call_approved else None,
+            conversation=ctx.conversation_id or ctx.run_id,
+        )
+        admission = await self._gate.acheck(request._replace(dry_run=not external), ctx)
+        if admission.refusal and (external or ctx.tool_call_approved or not admission.question):
+            raise ToolFailed(admission.refusal)  # a second ModelRetry would end the run
         if external:
-            call.args = outcome.arguments
-        self._calls[call.tool_call_id] = _Validated(attempt, ticket, outcome)
+            call.args = admission.arguments
+        self._calls[call.tool_call_id] = _Validated(request, admission)
         # As text, because strict Pydantic types such as dates are read from JSON but not from a dict.
-        return json.dumps(outcome.question["args"] if outcome.question else outcome.arguments)
+        return json.dumps(admission.arguments)
 
     async def after_tool_validate(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Arguments
     ) -> Arguments:
-        if question := self._calls[call.tool_call_id].outcome.question:
-            if response := _origin(ctx, call):  # the message history is what hosts store
+        if question := self._calls[call.tool_call_id].admission.question:
+            if response := _origin(ctx, call.tool_call_id):  # the message history is what hosts store
                 metadata = response.metadata or {}
                 tickets = {**metadata.get(_TICKETS, {}), call.tool_call_id: question["ticket"]}
                 response.metadata = {**metadata, _TICKETS: tickets}
@@ -122,33 +149,44 @@ class Guard(AbstractCapability[Any]):
     ) -> Any:
         if call.tool_call_id not in self._calls:  # another capability skipped validation
             raise ToolFailed(self._unchecked(call))
-        attempt, ticket, earlier = self._calls[call.tool_call_id]
-        outcome = await self._gate.acheck(attempt, ctx, ticket)
-        if outcome.refusal:
-            raise ToolFailed(outcome.refusal)
-        if attempt.tool != call.tool_name or outcome.arguments != earlier.verdict.arguments:
-            await outcome.release()  # `args` came from the earlier check
+        request, earlier = self._calls[call.tool_call_id]
+        admission = await self._gate.acheck(request, ctx)
+        if admission.refusal:
+            raise ToolFailed(admission.refusal)
+        if request.tool != call.tool_name or admission.arguments != earlier.arguments:
+            await admission.execution.afinish("not_done")  # `args` came from the earlier check
             raise ToolFailed(self._unchecked(call))
-        async with outcome.running(CallDeferred):
-            result = await handler(args)
-        return _noted(result, outcome.verdict.feedback())
+        try:
+            async with admission.execution.arunning(_SIGNALS):
+                result = await handler(args)
+        except NotDone as error:
+            raise ToolFailed(self._gate.not_done(call.tool_name, error)) from error
+        await admission.execution.afinish("done")
+        return _noted(result, admission.note)
 
     def _unchecked(self, call: ToolCallPart) -> str:
         return say(self._gate.engine.rules.language, "adapter_unchecked", tool=call.tool_name)
 
 
-def _origin(ctx: RunContext[Any], call: ToolCallPart) -> ModelResponse | None:
+def _broke_off(response: ModelResponse | None) -> bool:
+    """A reason that Pydantic AI has no word for is left in the provider's details."""
+    if response is None:
+        return False
+    reason = response.finish_reason or (response.provider_details or {}).get("finish_reason")
+    return response.state == "incomplete" or not is_whole(reason or "stop")
+
+
+def _origin(ctx: RunContext[Any], id: str) -> ModelResponse | None:
     """The model's response that holds the call."""
     responses = (message for message in reversed(ctx.messages) if isinstance(message, ModelResponse))
-    return next(
-        (r for r in responses if any(own.tool_call_id == call.tool_call_id for own in r.tool_calls)), None
-    )
+    return next((r for r in responses if any(own.tool_call_id == id for own in r.tool_calls)), None)
 
 
-def _ticket(ctx: RunContext[Any], call: ToolCallPart, response: ModelResponse | None) -> str | None:
+def _ticket(ctx: RunContext[Any], id: str) -> str | None:
     """From the history or, where that has lost it, from the metadata that the host passed back."""
     given = ctx.tool_call_metadata.get("ticket") if isinstance(ctx.tool_call_metadata, dict) else None
-    kept = (response.metadata or {}).get(_TICKETS, {}).get(call.tool_call_id) if response else None
+    response = _origin(ctx, id)
+    kept = (response.metadata or {}).get(_TICKETS, {}).get(id) if response else None
     ticket = kept or given
     return ticket if isinstance(ticket, str) else None
 

@@ -1,41 +1,39 @@
 """The engine: what a service holds."""
 
-import asyncio
 import os
+import time
+import weakref
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any, Self
 
-from callvet.checking import lookups, pipeline, verdicts
-from callvet.checking.budgets import Demand
-from callvet.checking.failures import LookupFailure
+from callvet.checking.awaiting import decide_async
+from callvet.checking.commit import commit, needs_store, without_store
+from callvet.checking.decision import Ask, Decision
 from callvet.checking.lookups import AsyncLookupError, Lookups, Unanswered
+from callvet.checking.pipeline import decide
 from callvet.checking.ruleset import RuleSet
-from callvet.checking.run import Run
-from callvet.data.diagnostics import LoadError, Place
-from callvet.data.store import Store, StoreError
+from callvet.checking.threads import Busy
+from callvet.data.request import Request
+from callvet.data.store import StoreError
 from callvet.data.verdict import Verdict
 from callvet.export import formats
 from callvet.loading.imports import host_tools
 from callvet.loading.loader import Loader
-from callvet.loading.mistakes import Mistake
+from callvet.runtime.approvals import Approvals
+from callvet.runtime.execution import Execution
 from callvet.runtime.listeners import Listeners
 from callvet.runtime.live import EngineStatus, LiveRules
+from callvet.runtime.state import EngineState, StrPath
 from callvet.schemas.tool_names import Format
-from callvet.stores import open_store
 from callvet.traffic.counters import Observer
 from callvet.traffic.logfile import LogFile
-from callvet.traffic.recording import Given, Recording
-from callvet.wording import Phrase
-
-StrPath = str | os.PathLike[str]
-
-
-def _too_late(lookup: object, arguments: list[Any]) -> Any:
-    """For a budget's message, after the spending: the check cannot start again, so built-in words serve."""
-    raise LookupFailure("lookup_failed")
 
 
 class Engine:
@@ -52,6 +50,7 @@ class Engine:
         plugins: Iterable[object] = (),
         watch: bool = False,
         state: StrPath | None = None,
+        inbox: bool = False,
         log: StrPath | None = None,
         on_reload: Callable[[EngineStatus], object] | None = None,
         on_verdict: Callable[[Verdict], object] | None = None,
@@ -60,20 +59,20 @@ class Engine:
             raise TypeError("Engine needs a rule folder, or tools=, or both")
         # Links are left unresolved, so that a repointed one is followed.
         root = None if rules is None else Path(os.path.abspath(rules))
-        self._state = state or (root and root.parent / ".callvet" / f"{root.name}.sqlite3")
-        self._store: Store | None = None
+        self.state = EngineState(state, root, inbox)  # for callvet's own use
+        self.approvals = Approvals(self.state.store_in_use)
         self._lookups = Lookups()
-        self._log = None if log is None else LogFile(log)
-        self._listeners = Listeners(self._log, on_reload, on_verdict)
-        self._live = LiveRules(
-            Loader(root, host_tools(tools or []), plugins), self._open_store, self._listeners.reloaded
-        )
+        self._listeners = Listeners(None if log is None else LogFile(log), on_reload, on_verdict)
+        # Nothing that the watcher holds leads back here, so an engine that is dropped can be collected.
+        report = partial(_report, self._listeners, self.state)
+        self._live = LiveRules(Loader(root, host_tools(tools or []), plugins), self.state.prepare, report)
         if watch:
             self._live.watch()
+            weakref.finalize(self, self._live.abandon)
 
     @property
     def status(self) -> EngineStatus:
-        return self._live.status
+        return replace(self._live.status, counting_since=self.state.counting_since())
 
     @property
     def rules(self) -> RuleSet:
@@ -93,23 +92,8 @@ class Engine:
         conversation: str | None = None,
     ) -> Verdict:
         """Check one call, whose arguments are JSON text or a dict. No output of a model makes this raise."""
-        started, recording = perf_counter(), None
-        if self._log is None:
-            run = Run(self._live.rules, context, now, self._lookups.ask)
-        else:
-            recording = Recording(context, Given(tool, arguments, truncated, dry_run, conversation))
-            run = recording.start(self._live.rules, now, self._lookups.ask)
-        try:
-            wanted = pipeline.judge(run, tool, arguments, truncated)
-            store = recording.before_concluding(run, wanted, self._store) if recording else self._store
-            verdict = pipeline.conclude(run, wanted, store, dry_run, approved)
-        except Unanswered as need:
-            raise AsyncLookupError(need.lookup) from None
-        if self._listeners.only_counting and not run.findings:
-            self._listeners.counters.add("call", verdict.tool, verdict.status)
-        else:
-            self._listeners.checked(run, verdict, started, recording)
-        return verdict
+        request = Request(tool, arguments, context, now, truncated, dry_run, approved, conversation)
+        return self._judge(request, self._lookups.ask)[1]
 
     async def acheck(
         self,
@@ -123,35 +107,17 @@ class Engine:
         approved: str | None = None,
         conversation: str | None = None,
     ) -> Verdict:
-        """As `check`, but the event loop never waits on a lookup or on the budget store."""
-        started, rules = perf_counter(), self._live.rules
-        given = Given(tool, arguments, truncated, dry_run, conversation)
-        recording = None if self._log is None else Recording(context, given)
-        answers: dict[tuple[str, str], Any] = {}
-        while True:
-            # Judging has no side effects, so it stops at each new lookup and starts again with the answer.
-            run = (
-                recording.start(rules, now, lookups.defer)
-                if recording
-                else Run(rules, context, now, lookups.defer)
-            )
-            run.answers, now = answers, run.now
-            try:
-                wanted = pipeline.judge(run, tool, arguments, truncated)
-                if any(f.rule and f.rule.message and f.rule.uses_lookups for f in run.findings):
-                    verdicts.build(run, None)  # a message's holes may need answers too
-                break
-            except Unanswered as need:
-                key, pending = need.key, self._lookups.await_answer(need.lookup, need.arguments)
-            answers[key] = recording.reads.wrap(await pending) if recording else await pending
-        run.asker = _too_late
-        store = recording.before_concluding(run, wanted, self._store) if recording else self._store
-        if wanted:
-            verdict = await self._conclude_in_thread(run, wanted, store, dry_run, approved)
-        else:
-            verdict = pipeline.conclude(run, wanted, store, dry_run, approved)
-        self._listeners.checked(run, verdict, started, recording)
-        return verdict
+        """As `check`, but the event loop never waits on a lookup or on the state store."""
+        request = Request(tool, arguments, context, now, truncated, dry_run, approved, conversation)
+        return (await self._ajudge(request))[1]
+
+    def begin(self, request: Request) -> Execution:
+        """Check a call, and then be told how its tool ends. For callvet's own toolbox and adapters."""
+        ask = partial(self._lookups.ask, deadline=_deadline(request))
+        return Execution(*self._judge(request._replace(executing=True), ask), self.state)
+
+    async def abegin(self, request: Request) -> Execution:
+        return Execution(*await self._ajudge(request._replace(executing=True)), self.state)
 
     def stats(self) -> dict[str, Any]:
         """This engine's counts so far, as JSON data: calls by status, tool and rule, reloads and lost log lines."""
@@ -174,10 +140,9 @@ class Engine:
         return self._live.reload()
 
     def close(self) -> None:
-        """Stop watching and let go of the budget store."""
+        """Stop watching and let go of the state store."""
         self._live.close()
-        if self._store is not None:
-            self._store.close()
+        self.state.close()
 
     def __enter__(self) -> Self:
         return self
@@ -185,22 +150,54 @@ class Engine:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    async def _conclude_in_thread(
-        self, run: Run, wanted: list[Demand], store: Store | None, dry_run: bool, approved: str | None
-    ) -> Verdict:
-        future = lookups.in_thread(pipeline.conclude, run, wanted, store, dry_run, approved)
+    def _judge(self, request: Request, ask: Ask) -> tuple[Decision, Verdict]:
+        started = perf_counter()
         try:
-            return await asyncio.wrap_future(future)
-        except asyncio.CancelledError:  # nobody will get the verdict, so nobody else can release it
-            lookups.in_thread(lambda: future.result().release())
-            raise
+            decision = decide(self._live.rules, request, ask)
+            verdict = commit(decision, self.state)
+        except Unanswered as need:
+            raise AsyncLookupError(need.lookup) from None
+        if self._listeners.only_counting and not verdict.problems:
+            self._listeners.counters.add("call", verdict.tool, verdict.status)
+        else:
+            self._listeners.checked(decision, verdict, started)
+        return decision, verdict
 
-    def _open_store(self, rules: RuleSet) -> None:
-        """The store is opened when a rule first needs it."""
-        budget = next((rule for tool_rules in rules.tools.values() for rule in tool_rules.budgets), None)
-        if budget is not None and self._store is None and self._state:
-            try:
-                self._store = open_store(self._state)
-            except StoreError as error:
-                mistake = Mistake(Place.parse(budget.source), Phrase("store_unusable", detail=str(error)))
-                raise LoadError([mistake.diagnostic(rules.language)]) from None
+    async def _ajudge(self, request: Request) -> tuple[Decision, Verdict]:
+        started, state = perf_counter(), self.state
+        decision = await decide_async(self._live.rules, request, self._lookups, _deadline(request))
+        verdict = (
+            await self._commit_in_thread(decision)
+            if needs_store(decision, state)
+            else commit(decision, state)
+        )
+        self._listeners.checked(decision, verdict, started)
+        return decision, verdict
+
+    async def _commit_in_thread(self, decision: Decision) -> Verdict:
+        state, future = self.state, None
+        try:
+            await state.workers.await_end(future := state.workers.submit(commit, decision, state))
+        except Busy:
+            return without_store(decision, state, StoreError("every thread for it is waiting on it already"))
+        except (
+            BaseException
+        ):  # cancelled: nobody will get the verdict, so nobody else can give back what it spent
+            if future is not None:
+                future.add_done_callback(partial(_give_back, state))
+            raise
+        return future.result()
+
+
+def _give_back(state: EngineState, future: Future[Verdict]) -> None:
+    if not future.cancelled():
+        with suppress(Busy):
+            state.workers.submit(lambda: future.result().give_back(approval=True))
+
+
+def _deadline(request: Request) -> float | None:
+    return None if request.lookup_seconds is None else time.monotonic() + request.lookup_seconds
+
+
+def _report(listeners: Listeners, state: EngineState, status: EngineStatus) -> None:
+    listeners.reloaded(replace(status, counting_since=state.counting_since()))

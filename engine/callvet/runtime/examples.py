@@ -4,19 +4,21 @@ import ast
 import asyncio
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any, NamedTuple
 
-from callvet.checking import pipeline
+from callvet.checking.commit import preview
+from callvet.checking.decision import Decision
 from callvet.checking.failures import LookupFailure
 from callvet.checking.lookups import Lookups, Unanswered
+from callvet.checking.pipeline import decide
 from callvet.checking.ruleset import Example, Rule, RuleSet
-from callvet.checking.run import Run
 from callvet.data.feedback import FAILURES
 from callvet.data.plugins import Lookup
 from callvet.data.quoting import quote
+from callvet.data.request import Request
 from callvet.data.verdict import Verdict
 from callvet.reading.plain import same
-from callvet.stores import open_store
 from callvet.wording import Phrase
 
 
@@ -29,29 +31,25 @@ class ExampleResult(NamedTuple):
 
 def run_examples(rules: RuleSet) -> Iterator[ExampleResult]:
     """Budgets start from nothing for each example, and no real store is touched."""
-    store = open_store(":memory:")
-    try:
-        for example in rules.examples:
-            run = Run(rules, example.context, example.now, _Canned(example.lookups))
-            verdict = pipeline.conclude(
-                run, pipeline.judge(run, example.tool, example.arguments, False), store, True, None
-            )
-            fired = [*run.fired, *(finding.rule for finding in run.findings if finding.rule)]
-            yield ExampleResult(example, verdict, fired, _failure(example, verdict, fired, run))
-    finally:
-        store.close()
+    for example in rules.examples:
+        request = Request(example.tool, example.arguments, example.context, example.now)
+        decision = decide(rules, request, _Canned(example.lookups))
+        verdict = preview(decision, lambda demand: Decimal(0))
+        judged = (f.rule for f in decision.findings if f.rule and f.fail.code not in FAILURES)
+        fired = [*decision.fired, *judged]
+        yield ExampleResult(example, verdict, fired, _failure(example, verdict, fired, decision))
 
 
-def _failure(example: Example, verdict: Verdict, fired: list[Rule], run: Run) -> Phrase | None:
+def _failure(example: Example, verdict: Verdict, fired: list[Rule], decision: Decision) -> Phrase | None:
     if verdict.status != example.expect:
         return Phrase("example_status", expected=example.expect, found=verdict.status.value)
     if any(problem.code in FAILURES for problem in verdict.problems):
         return Phrase("example_error")  # rejected, but not for the reason that the example is there to show
     if example.result is not None and not same(example.result, verdict.arguments or verdict.proposed or {}):
-        found = run.tool_rules.mask(verdict.arguments or verdict.proposed)
+        found = decision.mask(verdict.arguments or verdict.proposed)
         return Phrase(
             "example_result",
-            expected=quote(run.tool_rules.mask(example.result), 300),
+            expected=quote(decision.mask(example.result), 300),
             found=quote(found, 300),
         )
     names = [problem.rule for problem in verdict.problems] + [rule.name for rule in fired]

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
+from callvet.checking.decision import Decision
 from callvet.checking.failures import log_failure, logger
-from callvet.checking.run import Run
 from callvet.data.verdict import Verdict
 from callvet.runtime.live import EngineStatus
+from callvet.traffic import recording
 from callvet.traffic.counters import UNKNOWN, Counters, Observer
 from callvet.traffic.logfile import LogFile
-from callvet.traffic.recording import Recording
 
 
 class Listeners:
@@ -31,13 +31,13 @@ class Listeners:
         self._observers += (observer,)
         self.only_counting = False
 
-    def checked(self, run: Run, verdict: Verdict, started: float, recording: Recording | None) -> None:
+    def checked(self, decision: Decision, verdict: Verdict, started: float) -> None:
         seconds = perf_counter() - started
-        tool = verdict.tool if hasattr(run, "tool_rules") else UNKNOWN
+        tool = verdict.tool if decision.known_tool else UNKNOWN
         self.counters.add("call", tool, verdict.status)
         for rule in {problem.rule for problem in verdict.problems}:
             self.counters.add("rule", tool, rule)
-        if recording and not self._logged(recording, run, verdict, seconds):
+        if self.log and not self._logged(self.log, decision, verdict, seconds):
             self.counters.add("log_failures")
             self._tell("log_failed")
         self._tell("checked", verdict, tool, seconds)
@@ -45,7 +45,7 @@ class Listeners:
             try:
                 self._on_verdict(verdict)
             except Exception as error:
-                log_failure("on_verdict", error, [run.corrected, [change.before for change in run.changes]])
+                log_failure("on_verdict", error, [decision.corrected, [c.before for c in decision.changes]])
 
     def reloaded(self, status: EngineStatus) -> None:
         self.counters.add("reload_failures" if status.diagnostics else "reloads")
@@ -56,9 +56,9 @@ class Listeners:
             except Exception as error:
                 log_failure("on_reload", error, None)
 
-    def _logged(self, recording: Recording, run: Run, verdict: Verdict, seconds: float) -> bool:
+    def _logged(self, log: LogFile, decision: Decision, verdict: Verdict, seconds: float) -> bool:
         try:
-            return self.log is not None and self.log.append(recording.line(run, verdict, seconds))
+            return log.append(recording.line(decision, verdict, seconds))
         except Exception as error:  # its text may quote anything
             logger.error("a line of the decision log could not be made: %s", type(error).__name__)
             return False

@@ -25,6 +25,7 @@ class EngineStatus:
     revision: str
     loaded_at: datetime
     diagnostics: tuple[Diagnostic, ...] = ()
+    counting_since: datetime | None = None  # when the state store was first used, if it is open
 
 
 class LiveRules:
@@ -54,6 +55,12 @@ class LiveRules:
         watcher, self._watcher = self._watcher, None
         if watcher is not None:
             watcher.close()
+
+    def abandon(self) -> None:
+        """As `close`, from the garbage collector, which may run in any thread and so must not wait or lock."""
+        watcher, self._watcher = self._watcher, None
+        if watcher is not None:
+            watcher.abandoned = True
 
     def reload(self) -> bool:
         with self._lock:

@@ -56,6 +56,7 @@ class Watcher(events.FileSystemEventHandler):
         self._offer = offer
         self._wake = threading.Event()
         self._stop = threading.Event()
+        self.abandoned = False  # set this to stop it without waiting
         self._writing: dict[str, float] = {}  # files that were written to and not yet closed, with when
         self._blind = (
             -OPEN_SECONDS
@@ -90,7 +91,7 @@ class Watcher(events.FileSystemEventHandler):
 
     def _run(self) -> None:
         failing = False
-        while not self._stop.is_set():
+        while not (self._stop.is_set() or self.abandoned):
             self._wake.wait(POLL_SECONDS)
             self._wake.clear()
             try:

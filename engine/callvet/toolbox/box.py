@@ -1,17 +1,19 @@
 """An engine's tools, and the code that carries them out."""
 
-import inspect
 import uuid
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from callvet.reading.text import resembling
+from callvet.checking.threads import Workers
 from callvet.runtime.engine import Engine
+from callvet.toolbox.handlers import check_handler
 from callvet.toolbox.retries import RetryCounter
 from callvet.toolbox.session import Session
 from callvet.toolbox.steps import Setup
-from callvet.toolbox.tickets import Ledger
+from callvet.toolbox.tickets import Sealer
+
+MOST_THREADS = 256  # for each plain handler
 
 
 class Toolbox:
@@ -35,12 +37,13 @@ class Toolbox:
         secret: str | bytes = b"",
     ) -> None:
         for name, handler in handlers.items():
-            _check_handler(engine, name, handler)
+            check_handler(engine.rules, name, handler)
         if (timeout is not None and timeout <= 0) or min(hide_after, expire_after) <= 0:
             raise ValueError("timeout, hide_after and expire_after must be above 0")
         if min(retries, hide_for) < 0:
             raise ValueError("retries and hide_for must not be negative")
-        self._setup = Setup(engine, dict(handlers), timeout, expire_after, Ledger(secret))
+        workers = {name: Workers(MOST_THREADS) for name in handlers}
+        self._setup = Setup(engine, dict(handlers), workers, timeout, expire_after, Sealer(secret))
         self._retry_counter = partial(RetryCounter, retries, hide_after, hide_for)
 
     def session(self, *, context: Mapping[str, Any] | None = None, id: str | None = None) -> Session:
@@ -48,12 +51,3 @@ class Toolbox:
         return Session(
             self._setup, self._retry_counter(), uuid.uuid4().hex if id is None else str(id), context
         )
-
-
-def _check_handler(engine: Engine, name: str, handler: object) -> None:
-    if name not in engine.rules.tools:
-        near = resembling(name, engine.rules.tools)
-        hint = f": did you mean {near[0]!r}?" if near else ""
-        raise ValueError(f"there is a handler for {name!r}, but the rules have no such tool{hint}")
-    if not callable(handler) or inspect.isgeneratorfunction(handler) or inspect.isasyncgenfunction(handler):
-        raise TypeError(f"the handler for {name!r} must be a function that returns its result")

@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping
 from typing import Any
 
 from callvet.data import paths
-from callvet.data.feedback import FAILURES
+from callvet.data.feedback import BEYOND_MENDING
 from callvet.data.verdict import Verdict
 from callvet.reading.plain import same
 from callvet.toolbox.tickets import Card
@@ -16,7 +16,7 @@ MOST_FIELDS = 5
 def is_mendable(verdict: Verdict) -> bool:
     """Whether every fault lies in a field, and the fields are few."""
     problems = [problem for problem in verdict.problems if problem.severity == "reject"]
-    placed = all(problem.path and problem.code not in FAILURES for problem in problems)
+    placed = all(problem.path and problem.code not in BEYOND_MENDING for problem in problems)
     return placed and len({problem.path for problem in problems}) <= MOST_FIELDS
 
 

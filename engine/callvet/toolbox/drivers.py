@@ -1,4 +1,4 @@
-"""The steps that wait: checking a call, running its handler, releasing its budgets.
+"""The steps that wait: checking a call, running its handler, and asking the state store.
 
 The loop is written once, as coroutines over a driver. Those of `Blocking` never suspend, so `finish` can take
 the loop to its end without an event loop.
@@ -7,50 +7,61 @@ the loop to its end without an event loop.
 import asyncio
 import inspect
 from collections.abc import Callable, Coroutine
-from concurrent import futures
 from functools import partial
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from callvet.checking.lookups import AsyncLookupError, in_thread
-from callvet.data.verdict import Verdict
+from callvet.checking.lookups import AsyncLookupError
+from callvet.checking.threads import Busy, Workers, on_own_loop
+from callvet.data.request import Request
 from callvet.runtime.engine import Engine
+from callvet.runtime.execution import Ending, Execution
 
 T = TypeVar("T")
 
 
-class Ending(NamedTuple):
-    """How a handler ended. `value` is its result, or what it raised."""
+class Result(NamedTuple):
+    """How a handler ended. `value` is what it returned, or what it raised: Busy, if it never started."""
 
     status: Literal["done", "failed", "timed_out"]
     value: Any = None
 
 
 class Blocking:
-    async def check(self, engine: Engine, *call: Any, **options: Any) -> Verdict:
+    async def begin(self, engine: Engine, request: Request) -> Execution:
         try:
-            return engine.check(*call, **options)
+            return engine.begin(request)
         except AsyncLookupError:  # raising would leave the earlier calls run and not answered
-            return _on_own_loop(engine.acheck(*call, **options))
+            execution: Execution = on_own_loop(partial(engine.abegin, request))
+            return execution
 
-    async def call(self, handler: "partial[Any]", timeout: float | None) -> Ending:
+    async def call(self, handler: "partial[Any]", workers: Workers, timeout: float | None) -> Result:
         if timeout is None:
             return _to_its_end(handler, None)
-        future = in_thread(_to_its_end, handler, timeout)
-        return future.result() if futures.wait([future], timeout).done else Ending("timed_out")
+        try:
+            future = workers.submit(_to_its_end, handler, timeout)
+            return future.result() if workers.wait(future, timeout) else Result("timed_out")
+        except Busy as error:
+            return Result("failed", error)
 
-    async def release(self, verdict: Verdict) -> None:
-        verdict.release()
+    async def finish(self, execution: Execution, ending: Ending) -> None:
+        execution.finish(ending)
+
+    async def with_store(self, engine: Engine, work: Callable[[], T]) -> T:
+        return work()
 
 
 class Awaiting:
-    async def check(self, engine: Engine, *call: Any, **options: Any) -> Verdict:
-        return await engine.acheck(*call, **options)
+    async def begin(self, engine: Engine, request: Request) -> Execution:
+        return await engine.abegin(request)
 
-    async def call(self, handler: "partial[Any]", timeout: float | None) -> Ending:
-        return await _within(_started(handler), timeout)
+    async def call(self, handler: "partial[Any]", workers: Workers, timeout: float | None) -> Result:
+        return await _within(_started(handler, workers), timeout)
 
-    async def release(self, verdict: Verdict) -> None:
-        await asyncio.wrap_future(in_thread(verdict.release))
+    async def finish(self, execution: Execution, ending: Ending) -> None:
+        await execution.afinish(ending)
+
+    async def with_store(self, engine: Engine, work: Callable[[], T]) -> T:
+        return await engine.state.off_loop(work)
 
 
 Driver = Blocking | Awaiting
@@ -65,45 +76,41 @@ def finish(steps: Coroutine[Any, Any, T]) -> T:
     raise AssertionError("a blocking step suspended")
 
 
-def _on_own_loop(work: Coroutine[Any, Any, T]) -> T:
-    """In another thread, since this one may have a loop running."""
-    return in_thread(lambda: asyncio.run(work)).result()
-
-
-def _to_its_end(handler: Callable[[], Any], timeout: float | None) -> Ending:
+def _to_its_end(handler: Callable[[], Any], timeout: float | None) -> Result:
     try:
-        result = handler()
+        value = handler()
     except Exception as error:
-        return Ending("failed", error)
-    if inspect.isawaitable(result):
-        return _on_own_loop(_within(_awaited(result), timeout))
-    return Ending("done", result)
+        return Result("failed", error)
+    if inspect.isawaitable(value):
+        result: Result = on_own_loop(lambda: _within(_awaited(value), timeout))
+        return result
+    return Result("done", value)
 
 
-async def _started(handler: Callable[[], Any]) -> Any:
+async def _started(handler: Callable[[], Any], workers: Workers) -> Any:
     if inspect.iscoroutinefunction(handler):
         return await handler()
-    return await _awaited(await asyncio.wrap_future(in_thread(handler)))
+    return await _awaited(await workers.run(handler))
 
 
-async def _awaited(result: Any) -> Any:
-    return await result if inspect.isawaitable(result) else result
+async def _awaited(value: Any) -> Any:
+    return await value if inspect.isawaitable(value) else value
 
 
-async def _within(work: Coroutine[Any, Any, Any], timeout: float | None) -> Ending:
+async def _within(work: Coroutine[Any, Any, Any], timeout: float | None) -> Result:
     """The deadline holds even for work that ignores its cancellation, and the work's own TimeoutError is not it."""
-    task = asyncio.create_task(_ending(work))
+    task = asyncio.create_task(_result(work))
     try:
         await asyncio.wait([task], timeout=timeout)
         if not task.done():
-            return Ending("timed_out")
-        return Ending("failed", asyncio.CancelledError()) if task.cancelled() else task.result()
+            return Result("timed_out")
+        return Result("failed", asyncio.CancelledError()) if task.cancelled() else task.result()
     finally:
         task.cancel()
 
 
-async def _ending(work: Coroutine[Any, Any, Any]) -> Ending:
+async def _result(work: Coroutine[Any, Any, Any]) -> Result:
     try:
-        return Ending("done", await work)
+        return Result("done", await work)
     except Exception as error:
-        return Ending("failed", error)
+        return Result("failed", error)

@@ -1,30 +1,26 @@
 """Finding the tool calls in a provider's response, which may be an SDK's object or a dict."""
 
-from collections.abc import Mapping
+import json
+import secrets
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from callvet.data.limits import LimitError
+from callvet.reading import jsontext
+from callvet.reading.plain import NotJSONError, plain
 from callvet.schemas.tool_names import Format
+from callvet.toolbox.stop_reasons import GARBLED, PAUSED, is_whole
 
-# Reasons to stop that say the model tried to call a tool, even if no call came of it.
-_GARBLED = frozenset(
-    {"schema_enforcement_failed", "malformed_tool_use", "malformed_model_output"}
-    | {"MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"}
-)
-CUT_OFF = _GARBLED | {
-    *("length", "content_filter"),
-    *("error", "model_length", "insufficient_system_resource"),  # from servers that speak OpenAI's format
-    *("max_tokens", "model_context_window_exceeded", "refusal"),
-    *("guardrail_intervened", "content_filtered"),
-}
-_GEMINI_WHOLE = (None, "STOP", "FINISH_REASON_UNSPECIFIED")
-_RESPONSES_WHOLE = (None, "completed")
+# Calls to OpenAI's own tools that the host carries out, and so answers itself.
+_HOSTS_CALLS = ("shell_call", "local_shell_call", "computer_call", "apply_patch_call")
 _RESPONSES_CALLS = {"function_call": "arguments", "custom_tool_call": "input"}
+_ID_KEYS = ("tool_call_id", "call_id", "tool_use_id", "toolUseId", "id")
 _ABSENT = object()
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class SentCall:
     """One call, as it was sent. `echo` is what its reply must repeat, under the reply's own keys."""
 
     name: Any
@@ -36,16 +32,17 @@ class Request:
 @dataclass(frozen=True, slots=True)
 class Response:
     format: Format
-    requests: list[Request]
+    requests: list[SentCall]
     reason: str | None = None
 
     @property
     def garbled(self) -> bool:
-        return self.reason in _GARBLED
+        return self.reason in GARBLED
 
     @property
     def paused(self) -> bool:
-        return self.reason == "pause_turn"
+        """Whether the model has not finished, though it has no call for us."""
+        return self.reason in PAUSED or self.reason in _HOSTS_CALLS
 
 
 def read(response: Any) -> Response:
@@ -72,12 +69,31 @@ def read(response: Any) -> Response:
     )
 
 
+def with_repeats(calls: list[SentCall]) -> Iterator[tuple[SentCall, bool]]:
+    """Each call, and whether an earlier one is the same call under the same id, as some gateways send it."""
+    seen: set[tuple[str, ...]] = set()
+    for call in calls:
+        id = next(filter(None, map(call.echo.get, _ID_KEYS)), None)
+        key = call_key(id, call.name, call.arguments)
+        yield call, id is not None and key in seen
+        seen.add(key)
+
+
+def call_key(id: Any, name: Any, arguments: Any) -> tuple[str, ...]:
+    """Equal for two calls that differ only in how their JSON is laid out."""
+    try:
+        value = jsontext.parse(arguments, {})[0] if isinstance(arguments, str) else plain(arguments)
+    except (NotJSONError, LimitError):
+        return str(id), str(name), arguments if isinstance(arguments, str) else secrets.token_hex()
+    return str(id), str(name), json.dumps(value, sort_keys=True)
+
+
 def _chat(choice: Any) -> Response:
     reason, requests = _get(choice, "finish_reason"), []
     for call in _get(_get(choice, "message"), "tool_calls") or ():
         body, echo = _get(call, "function", "custom"), {"tool_call_id": _get(call, "id")}
         cut = _is_cut(choice, "finish_reason")
-        requests.append(Request(_get(body, "name"), _get(body, "arguments", "input"), echo, cut))
+        requests.append(SentCall(_get(body, "name"), _get(body, "arguments", "input"), echo, cut))
     return Response("openai", requests, reason)
 
 
@@ -87,13 +103,17 @@ def _responses(response: Any) -> Response:
         if (kind := _get(item, "type")) in _RESPONSES_CALLS:
             name, caller = _get(item, "name"), _get(item, "caller")
             echo = {"type": f"{kind}_output", "call_id": _get(item, "call_id")}
-            if kind == "function_call" and (namespace := _get(item, "namespace")):
-                echo |= {"name": name, "namespace": namespace}
+            if namespace := _get(item, "namespace"):
+                echo |= {"name": name, "namespace": namespace} if kind == "function_call" else {}
+                name = f"{namespace}.{name}"
             if caller:
                 echo["caller"] = _given(type=_get(caller, "type"), caller_id=_get(caller, "caller_id"))
-            cut = any(_get(part, "status") not in _RESPONSES_WHOLE for part in (response, item))
-            requests.append(Request(name, _get(item, _RESPONSES_CALLS[kind]), echo, cut))
-    return Response("openai-responses", requests)
+            cut = any(not is_whole(_get(part, "status") or "completed") for part in (response, item))
+            requests.append(SentCall(name, _get(item, _RESPONSES_CALLS[kind]), echo, cut))
+    kinds = (_get(item, "type") for item in _get(response, "output"))
+    return Response(
+        "openai-responses", requests, next((kind for kind in kinds if kind in _HOSTS_CALLS), None)
+    )
 
 
 def _anthropic(response: Any) -> Response:
@@ -102,7 +122,7 @@ def _anthropic(response: Any) -> Response:
         if _get(block, "type") == "tool_use":
             echo = _given(tool_use_id=_get(block, "id"), toolset_name=_get(block, "toolset_name"))
             cut = _is_cut(response, "stop_reason")
-            requests.append(Request(_get(block, "name"), _get(block, "input"), echo, cut))
+            requests.append(SentCall(_get(block, "name"), _get(block, "input"), echo, cut))
     return Response("anthropic", requests, reason)
 
 
@@ -112,9 +132,9 @@ def _gemini(candidate: Any) -> Response:
     for part in _get(_get(candidate, "content"), "parts") or ():
         if (call := _get(part, "functionCall", "function_call")) is not None:
             name, arguments = _get(call, "name"), _get(call, "args")
-            cut = reason not in _GEMINI_WHOLE or bool(_get(call, "willContinue", "will_continue"))
+            cut = not is_whole(reason or "STOP") or bool(_get(call, "willContinue", "will_continue"))
             echo = _given(id=_get(call, "id"), name=name)
-            requests.append(Request(name, {} if arguments is None else arguments, echo, cut))
+            requests.append(SentCall(name, {} if arguments is None else arguments, echo, cut))
     return Response("gemini", requests, reason)
 
 
@@ -123,19 +143,18 @@ def _bedrock(response: Any) -> Response:
     for block in _get(_get(_get(response, "output"), "message"), "content") or ():
         if (use := _get(block, "toolUse")) is not None and _get(use, "type") != "server_tool_use":
             echo, cut = {"toolUseId": _get(use, "toolUseId")}, _is_cut(response, "stopReason")
-            requests.append(Request(_get(use, "name"), _get(use, "input"), echo, cut))
+            requests.append(SentCall(_get(use, "name"), _get(use, "input"), echo, cut))
     return Response("bedrock", requests, reason)
 
 
 def _mcp(params: Any, echo: dict[str, Any]) -> Response:
     arguments = _get(params, "arguments")
-    return Response("mcp", [Request(_get(params, "name"), {} if arguments is None else arguments, echo)])
+    return Response("mcp", [SentCall(_get(params, "name"), {} if arguments is None else arguments, echo)])
 
 
 def _is_cut(holder: Any, key: str) -> bool:
-    """A stream that broke off has null for its reason."""
     reason = _member(holder, key)
-    return reason is None or reason in CUT_OFF
+    return reason is not _ABSENT and not is_whole(reason)
 
 
 def _member(value: Any, key: str) -> Any:

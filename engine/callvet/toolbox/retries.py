@@ -4,7 +4,7 @@ import threading
 import time
 from collections import Counter
 
-from callvet.data.feedback import FAILURES
+from callvet.data.feedback import BEYOND_MENDING
 from callvet.data.verdict import Verdict
 from callvet.toolbox.tickets import Next
 
@@ -15,7 +15,7 @@ _SEVERAL_FAULTY = 3
 def after_rejection(verdict: Verdict, on_reject: str | None) -> Next:
     """What follows a rejection while there are retries left."""
     problems = [problem for problem in verdict.problems if problem.severity == "reject"]
-    if on_reject == "stop" or all(problem.code in FAILURES for problem in problems):
+    if on_reject == "stop" or all(problem.code in BEYOND_MENDING for problem in problems):
         return "stop"
     if on_reject is not None:
         return "continue" if on_reject == "retry" else "ask_user"

@@ -1,14 +1,13 @@
 """One conversation's side of the loop."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from callvet.data.quoting import quote
+from callvet.data.quoting import clip, quote
 from callvet.export import formats
 from callvet.schemas.tool_names import Format
-from callvet.toolbox import cards, replies, responses, views
+from callvet.toolbox import cards, replies, responses
 from callvet.toolbox.drivers import Awaiting, Blocking, Driver, finish
 from callvet.toolbox.replies import Answer
 from callvet.toolbox.retries import RetryCounter
@@ -50,7 +49,10 @@ class Session:
         return await self._run(Awaiting(), response)
 
     def resume(self, *, approve: Some = (), deny: Some = ()) -> Turn:
-        """Act on a person's decisions. Raises ValueError, and runs nothing, if a pending call was altered."""
+        """Act on a person's decisions. Raises ValueError, and runs nothing, if a pending call was altered.
+
+        Raises StoreError, and runs nothing, if a denial cannot be stored.
+        """
         return finish(self._resume(Blocking(), approve, deny))
 
     async def aresume(self, *, approve: Some = (), deny: Some = ()) -> Turn:
@@ -73,7 +75,12 @@ class Session:
         response = responses.read(given)
         steps = self._steps(driver, response.format)
         if response.requests:
-            taken = [await steps.take(call.name, call.arguments, call.cut) for call in response.requests]
+            taken = [
+                steps.plain(clip(str(call.name)), "used", "toolbox_repeated")
+                if repeated
+                else await steps.take(call.name, call.arguments, call.cut)
+                for call, repeated in responses.with_repeats(response.requests)
+            ]
             turn, answers = self._conclude(steps, taken)
             echoes = [call.echo for call in response.requests]
             return replace(turn, replies=replies.to_calls(response.format, echoes, answers))
@@ -93,33 +100,25 @@ class Session:
         if not decisions:
             raise ValueError("give at least one pending call to approve or deny")
         for pending, _ in decisions:
-            self._setup.ledger.verify(pending, Pending, self.id)
+            self._setup.sealer.verify(pending, Pending, self.id)
         steps, taken = self._steps(driver, decisions[0][0]._format), []
-        for pending, approved in decisions:
-            why_not = self._setup.ledger.claim(pending)
-            if not approved and why_not != "used":
-                self._denied.add(pending._digest)
-                step = steps.plain(pending.tool, "denied", "toolbox_denied")
-            elif why_not:
-                step = steps.plain(pending.tool, why_not, f"toolbox_{why_not}")
-            else:
-                step = await steps.take(pending.tool, json.loads(pending._real), ticket=pending)
+        for pending, approved in [
+            (await steps.current(pending), approved) for pending, approved in decisions
+        ]:
+            step = await (steps.approve(pending) if approved else steps.deny(pending))
             taken.append((pending, pending._for_model, step))
         return self._report(steps, taken, _firmest(pending._then for pending, _ in decisions))
 
     async def _submit(self, driver: Driver, card: Card, changes: Mapping[str, Any]) -> Turn:
-        self._setup.ledger.verify(card, Card, self.id)
+        self._setup.sealer.verify(card, Card, self.id)
         steps = self._steps(driver, card._format)
         tool_rules = self._setup.engine.rules.tools.get(card.tool)
         arguments = cards.mended(card, changes, tool_rules.shape.names if tool_rules else ())
-        step = await steps.take(card.tool, arguments, ticket=card)
-        verdict, shown = step.outcome.verdict, card.arguments
-        if verdict is not None and (final := verdict.arguments or verdict.proposed):
-            shown = views.for_model(verdict, final)
+        step, shown = await steps.submit(card, arguments)
         turn = self._report(steps, [(card, shown, step)], "continue")
         # A new card stands for the same request, so only one of the two can run.
         again = (replace(new, id=card.id, expires=card.expires) for new in turn.cards)
-        return replace(turn, cards=tuple(map(self._setup.ledger.seal, again)))
+        return replace(turn, cards=tuple(map(self._setup.sealer.seal, again)))
 
     def _report(self, steps: Steps, taken: Sequence[tuple[Ticket, Any, Step]], then: Next) -> Turn:
         """Tell the model what came of a person's decisions. It is not asked to retry what a person sent."""
@@ -150,9 +149,10 @@ class Session:
             self._retry_counter.restart()
         for step in given_up:
             _withdraw_retry(step, steps.language)
-        seal = self._setup.ledger.seal
+        seal = self._setup.sealer.seal
         pending = tuple(seal(replace(step.pending, _then=then)) for step in taken if step.pending)
         told = [s for s in taken if s.pending or s.outcome.status in ("expired", "used") or s in given_up]
+        told = [step for step in told if step.for_user]
         turn = Turn(
             "confirm" if pending else then,
             user_message="\n\n".join(step.for_user for step in told),
@@ -168,7 +168,7 @@ class Session:
 
 def _withdraw_retry(step: Step, language: str) -> None:
     """A rejection's first line asks for a retry, which would now be wrong."""
-    if step.outcome.status == "rejected" and step.outcome.verdict is not None:
+    if step.rejected:
         head = say(language, "toolbox_given_up", tool=step.outcome.tool)
         step.for_model = "\n".join([head, *step.for_model.split("\n")[1:]])
 

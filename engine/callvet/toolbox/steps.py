@@ -1,26 +1,34 @@
 """One call, from its check to what is said about it."""
 
 import json
+import math
 import time
-import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from callvet.checking import intake
+from callvet.checking.callers import digests
 from callvet.checking.failures import log_failure, logger
-from callvet.data import feedback
-from callvet.data.findings import Problem, Status
+from callvet.checking.ruleset import ToolRules
+from callvet.checking.threads import Busy, Workers
+from callvet.data.findings import Status
+from callvet.data.not_done import NotDone
+from callvet.data.request import Request
+from callvet.data.store import StoreError, new_id
 from callvet.data.verdict import Verdict
 from callvet.runtime.engine import Engine
+from callvet.runtime.execution import Ending, Execution, ending_of
 from callvet.schemas.tool_names import Format
-from callvet.toolbox import cards, results, retries, views
-from callvet.toolbox.drivers import Driver
-from callvet.toolbox.tickets import Card, Ledger, Next, Pending, Ticket
+from callvet.toolbox import cards, migration, results, retries, views
+from callvet.toolbox.drivers import Driver, Result
+from callvet.toolbox.handlers import other_defaults
+from callvet.toolbox.tickets import Card, Next, Pending, Sealer
 from callvet.toolbox.turn import Outcome, OutcomeStatus
 from callvet.wording import Phrase, say
 
+_NOT_ACTED_ON: dict[str, OutcomeStatus] = {"approval_used": "used", "approval_expired": "expired"}
 UNKNOWN = ""  # what failures are counted under when they belong to no tool
 
 
@@ -30,9 +38,10 @@ class Setup:
 
     engine: Engine
     handlers: Mapping[str, Callable[..., Any]]
+    workers: Mapping[str, Workers]
     timeout: float | None
     expire_after: float
-    ledger: Ledger
+    sealer: Sealer
 
 
 @dataclass(slots=True, repr=False, eq=False)
@@ -44,7 +53,7 @@ class Step:
     last_resort: Next = "stop"  # when there are none
     blamed: str | None = None  # the tool that this failure counts against
     pending: Pending | None = None
-    sent: Any = None  # a rejected call's arguments
+    rejected: Execution | None = None
 
 
 @dataclass(slots=True, repr=False, eq=False)
@@ -62,34 +71,55 @@ class Steps:
     def __post_init__(self) -> None:
         self.language = self.setup.engine.rules.language
 
-    async def take(self, name: Any, arguments: Any, cut: bool = False, ticket: Ticket | None = None) -> Step:
-        """Check a call, and run it if it may run. `ticket` is the approved call or the card that it comes from."""
-        engine, pending = self.setup.engine, ticket if isinstance(ticket, Pending) else None
-        tool_rules = intake.find_tool(engine.rules, name)
-        if tool_rules and tool_rules.name not in self.setup.handlers:
-            return self.plain(tool_rules.name, "rejected", "toolbox_no_handler", blamed=UNKNOWN)
-        options = {"context": self.context, "conversation": self.session, "truncated": cut}
-        verdict = await self.driver.check(
-            engine, name, arguments, approved=pending and pending._approval, **options
+    async def take(self, name: Any, arguments: Any, cut: bool = False) -> Step:
+        """Check one of the model's calls, and run it if it may run."""
+        return await self._take(self._request(name, arguments)._replace(truncated=cut))
+
+    async def approve(self, pending: Pending) -> Step:
+        if pending.expires <= time.time():
+            return self.plain(pending.tool, "expired", "toolbox_expired")
+        request = self._request(pending.tool, json.loads(pending._real))
+        return await self._take(request._replace(approved=pending._approval))
+
+    async def deny(self, pending: Pending) -> Step:
+        """Raises StoreError, since a denial that is not stored would not hold."""
+        engine, id = self.setup.engine, pending.id
+        was_waiting = await self.driver.with_store(
+            engine, partial(engine.approvals.deny, id, by=self.session)
         )
-        final = verdict.arguments if verdict.ok else verdict.proposed
-        if final is None:
-            return self._rejected(verdict, arguments)
-        if verdict.tool not in self.setup.handlers:  # a reload has just added it
-            held = self.plain(verdict.tool, "rejected", "toolbox_no_handler", blamed=UNKNOWN)
-        elif isinstance(ticket, Card) and (why_not := self.setup.ledger.claim(ticket)):
-            held = self.plain(verdict.tool, why_not, f"toolbox_{why_not}")
-        elif not verdict.ok:
-            held = self._held(verdict, final, verdict.problems)
-        elif doubt := self._doubt(verdict, pending):
-            said, for_user = (Phrase(doubt).render(self.language, form) for form in ("text", "user"))
-            problem = Problem("", "toolbox", "needs_approval", "confirm", said, user_message=for_user)
-            held = self._held(verdict, final, (problem,))
-        else:
-            return await self._run(verdict, final)
-        if verdict.ok:
-            await self.driver.release(verdict)
-        return held
+        if not was_waiting and await self.driver.with_store(engine, lambda: bool(engine.approvals.get(id))):
+            return self.plain(pending.tool, "used", "toolbox_used")
+        self.denied.add(pending._digest)
+        return self.plain(pending.tool, "denied", "toolbox_denied")
+
+    async def current(self, pending: Pending) -> Pending:
+        """The pending call, with a record in the state store if an earlier release left it none. Raises StoreError."""
+        if not migration.is_format_1(pending):
+            return pending
+        engine, request = self.setup.engine, self._request(pending.tool, json.loads(pending._real))
+        decision = (await self.driver.begin(engine, request._replace(dry_run=True))).decision
+        return await self.driver.with_store(
+            engine, lambda: migration.migrated(pending, decision, self.setup.sealer, engine.state.store())
+        )
+
+    async def submit(self, card: Card, arguments: dict[str, Any]) -> tuple[Step, dict[str, Any]]:
+        """The step for a card's mended call, and its arguments as the model may be told them."""
+        if card.expires <= time.time():
+            return self.plain(card.tool, "expired", "toolbox_expired"), card.arguments
+        execution = await self.driver.begin(self.setup.engine, self._request(card.tool, arguments))
+        if execution.verdict.status is Status.REJECT:
+            return self._rejected(execution), card.arguments
+        shown, engine = views.for_model(execution.decision), self.setup.engine
+        claim = partial(engine.state.claim, card.id, math.ceil(card.expires - time.time()) + 60)
+        try:
+            if await self.driver.with_store(engine, claim):
+                return await self._act_on(execution), shown
+            step = self.plain(card.tool, "used", "toolbox_used")
+        except StoreError as error:
+            logger.error("the state store failed: %s", error)
+            step = self.plain(card.tool, "rejected", "toolbox_store_failed", blamed=UNKNOWN)
+        await self.driver.finish(execution, "paused")
+        return step, shown
 
     def plain(
         self,
@@ -105,76 +135,129 @@ class Steps:
         return Step(outcome, say(self.language, key, tool=tool), for_user, blamed=blamed)
 
     def card(self, step: Step) -> Card | None:
-        verdict = step.outcome.verdict
-        if verdict is None or verdict.status is not Status.REJECT or not cards.is_mendable(verdict):
+        execution = step.rejected
+        if not (
+            execution
+            and isinstance(execution.decision.corrected, dict)
+            and cards.is_mendable(execution.verdict)
+        ):
             return None
-        arguments = views.understood(self.setup.engine.rules, verdict.tool, step.sent, self.context)
-        if not isinstance(arguments, dict):
-            return None
-        shown = views.for_model(verdict, arguments)
-        fields = cards.fields_at_fault(verdict, shown)
-        card = Card(**self._ticket(verdict, arguments), arguments=shown, message=step.for_user, fields=fields)
-        return self.setup.ledger.seal(card)
+        shown = views.for_model(execution.decision)
+        fields = cards.fields_at_fault(execution.verdict, shown)
+        card = Card(
+            **self._ticket(execution, new_id()), arguments=shown, message=step.for_user, fields=fields
+        )
+        return self.setup.sealer.seal(card)
 
-    def _doubt(self, verdict: Verdict, approved: Pending | None) -> str | None:
-        """Why a call that the rules accept needs a person all the same."""
-        if approved is None and not self.denied:
-            return None
-        digest = self.setup.ledger.digest(verdict.tool, verdict.arguments)
-        if approved is not None:
-            return None if digest == approved._digest else "toolbox_reads_differently"
-        return "toolbox_denied_before" if digest in self.denied else None
+    def _request(self, name: Any, arguments: Any) -> Request:
+        return Request(
+            name,
+            arguments,
+            self.context,
+            conversation=self.session,
+            lookup_seconds=self.setup.timeout,
+            approval_seconds=math.ceil(self.setup.expire_after),
+            declined=self.denied,
+        )
 
-    async def _run(self, verdict: Verdict, arguments: dict[str, Any]) -> Step:
-        tool = verdict.tool
-        handler = partial(self.setup.handlers[tool], **arguments)
-        status, value = await self.driver.call(handler, self.setup.timeout)
-        if status == "done":
-            step = Step(Outcome(tool, status, value, verdict), results.as_text(value, tool, self.language))
-        else:
-            step = self.plain(tool, status, f"toolbox_{status}", verdict, blamed=tool)
-        if status == "failed":
-            log_failure(f"the handler of {tool}", value, arguments)
-            await self.driver.release(verdict)
-        elif status == "timed_out":
-            logger.error("the handler of %s timed out", tool)
-        if notes := verdict.feedback():
+    async def _take(self, request: Request) -> Step:
+        tool = intake.find_tool(self.setup.engine.rules, request.tool)
+        if tool and tool.name not in self.setup.handlers:
+            return self.plain(tool.name, "rejected", "toolbox_no_handler", blamed=UNKNOWN)
+        return await self._act_on(await self.driver.begin(self.setup.engine, request))
+
+    async def _act_on(self, execution: Execution) -> Step:
+        verdict, tool = execution.verdict, execution.decision.known_tool
+        if tool is None or verdict.status is Status.REJECT:
+            return self._rejected(execution)
+        if not self._can_run(tool, execution.decision.corrected):
+            await self.driver.finish(execution, "not_done")
+            return self.plain(tool.name, "rejected", "toolbox_no_handler", blamed=UNKNOWN)
+        return await self._run(execution) if verdict.ok else self._held(execution)
+
+    def _can_run(self, tool: ToolRules, arguments: dict[str, Any]) -> bool:
+        """A reload may have added the tool, or changed a default in its schema, since the toolbox was made."""
+        if (handler := self.setup.handlers.get(tool.name)) is None:
+            return False
+        if differing := [key for key in other_defaults(tool, handler) if key not in arguments]:
+            logger.error(
+                "%s was not run: its handler and its schema differ on the default of %s", tool.name, differing
+            )
+        return not differing
+
+    async def _run(self, execution: Execution) -> Step:
+        verdict = execution.verdict
+        assert verdict.arguments is not None
+        tool, notes = verdict.tool, verdict.feedback()
+        handler = partial(self.setup.handlers[tool], **verdict.arguments)
+        try:
+            result = await self.driver.call(handler, self.setup.workers[tool], self.setup.timeout)
+        except BaseException:  # cancelled or interrupted
+            await self.driver.finish(execution, "unknown")
+            raise
+        step, ending = self._ended(execution, result)
+        await self.driver.finish(execution, ending)
+        if notes:
             step.for_model += f"\n\n{notes}"
         return step
 
-    def _rejected(self, verdict: Verdict, sent: Any) -> Step:
-        by_tool = self.setup.engine.rules.tools
-        if tool_rules := by_tool.get(verdict.tool):
-            blamed, for_user = tool_rules.name, self._about(tool_rules.name, verdict.user_message())
+    def _ended(self, execution: Execution, result: Result) -> tuple[Step, Ending]:
+        verdict, (status, value) = execution.verdict, result
+        tool, rules = verdict.tool, execution.decision.known_tool
+        if status == "done":
+            return Step(
+                Outcome(tool, status, value, verdict), results.as_text(value, tool, self.language)
+            ), "done"
+        if status == "timed_out":
+            logger.error("the handler of %s timed out", tool)
+            return self.plain(tool, status, "toolbox_timed_out", verdict, blamed=tool), "unknown"
+        ending: Ending = "not_done" if isinstance(value, Busy) else ending_of(value)
+        is_certain = ending == "not_done" or (ending == "failed" and rules and rules.releases_on_error)
+        step = self.plain(
+            tool, status, "toolbox_not_done" if is_certain else "toolbox_failed", verdict, blamed=tool
+        )
+        if isinstance(value, NotDone):
+            step.for_model = results.not_done_text(value, tool, self.language)
+        else:
+            log_failure(f"the handler of {tool}", value, verdict.arguments)
+        return step, ending
+
+    def _rejected(self, execution: Execution) -> Step:
+        verdict, tool = execution.verdict, execution.decision.known_tool
+        if status := _NOT_ACTED_ON.get(verdict.problems[0].code):
+            return self.plain(verdict.tool, status, f"toolbox_{status}")
+        if tool:
+            blamed, for_user = tool.name, self._about(tool.name, verdict.user_message())
         else:  # so that calling the tool that was meant counts as the fix
             meant = (name for p in verdict.problems for name in p.suggestions if p.code == "unknown_tool")
             blamed, for_user = next(meant, UNKNOWN), verdict.user_message()
-        next_ = retries.after_rejection(verdict, tool_rules.on_reject if tool_rules else None)
-        last_resort: Next = "ask_user" if tool_rules and next_ != "stop" else "stop"
+        next_ = retries.after_rejection(verdict, tool.on_reject if tool else None)
+        last_resort: Next = "ask_user" if tool and next_ != "stop" else "stop"
         outcome = Outcome(verdict.tool, "rejected", verdict=verdict)
-        return Step(outcome, verdict.feedback(), for_user, next_, last_resort, blamed, sent=sent)
+        return Step(outcome, verdict.feedback(), for_user, next_, last_resort, blamed, rejected=execution)
 
-    def _held(self, verdict: Verdict, arguments: dict[str, Any], problems: tuple[Problem, ...]) -> Step:
+    def _held(self, execution: Execution) -> Step:
         """The person sees what will run, even a private list's entry: an alias may not mean what they think."""
-        tool, shown = verdict.tool, verdict._mask.for_approver(arguments)
+        verdict, decision = execution.verdict, execution.decision
+        assert verdict.approval is not None
         pending = Pending(
-            **self._ticket(verdict, arguments),
-            arguments=shown,
-            message=self._about(tool, feedback.for_user(Status.CONFIRM, problems, shown, self.language)),
+            **self._ticket(execution, verdict.approval),
+            arguments=decision.mask.for_approver(verdict.proposed),
+            message=self._about(verdict.tool, verdict.user_message()),
             _approval=verdict.approval,
-            _for_model=views.for_model(verdict, arguments),
-            _digest=self.setup.ledger.digest(tool, arguments),
+            _for_model=views.for_model(decision),
+            _digest=digests(decision).call,
         )
-        for_model = feedback.for_model(Status.CONFIRM, tool, problems, (), self.language)
-        return Step(Outcome(tool, "pending", verdict=verdict), for_model, pending.message, pending=pending)
+        outcome = Outcome(verdict.tool, "pending", verdict=verdict)
+        return Step(outcome, verdict.feedback(), pending.message, pending=pending)
 
-    def _ticket(self, verdict: Verdict, arguments: dict[str, Any]) -> dict[str, Any]:
+    def _ticket(self, execution: Execution, id: str) -> dict[str, Any]:
         return {
-            "id": uuid.uuid4().hex,
+            "id": id,
             "session": self.session,
-            "tool": verdict.tool,
+            "tool": execution.verdict.tool,
             "expires": int(time.time() + self.setup.expire_after),
-            "_real": json.dumps(views.kept(verdict, arguments)),
+            "_real": json.dumps(views.kept(execution.decision)),
             "_format": self.format,
         }
 

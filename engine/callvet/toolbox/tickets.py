@@ -1,13 +1,11 @@
 """Calls that wait for a person: to be approved, or to be mended. Either can be stored, and is acted on once."""
 
-import heapq
 import hmac
 import json
-import threading
-import time
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal, Self, TypeVar
 
+from callvet.checking.callers import whole_as_int
 from callvet.schemas.tool_names import Format
 
 Next = Literal["continue", "confirm", "ask_user", "stop"]
@@ -48,9 +46,9 @@ class Ticket:
 class Pending(Ticket):
     """A call that waits for approval."""
 
-    _approval: str | None = field(repr=False)
+    _approval: str | None = field(repr=False)  # the id of its record in the state store
     _for_model: dict[str, Any] = field(repr=False)  # the arguments, less the entries of private lists
-    _digest: str = field(repr=False)  # of exactly what may run
+    _digest: str = field(repr=False)  # of exactly what may run, and for whom
     _then: Next = field(default="continue", repr=False)  # what the other calls of its turn asked for
 
 
@@ -64,18 +62,15 @@ class Card(Ticket):
 T = TypeVar("T", bound=Ticket)
 
 
-class Ledger:
-    """Seals tickets, and remembers the ones that were acted on until they expire."""
+class Sealer:
+    """Signs tickets, so that one which was changed while it was stored is refused."""
 
     def __init__(self, secret: str | bytes) -> None:
         self._secret = secret.encode() if isinstance(secret, str) else secret
-        self._lock = threading.Lock()
-        self._used: set[str] = set()
-        self._by_expiry: list[tuple[int, str]] = []
 
     def digest(self, *data: Any) -> str:
         # A JSON column may give 5.0 back as 5, and keys in another order.
-        same = json.loads(json.dumps(data), parse_float=_whole)
+        same = json.loads(json.dumps(data), parse_float=whole_as_int)
         return hmac.digest(self._secret, json.dumps(same, sort_keys=True).encode(), "sha256").hex()
 
     def seal(self, ticket: T) -> T:
@@ -88,22 +83,3 @@ class Ledger:
             raise ValueError(f"this {kind.__name__} has been changed, or was made under another secret")
         if ticket.session != session:
             raise ValueError(f"this {kind.__name__} belongs to another session: pass its id to session()")
-
-    def claim(self, ticket: Ticket) -> Literal["expired", "used"] | None:
-        """None for the one caller that may act on it; for any other, why not."""
-        with self._lock:
-            now = time.time()
-            while self._by_expiry and self._by_expiry[0][0] <= now:
-                self._used.discard(heapq.heappop(self._by_expiry)[1])
-            if ticket.expires <= now:
-                return "expired"
-            if ticket.id in self._used:
-                return "used"
-            self._used.add(ticket.id)
-            heapq.heappush(self._by_expiry, (ticket.expires, ticket.id))
-            return None
-
-
-def _whole(text: str) -> float:
-    number = float(text)
-    return int(number) if number.is_integer() else number

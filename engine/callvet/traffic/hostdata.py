@@ -11,9 +11,10 @@ from fractions import Fraction
 from typing import Any
 
 from callvet.checking.masking import CallScrubber
+from callvet.checking.repeating import CannotJudge
 from callvet.data import limits
 from callvet.expressions.values import MISSING
-from callvet.traffic.reads import DictLike, Noted
+from callvet.traffic.reads import DictLike, ListLike, Noted, NotedList
 
 _ABSENT, _UNREAD, _MASKED = {"$": "absent"}, {"$": "unread"}, {"$": "masked"}
 _ROOM = 2**20  # characters, roughly, for all of one check's data
@@ -28,14 +29,6 @@ _SPELLED: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
 }
 
 
-class CannotJudge(BaseException):
-    """Stops a replayed check. It is not an Exception, so that no rule takes it for its own failure."""
-
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason)
-        self.reason = reason
-
-
 class Encoder:
     def __init__(self, scrubber: CallScrubber) -> None:
         self._scrubber = scrubber
@@ -47,6 +40,9 @@ class Encoder:
             return _UNREAD
         if isinstance(value, Noted):
             return self._mapping(value, depth + 1)
+        if isinstance(value, NotedList) and not value.listed:
+            read = {str(index): self.encode(item, depth + 1) for index, item in value.read.items()}
+            return {"$": "list", "length": len(value), "is": read}
         if isinstance(value, list | tuple | Set):
             items = [self.encode(item, depth + 1) for item in value] if len(value) < self._room else [_UNREAD]
             if _UNREAD in items or _MASKED in items:
@@ -92,6 +88,8 @@ def _is_touched(value: Any) -> bool:
     if isinstance(value, Noted):
         notes = value.callvet_notes
         return bool(notes.present or notes.listed) or any(map(_is_touched, notes.passed.values()))
+    if isinstance(value, NotedList):
+        return value.listed or any(map(_is_touched, value.read.values()))
     return type(value) is list and any(_is_touched(item) for item in value if isinstance(item, Noted))
 
 
@@ -117,11 +115,26 @@ class Decoder:
         try:
             if data["$"] == "set":
                 return frozenset(self.decode(data["is"]))
+            if data["$"] == "list":
+                return _LoggedList(int(data["length"]), dict(data["is"]), self)
             return _SPELLED[data["$"]][2](data["is"])
         except (LookupError, TypeError, ValueError, ArithmeticError):
             if self.paused:
                 return None
             raise self.not_logged(data == _MASKED) from None
+
+
+class _LoggedList(ListLike):
+    """A long list of which only some items were read."""
+
+    def __init__(self, length: int, items: dict[str, Any], decoder: Decoder) -> None:
+        self._length, self._items, self._decoder = length, items, decoder
+
+    def __len__(self) -> int:
+        return self._length
+
+    def _item(self, index: int) -> Any:
+        return self._decoder.decode(self._items.get(str(index), _UNREAD))
 
 
 class _Logged(DictLike):

@@ -1,9 +1,11 @@
 """Noting which parts of the host's data the rules read: its context, and the answers of its lookups."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, cast
 
 from callvet.expressions.values import MISSING
+
+LONGEST_WRAPPED_WHOLE = 100  # items; the items of a longer list are wrapped only as they are read
 
 
 class Reads:
@@ -11,6 +13,7 @@ class Reads:
 
     def __init__(self) -> None:
         self.paused = False
+        self.far_items: list[Any] = []  # the items that were read from long lists, as the host has them
         self._wrapped: dict[int, tuple[Any, Any]] = {}  # by id; the source is held so that its id stays taken
 
     def wrap(self, value: Any) -> Any:
@@ -20,6 +23,8 @@ class Reads:
             if isinstance(value, Mapping):
                 noted = _Dict(value, self) if isinstance(value, dict) else Noted(value, self)
                 self._wrapped[id(value)] = value, noted
+            elif len(value) > LONGEST_WRAPPED_WHOLE:
+                self._wrapped[id(value)] = value, NotedList(value, self)
             elif type(value) is tuple:
                 self._wrapped[id(value)] = value, tuple(map(self.wrap, value))
             else:
@@ -110,3 +115,45 @@ class _Dict(Noted, DictLike):
     def __init__(self, source: dict[Any, Any], reads: Reads) -> None:
         Noted.__init__(self, source, reads)
         dict.update(self, source if type(source) is dict else dict.items(source))
+
+
+class ListLike(Sequence[Any], list[Any]):  # type: ignore[misc, metaclass]
+    """A Sequence that passes for a list, and fetches each item only when it is read."""
+
+    def _item(self, index: int) -> Any:
+        raise NotImplementedError
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = range(len(cast(Any, self)))[index]
+        return self._item(chosen) if isinstance(chosen, int) else list(map(self._item, chosen))
+
+    def __eq__(self, other: object) -> bool:
+        return list(cast(Any, self)) == other
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return list, (list(cast(Any, self)),)
+
+
+class NotedList(ListLike):
+    """A host's long list, with the items that were read from it."""
+
+    def __init__(self, source: Sequence[Any], reads: Reads) -> None:
+        self._source, self._reads = source, reads
+        self.read: dict[int, Any] = {}
+
+    @property
+    def listed(self) -> bool:
+        """Whether every item was read."""
+        return len(self.read) == len(self._source)
+
+    def __len__(self) -> int:
+        return len(self._source)
+
+    def _item(self, index: int) -> Any:
+        if index not in self.read:
+            self._reads.far_items.append(self._source[index])
+            self.read[index] = self._reads.wrap(self._source[index])
+        return self.read[index]

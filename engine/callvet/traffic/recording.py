@@ -1,127 +1,102 @@
 """One check as a line of the decision log."""
 
 import json
-from collections.abc import Mapping, Sequence
-from datetime import datetime
-from decimal import Decimal
-from typing import Any, NamedTuple, cast
+from typing import Any
 
-from callvet.checking.budgets import Demand
+from callvet.checking.callers import caller_of
+from callvet.checking.decision import Change, Decision, Finding, answer_key
 from callvet.checking.failures import LookupFailure
+from callvet.checking.masked_rules import masked_rules
 from callvet.checking.masking import CallScrubber, Mask, host_secrets
-from callvet.checking.ruleset import FieldCheck, RuleSet
-from callvet.checking.run import Ask, Change, Finding, Run
-from callvet.checking.verdicts import mask_of
-from callvet.data import paths
+from callvet.checking.repeating import complete_context, decide_again
+from callvet.checking.ruleset import FieldCheck
 from callvet.data.findings import Problem
-from callvet.data.quoting import clip, quote
-from callvet.data.store import Spend, Store
+from callvet.data.plugins import Lookup
+from callvet.data.quoting import clip, quote, safe_json
 from callvet.data.verdict import Verdict
-from callvet.reading.numbers import EXACT
 from callvet.traffic.arguments import as_logged
 from callvet.traffic.hostdata import Encoder
-from callvet.traffic.masked_rules import masked_rules
-from callvet.traffic.reads import Reads
+from callvet.traffic.reads import LONGEST_WRAPPED_WHOLE, Reads
 from callvet.traffic.rows import VERSION
 
 _LONGEST_NAME = 301  # one more than a name that can still be repaired
 _LONGEST_VALUE = 1000
-_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False)
 
 
-class Given(NamedTuple):
-    """What `check` was given, less the approval token, which is never logged."""
-
-    tool: Any
-    arguments: Any
-    truncated: bool
-    dry_run: bool
-    conversation: str | None
-
-
-class Recording:
-    """Stands between one check and the host: its context, its lookups and its budget store."""
-
-    def __init__(self, context: Mapping[str, Any] | None, call: Given) -> None:
-        self.reads = Reads()
-        self._context = self.reads.wrap({} if context is None else context)
-        self._call = call
-        self._asking: list[str] = []
-        self._budgets: dict[str, dict[str, Any]] = {}
-
-    def start(self, rules: RuleSet, now: datetime | None, asker: Ask) -> Run:
-        self.reads.paused = True
-        run = Run(rules, self._context, now, lambda lookup, given: self.reads.wrap(asker(lookup, given)))
-        self.reads.paused = False
-        return run
-
-    def before_concluding(self, run: Run, wanted: list[Demand], store: Store | None) -> Store | None:
-        """Note the rules that an approval would answer, and give back the store to use."""
-        self._asking = [f.rule.name for f in run.findings if f.rule and f.severity == "confirm"]
-        return cast(Store, _NotedStore(store, wanted, self)) if store and wanted else store
-
-    def note_total(self, demand: Demand, total: Decimal) -> None:
-        rule, spend = demand
-        over = spend.cap is not None and spend.amount > EXACT.subtract(spend.cap, total)
-        self._budgets[rule.name] = {"key": spend.key[:4], "total": str(total), "over": over}
-        if over and rule.severity == "confirm":
-            self._asking.append(rule.name)
-
-    def line(self, run: Run, verdict: Verdict, seconds: float) -> bytes:
-        call, mask = self._call, mask_of(run)
-        arguments, altered = as_logged(call.arguments, mask)
-        if run.digits and altered == ["masked"]:
-            altered.append("rounded")
-        secrets = set(host_secrets([self._context, *run.answers.values()]))
-        if "masked" in altered:
-            secrets.update(mask.secrets(run.corrected))
-            secrets.update(mask.secrets(call.arguments) if isinstance(call.arguments, str) else ())
-        scrubber = CallScrubber(secrets, {})
-        encoder = Encoder(scrubber)
-        name = call.tool if isinstance(call.tool, str) else ""
-        row = {
-            "version": VERSION,
-            "time": run.now.isoformat(),
-            "revision": verdict.revision,
-            "language": verdict.language,
-            "tool": verdict.tool,
-            "arguments": arguments,
-            "status": verdict.status.value,
-            "problems": [
-                _problem(problem, finding, mask, scrubber)
-                for problem, finding in zip(verdict.problems, run.findings, strict=False)
-            ],
-            "corrections": corrections(run, verdict),
-            "duration_ms": round(seconds * 1000, 3),
-            "conversation": None if call.conversation is None else clip(str(call.conversation), 200),
-            "context": encoder.encode(self._context),
-        }
-        optional = {
-            "lookups": [_lookup(key, answer, encoder, scrubber) for key, answer in run.answers.items()],
-            "budgets": self._budgets,
-            "sent_tool": name != verdict.tool and mask.tool_name(name[:_LONGEST_NAME]),
-            "truncated": bool(call.truncated),
-            "dry_run": bool(call.dry_run),
-            "approved": verdict.ok and sorted({*self._asking, *["risk"] * run.tool_rules.risk.confirm}),
-            "altered": altered,
-            "guards": "masked" in altered
-            and hasattr(run, "tool_rules")
-            and masked_rules(run.rules, run.tool_rules).digest,
-        }
-        row |= {key: value for key, value in optional.items() if value}
-        return (_ENCODER.encode(row) + "\n").encode(errors="backslashreplace")  # a lone surrogate as \ud800
+def line(decision: Decision, verdict: Verdict, seconds: float) -> bytes:
+    """The approval's token is never logged."""
+    request, mask, tool = decision.request, decision.mask, decision.known_tool
+    arguments, altered = as_logged(request.arguments, mask)
+    if decision.digits and altered == ["masked"]:
+        altered.append("rounded")
+    reads = Reads()
+    context, answers = _what_was_read(decision, reads)
+    host_data = [request.context, *decision.answers.values(), *reads.far_items]
+    secrets = set(host_secrets(host_data, LONGEST_WRAPPED_WHOLE))
+    if "masked" in altered:
+        secrets.update(mask.secrets(decision.corrected))
+        secrets.update(mask.secrets(request.arguments) if isinstance(request.arguments, str) else ())
+    scrubber = CallScrubber(secrets, {})
+    encoder = Encoder(scrubber)
+    name = request.tool if isinstance(request.tool, str) else ""
+    row = {
+        "version": VERSION,
+        "time": decision.now.isoformat(),
+        "revision": verdict.revision,
+        "language": verdict.language,
+        "tool": verdict.tool,
+        "arguments": arguments,
+        "status": verdict.status.value,
+        "problems": [
+            _problem(problem, finding, mask, scrubber)
+            for problem, finding in zip(verdict.problems, decision.findings, strict=False)
+        ],
+        "corrections": corrections(decision, verdict),
+        "duration_ms": round(seconds * 1000, 3),
+        "conversation": None if request.conversation is None else clip(str(request.conversation), 200),
+        "context": encoder.encode(context),
+    }
+    optional = {
+        "caller": scrubber.value(caller_of(decision)),
+        "lookups": [_lookup(key, answer, encoder, scrubber) for key, answer in answers.items()],
+        "budgets": {
+            demand.rule.name: {
+                "key": demand.spend.key[:4],
+                "total": str(total),
+                "over": demand.exceeds(total),
+            }
+            for demand, total in zip(decision.demands, decision.totals, strict=False)
+        },
+        "sent_tool": name != verdict.tool and mask.tool_name(name[:_LONGEST_NAME]),
+        "truncated": bool(request.truncated),
+        "dry_run": bool(request.dry_run),
+        "approved": sorted({finding.rule_name for finding in decision.answered}),
+        "altered": altered,
+        "guards": "masked" in altered and tool and masked_rules(decision.rules, tool).digest,
+    }
+    row |= {key: value for key, value in optional.items() if value}
+    return (safe_json(row) + "\n").encode()
 
 
-class _NotedStore:
-    def __init__(self, store: Store, wanted: list[Demand], recording: Recording) -> None:
-        self._store, self._wanted, self._note = store, wanted, recording.note_total
-        self.release = store.release
+def _what_was_read(decision: Decision, reads: Reads) -> tuple[Any, dict[tuple[str, str], Any]]:
+    """The context and the lookups' answers, each wrapped with notes of the parts that the rules read.
 
-    def spend(self, spends: Sequence[Spend], *, commit: bool) -> list[Decimal]:
-        totals = self._store.spend(spends, commit=commit)
-        for demand, total in zip(self._wanted, totals, strict=True):
-            self._note(demand, total)
-        return totals
+    The verdict came from the host's own data. The notes come from deciding the call again on the wrappers.
+    """
+    request = decision.request
+    context = reads.wrap({} if request.context is None else request.context)
+    answers = {key: reads.wrap(answer) for key, answer in decision.answers.items()}
+
+    def ask(lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
+        return answers.get(answer_key(lookup, arguments), LookupFailure("lookup_failed"))
+
+    reads.paused = True
+    completed = complete_context(decision.rules, context)
+    reads.paused = False
+    if decision.read_host_data:
+        again = request._replace(context=completed, now=decision.now)
+        decide_again(decision.rules, again, ask, with_messages=True)
+    return context, answers
 
 
 def _lookup(key: tuple[str, str], answer: Any, encoder: Encoder, scrubber: CallScrubber) -> dict[str, Any]:
@@ -143,20 +118,18 @@ def _problem(problem: Problem, finding: Finding, mask: Mask, scrubber: CallScrub
     return found
 
 
-def corrections(run: Run, verdict: Verdict) -> list[dict[str, Any]]:
+def corrections(decision: Decision, verdict: Verdict) -> list[dict[str, Any]]:
     """Each correction, with the rule that made it."""
-    fired = list({id(rule): rule for rule in run.fired}.values())
-
-    def rule_of(change: Change) -> str:
-        if change.reason in ("json", "tool_name", "no_arguments") and not change.path:
-            return "name" if change.reason == "tool_name" else "json"
-        at = (r for r in fired if change.reason != "key" and paths.fits(change.path[: len(r.field)], r.field))
-        return next((rule.name for rule in at), "schema")
-
     return [
-        {**c.to_dict(), "before": shortened(c.before), "after": shortened(c.after), "rule": rule_of(change)}
-        for c, change in zip(verdict.corrections, run.changes, strict=False)
+        {**c.to_dict(), "before": shortened(c.before), "after": shortened(c.after), "rule": _rule_of(change)}
+        for c, change in zip(verdict.corrections, decision.changes, strict=False)
     ]
+
+
+def _rule_of(change: Change) -> str:
+    if change.rule:
+        return change.rule.name
+    return {"json": "json", "no_arguments": "json", "tool_name": "name"}.get(change.reason, "schema")
 
 
 def shortened(value: Any) -> Any:

@@ -4,16 +4,15 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from callvet.checking.decision import Decision
+from callvet.checking.repeating import CannotJudge
 from callvet.checking.ruleset import RuleSet
-from callvet.checking.run import Run
-from callvet.checking.verdicts import mask_of
 from callvet.data.feedback import FAILURES
 from callvet.data.findings import MASKED
 from callvet.data.quoting import clip
 from callvet.data.verdict import Verdict
 from callvet.reading.plain import same
 from callvet.traffic.counters import UNKNOWN
-from callvet.traffic.hostdata import CannotJudge
 from callvet.traffic.recording import corrections, shortened
 from callvet.traffic.rerun import rerun
 from callvet.traffic.rows import Row
@@ -41,21 +40,15 @@ def replay(rules: RuleSet, rows: Iterable[Row], examples: int) -> dict[str, Any]
             continue
         counts[found[0] if found else "unchanged"] += 1
         if found:
-            change, blamed, run, verdict = found
-            tool = (
-                verdict.tool
-                if hasattr(run, "tool_rules")
-                else UNKNOWN
-                if row.is_unknown_tool
-                else clip(row.tool)
-            )
+            change, blamed, decision, verdict = found
+            tool = verdict.tool if decision.known_tool else UNKNOWN if row.is_unknown_tool else clip(row.tool)
             for rule in dict.fromkeys(clip(item["rule"]) for item in blamed):
                 key = (change, tool, rule)
                 key = key if key in groups or len(groups) < _MOST_GROUPS else (change, _OTHER, _OTHER)
                 group = groups.setdefault(key, {"count": 0, "examples": []})
                 group["count"] += 1
                 if len(group["examples"]) < examples:
-                    group["examples"].append(_example(row, run, verdict, rule))
+                    group["examples"].append(_example(row, decision, verdict, rule))
     ranked = sorted(groups.items(), key=lambda item: (CHANGES.index(item[0][0]), -item[1]["count"], item[0]))
     return {
         "revision": rules.revision,
@@ -69,13 +62,13 @@ def replay(rules: RuleSet, rows: Iterable[Row], examples: int) -> dict[str, Any]
     }
 
 
-def _judged(rules: RuleSet, row: Row) -> tuple[str, Items, Run, Verdict] | None:
+def _judged(rules: RuleSet, row: Row) -> tuple[str, Items, Decision, Verdict] | None:
     """The change and what brought it about, or None if there is none."""
     if "too_big" in row.altered or "not_json" in row.altered:
         return None  # rejected whatever the rules say
     try:
-        run, verdict = rerun(rules, row)
-        if verdict is None or (found := _difference(row, run, verdict)) is None:
+        decision, verdict = rerun(rules, row)
+        if verdict is None or (found := _difference(row, decision, verdict)) is None:
             return None
         codes = {problem["code"] for problem in row.problems} | {p.code for p in verdict.problems}
         # A rule that breaks is the rules' own doing, unless they are the very rules that were logged.
@@ -85,10 +78,10 @@ def _judged(rules: RuleSet, row: Row) -> tuple[str, Items, Run, Verdict] | None:
         if row.revision == rules.revision:
             return None  # whatever is missing from the log, these rules saw it
         raise
-    return *found, run, verdict
+    return *found, decision, verdict
 
 
-def _difference(row: Row, run: Run, verdict: Verdict) -> tuple[str, Items] | None:
+def _difference(row: Row, decision: Decision, verdict: Verdict) -> tuple[str, Items] | None:
     if not (row.problems or row.corrections or verdict.problems or verdict.corrections):
         return None
     before, after = row.status, verdict.status.value
@@ -99,10 +92,13 @@ def _difference(row: Row, run: Run, verdict: Verdict) -> tuple[str, Items] | Non
         return "newly_held", _of(problems, "confirm")
     if before in ("reject", "confirm") and before != after:
         return "newly_allowed", _of(row.problems, before)
-    old, new = _by_path(row.corrections), _by_path(corrections(run, verdict))
+    old, new = _by_path(row.corrections), _by_path(corrections(decision, verdict))
     # New rules may mask more, so a logged value is compared with the real one.
     real = _by_path(
-        [{"path": c.path, "after": k.after} for c, k in zip(verdict.corrections, run.changes, strict=True)]
+        [
+            {"path": c.path, "after": k.after}
+            for c, k in zip(verdict.corrections, decision.changes, strict=True)
+        ]
     )
     differing = [
         (new.get(path) or old[path])[-1]
@@ -134,9 +130,9 @@ def _ends_alike(logged: dict[str, Any], after: Any) -> bool:
     return logged["reason"] in _OF_FORM or MASKED in str(was) or same(was, shortened(after))
 
 
-def _example(row: Row, run: Run, verdict: Verdict, rule: str) -> dict[str, Any]:
+def _example(row: Row, decision: Decision, verdict: Verdict, rule: str) -> dict[str, Any]:
     """Masked afresh, since these rules may call more things sensitive than the logged ones did."""
-    arguments = mask_of(run)(row.arguments)
+    arguments = decision.mask(row.arguments)
     quotable = arguments == row.arguments
 
     def side(status: str, problems: Items, changes: Items, quotable: bool = True) -> dict[str, Any]:
@@ -163,6 +159,6 @@ def _example(row: Row, run: Run, verdict: Verdict, rule: str) -> dict[str, Any]:
         "arguments": shortened(arguments),
         "before": side(row.status, row.problems, row.corrections, quotable),
         "after": side(
-            verdict.status.value, [p.to_dict() for p in verdict.problems], corrections(run, verdict)
+            verdict.status.value, [p.to_dict() for p in verdict.problems], corrections(decision, verdict)
         ),
     }

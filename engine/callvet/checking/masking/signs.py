@@ -115,8 +115,11 @@ def is_name(key: str) -> bool:
     return len(key) <= 65 and bool(_LIKE_A_NAME.fullmatch(key))
 
 
-def host_secrets(sources: Iterable[Any]) -> Iterator[str]:
-    """What is named like a secret in context or lookup answers. A lazy mapping is left unread."""
+def host_secrets(sources: Iterable[Any], most_items: int = _HOST_VALUES) -> Iterator[str]:
+    """What is named like a secret in context or lookup answers. A lazy mapping is left unread.
+
+    Of each list, only the first `most_items` are searched.
+    """
     pending = list(sources)
     for data in islice(pending, _HOST_VALUES):
         if isinstance(data, dict):
@@ -126,7 +129,7 @@ def host_secrets(sources: Iterable[Any]) -> Iterator[str]:
                 elif type(member) in (str, int) and type(key) is str and is_secret_name(key) and member != "":
                     yield str(member)
         elif isinstance(data, ChainMap | list):
-            members = data.maps if isinstance(data, ChainMap) else data[:_HOST_VALUES]
+            members = data.maps if isinstance(data, ChainMap) else data[:most_items]
             pending += [member for member in members if isinstance(member, dict | list | ChainMap)]
 
 

@@ -1,0 +1,199 @@
+"""What the stored approvals and recent failures mean for one call."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Protocol
+
+from callvet.checking.callers import CallDigests, caller_of, digests
+from callvet.checking.decision import Decision, Finding
+from callvet.checking.failures import logger
+from callvet.checking.run import Run
+from callvet.data import feedback
+from callvet.data.approvals import KEY_LENGTH, Approval, record_key
+from callvet.data.plugins import Fail
+from callvet.data.quoting import clip
+from callvet.data.request import DAY_SECONDS
+from callvet.data.store import Store, Write, new_id
+from callvet.data.verdict import Verdict
+from callvet.wording import Phrase
+
+REPEAT_SECONDS = 600  # how long a call that failed, and may have taken effect, needs approval to be repeated
+
+
+class State(Protocol):
+    """What an engine keeps between checks."""
+
+    inbox: bool
+    watched: set[str]  # the tools that have failed lately or, with an inbox, that may have a denial standing
+    failures: dict[str, float]  # by a call's digest, until when this engine itself knows it to be a repeat
+
+    def store(self) -> Store:
+        """The store, which is opened if need be. Raises StoreError."""
+
+    def store_in_use(self) -> Store | None:
+        """As `store`, but None in place of creating one."""
+
+
+def failure_key(call: str) -> str:
+    return f"failure:{call[:32]}"
+
+
+def new_approval(decision: Decision, owned: CallDigests, id: str, lasts: int, **more: Any) -> Approval:
+    now = decision.now
+    return Approval(
+        id=id,
+        tool=decision.known_tool.name if decision.known_tool else "",
+        asked_at=now,
+        owner=owned.owner,
+        call=owned.call,
+        rules=tuple(decision.needs_approval_for),
+        lasts=lasts,
+        expires=now.timestamp() + lasts,
+        clock_ahead=now.timestamp() - time.time(),
+        **{"in_inbox": False, **more},
+    )
+
+
+class ApprovalCheck:
+    """Read the records at `keys`, and give them to `judge`. Then, if the call `must_ask`, call `ask`."""
+
+    @staticmethod
+    def is_needed(decision: Decision, state: State, offered_token: bool = True) -> bool:
+        """Whether any record can bear on the verdict. A token that no rule asks for counts if `offered_token`."""
+        request, tool = decision.request, decision.known_tool
+        if request.approved and request.executing:
+            return True
+        if decision.rejected or tool is None:
+            return False
+        return bool(
+            decision.needs_approval_for
+            or tool.name in state.watched
+            or (request.executing and (tool.risk.high or request.declined))
+            or (request.approved and offered_token)
+        )
+
+    def __init__(self, run: Run, state: State) -> None:
+        self._run, self._state = run, state
+        self._own = digests(run)
+        # A request that named no conversation is tied to none.
+        self._alike = {self._own, digests(run, with_conversation=False)}
+        token = run.request.approved
+        self._token = token if isinstance(token, str) and token.isascii() and token.isalnum() else None
+        self._is_resumed = bool(token) and run.request.executing
+        self._is_risky = run.known_tool is not None and run.known_tool.risk.high
+        self._inbox_key = record_key(self._own.call) if state.inbox and not self._own.is_anonymous else None
+        keys = [self._token and record_key(self._token), self._inbox_key]
+        keys += [failure_key(self._own.call)] * self._is_risky
+        self.keys = list(dict.fromkeys(filter(None, keys)))
+        self._records: Mapping[str, str | None] = {}
+        self.must_ask = False
+        self.rules_approved: tuple[str, ...] = ()
+
+    @property
+    def expects_no_records(self) -> bool:
+        """Whether the call needs no approval if the store has none of `keys`."""
+        run, call = self._run, self._own.call
+        asked = run.request.approved or run.needs_approval_for
+        return not (asked or call in run.request.declined or call in self._state.failures)
+
+    def judge(self, records: Mapping[str, str | None]) -> list[Write]:
+        """Add what the records say to the findings. Return the writes that use up an approval."""
+        run, self._records = self._run, records
+        given = self._read(self._token and record_key(self._token), self._token)
+        filed = self._read(self._inbox_key)
+        if refusal := self._refusal(given, filed):
+            run.findings[:] = [refusal]
+            return []
+        if not run.rejected:
+            self._add_causes()
+        approval = filed if self._state.inbox else given
+        calls = [each.call for each in self._alike]
+        if approval and self._is_granted(approval) and approval.covers(calls, run.needs_approval_for):
+            self.rules_approved = approval.rules
+            if not run.rejected:
+                return self._used(approval)
+        elif not run.rejected:
+            if self._is_resumed and not run.needs_approval_for and given and given.call not in calls:
+                self._add_cause("changed")
+            self.must_ask = bool(run.needs_approval_for)
+            if self.must_ask and self._state.inbox and self._inbox_key is None:
+                logger.error(
+                    "%s needs approval in the inbox, but has no caller and no conversation", run.tool
+                )
+                run.findings.append(
+                    Finding((), Fail(Phrase("rule_error"), code="rule_error"), name="approval")
+                )
+        # A person's answer is acted on once, whatever comes of it, unless the call could not be judged.
+        unjudged = any(f.severity == "reject" and f.fail.code in feedback.FAILURES for f in run.findings)
+        is_own = given is not None and given.owner in [each.owner for each in self._alike]
+        ends = self._is_resumed and is_own and not unjudged
+        return (
+            self._used(given)
+            if ends and given and not (given.in_inbox and (run.rejected or self.must_ask))
+            else []
+        )
+
+    def ask(self, verdict: Verdict) -> list[Write]:
+        """Give the verdict its token. Return the write that files the request, unless it is waiting already."""
+        run = self._run
+        if self._inbox_key is None:
+            request = new_approval(run, self._own, new_id(), run.request.approval_seconds)
+            verdict.approval = request.id
+            return [request.written_over(None)]
+        verdict._in_inbox = True
+        filed = self._read(self._inbox_key)
+        if filed and filed.state == "waiting" and filed.covers([self._own.call], run.needs_approval_for):
+            verdict.approval = filed.id
+            return []
+        if run.request.dry_run:
+            return []
+        # The id starts with the call's digest, so that the same call finds the same record.
+        verdict.approval = self._own.call[:KEY_LENGTH] + new_id()[KEY_LENGTH:]
+        shown = {
+            "arguments": run.mask.for_approver(run.corrected),
+            "caller": caller_of(run) or {"conversation": str(run.request.conversation)},
+            "reasons": tuple(feedback.reasons(verdict.problems, "confirm")),
+        }
+        request = new_approval(run, self._own, verdict.approval, DAY_SECONDS, in_inbox=True, **shown)
+        return [request.written_over(self._records[self._inbox_key])]
+
+    def _read(self, key: str | None, id: str | None = None) -> Approval | None:
+        text = self._records.get(key or "")
+        approval = Approval.from_record(text) if text else None
+        is_current = approval and self._run.now.timestamp() < approval.expires and id in (None, approval.id)
+        return approval if is_current else None
+
+    def _refusal(self, given: Approval | None, filed: Approval | None) -> Finding | None:
+        if filed and filed.state == "denied":
+            key = "approval_denied_because" if filed.reason else "approval_denied"
+            fail = Fail(Phrase(key, reason=clip(filed.reason, 500)), code="denied")
+        elif self._is_resumed and given is None:
+            fail = Fail(Phrase("approval_expired"), code="approval_expired")
+        elif self._is_resumed and given and given.state in ("used", "denied"):
+            fail = Fail(Phrase("approval_used"), code="approval_used")
+        else:
+            return None
+        return Finding((), fail, name="approval")
+
+    def _add_causes(self) -> None:
+        """Add the causes for approval that are no rule's."""
+        call = self._own.call
+        until = max(self._state.failures.get(call, 0), float(self._records.get(failure_key(call)) or 0))
+        if self._is_risky and max(time.time(), self._run.now.timestamp()) < until:
+            self._add_cause("repeat")
+        if call in self._run.request.declined and not self._is_resumed:
+            self._add_cause("declined")
+
+    def _add_cause(self, name: str) -> None:
+        fail = Fail(Phrase(f"approval_{name}"), code="needs_approval")
+        self._run.findings.append(Finding((), fail, severity="confirm", name=name))
+
+    def _is_granted(self, approval: Approval) -> bool:
+        """Outside the inbox, to hand the token back is to approve."""
+        return approval.state == "approved" or (approval.state == "waiting" and not approval.in_inbox)
+
+    def _used(self, approval: Approval) -> list[Write]:
+        if self._run.request.dry_run:
+            return []
+        return [replace(approval, state="used").written_over(self._records[record_key(approval.id)])]

@@ -1,0 +1,148 @@
+"""From a decision to its verdict: a call spends its budgets and its approval together, or neither."""
+
+from collections.abc import Callable, Collection
+from decimal import Decimal
+from functools import partial
+from typing import cast
+
+from callvet.checking import budgets, verdicts
+from callvet.checking.approvals import ApprovalCheck, State
+from callvet.checking.awaiting import no_answer
+from callvet.checking.decision import Decision, Demand, Finding
+from callvet.checking.failures import logger
+from callvet.checking.lookups import Unanswered
+from callvet.checking.run import Run
+from callvet.data.findings import Status
+from callvet.data.plugins import Fail
+from callvet.data.store import Spend, Store, StoreError, Write, new_id
+from callvet.data.verdict import Verdict
+from callvet.wording import Phrase
+
+_MOST_ATTEMPTS = 20  # each one after the first means that another check changed the store meanwhile
+_UNAVAILABLE = Fail(Phrase("store_unavailable"), code="store_unavailable")
+
+
+def commit(decision: Decision, state: State) -> Verdict:
+    run: Run = decision  # type: ignore[assignment]
+    request = run.request
+    plain_pass = not (run.findings or run.changes or run.demands or request.approved)
+    if plain_pass and not ((request.executing or state.watched) and needs_store(run, state)):
+        rules = run.rules
+        return Verdict(
+            Status.PASS, run.tool, run.corrected, rules.revision, rules.language, run.tool_rules.mask
+        )
+    if not needs_store(run, state):
+        return _verdict(run)
+    judged = list(run.findings)
+    try:
+        for attempt in range(_MOST_ATTEMPTS):
+            if (verdict := _attempt(run, state, first=not attempt)) is not None:
+                return verdict
+            run.findings[:], run.answered = judged, ()
+        raise StoreError("other checks keep changing the same records")
+    except StoreError as error:
+        run.findings[:], run.answered, run.totals = judged, (), ()
+        return without_store(run, state, error)
+    except Exception as error:
+        run.give_up(error)
+        return _verdict(run)
+
+
+def needs_store(decision: Decision, state: State) -> bool:
+    """Whether `commit` may have to wait on the store."""
+    return (bool(decision.demands) and not decision.rejected) or ApprovalCheck.is_needed(decision, state)
+
+
+def without_store(decision: Decision, state: State, error: Exception) -> Verdict:
+    """The verdict when the store cannot be asked. The call is rejected, unless only warnings rest on the store."""
+    run = cast(Run, decision)
+    logger.error("the state store failed: %s", error)
+    rules = sorted((demand.rule for demand in run.demands), key=lambda rule: rule.severity == "warn")
+    if rules and not run.rejected:
+        run.could_not_judge(rules[0], (), _UNAVAILABLE)
+    if not run.rejected and ApprovalCheck.is_needed(run, state, offered_token=False):
+        run.findings.append(Finding((), _UNAVAILABLE, name="approval"))
+    return _verdict(run)
+
+
+def preview(
+    decision: Decision, total_of: Callable[[Demand], Decimal], approved: Collection[str] = ()
+) -> Verdict:
+    """The verdict if the totals were these and the rules of these names were approved. It touches no store."""
+    run = cast(Run, decision)
+    if not run.rejected:
+        budgets.judge(run, list(map(total_of, run.demands)))
+        asking = [finding for finding in run.findings if finding.severity == "confirm"]
+        if not run.rejected and all(finding.rule_name in approved for finding in asking):
+            _answer(run)
+    return _verdict(run)
+
+
+def _attempt(run: Run, state: State, first: bool) -> Verdict | None:
+    """None if the store changed between the reading and the writing, so that nothing was written."""
+    approvals, dry_run = ApprovalCheck(run, state), run.request.dry_run
+    must_write = bool(run.demands or run.request.approved or run.needs_approval_for)
+    store = state.store() if must_write else state.store_in_use()
+    id = new_id()
+    if first and store and run.demands and approvals.expects_no_records and not (run.rejected or dry_run):
+        # The usual call is within its budgets and needs no approval, so it takes one trip to the store.
+        spends = budgets.spends(run)
+        applied, totals = store.commit(id, spends, [Write(key, None, None, 0) for key in approvals.keys])
+        if not applied:
+            return None
+        budgets.judge(run, totals)
+        return _spent(run, store, id, spends, [])
+
+    wanted = [] if run.rejected else budgets.spends(run)
+    totals, records = store.read(wanted, approvals.keys) if store else ([], [None] * len(approvals.keys))
+    if wanted:
+        budgets.judge(run, totals)
+    writes = approvals.judge(dict(zip(approvals.keys, records, strict=True)))
+    if run.rejected or approvals.must_ask:
+        verdict = _verdict(run)
+        if verdict.status is Status.CONFIRM:
+            writes += approvals.ask(verdict)
+        return verdict if not writes or state.store().commit(id, (), writes).applied else None
+
+    spends = budgets.spends(run, approvals.rules_approved)
+    _answer(run)
+    if dry_run or not (spends or writes):
+        return _verdict(run)
+    store = state.store()
+    applied, totals = store.commit(id, spends, writes)
+    run.totals = totals
+    return _spent(run, store, id, spends, writes) if applied else None
+
+
+def _answer(run: Run) -> None:
+    run.answered = [finding for finding in run.findings if finding.severity == "confirm"]
+    run.findings[:] = [finding for finding in run.findings if finding.severity != "confirm"]
+
+
+def _spent(run: Run, store: Store, id: str, spends: list[Spend], writes: list[Write]) -> Verdict:
+    try:
+        verdict = _verdict(run)
+    except Unanswered:  # the check cannot start again now that it has spent
+        run.asker = no_answer
+        verdict = _verdict(run)
+    verdict._undo = [partial(_undo, store, id, spends, writes)]
+    if not verdict.ok:
+        verdict.give_back(approval=True)
+    return verdict
+
+
+def _undo(store: Store, id: str, spends: list[Spend], writes: list[Write], approval: bool) -> None:
+    try:
+        if spends or (approval and writes):
+            store.undo(id, spends, writes if approval else ())
+    except StoreError as error:
+        logger.error("a budget could not be given back for now: %s", error)
+
+
+def _verdict(run: Run) -> Verdict:
+    try:
+        return verdicts.build(run)
+    except Exception as error:
+        run.findings.clear()
+        run.give_up(error)
+        return verdicts.build(run)

@@ -1,0 +1,148 @@
+"""Deciding a call again in silence, on stand-ins for the host's data: for the log's notes, and for replay."""
+
+import json
+import logging
+from typing import Any, Protocol
+
+from callvet.checking import verdicts
+from callvet.checking.decision import Ask, Change, Decision, Finding
+from callvet.checking.failures import LookupFailure
+from callvet.checking.masked_rules import masked_rules
+from callvet.checking.pipeline import judge
+from callvet.checking.ruleset import Rule, RuleSet
+from callvet.checking.run import Run, complete_context
+from callvet.data import paths
+from callvet.data.feedback import FAILURES
+from callvet.data.findings import MASKED
+from callvet.data.paths import Path, dotted
+from callvet.data.plugins import Fail
+from callvet.data.request import Request
+from callvet.schemas.document import Document
+
+__all__ = ["CannotJudge", "complete_context", "decide_again"]
+
+# Repairs and problems that rest on a key or on the text's form, whatever the value.
+_VALUE_BLIND = ("json", "wrapper", "key", "unknown_argument", "tool_name")
+_SILENT = logging.Logger("callvet.silent", logging.CRITICAL)
+
+
+class CannotJudge(BaseException):
+    """Stops a replayed check. It is not an Exception, so that no rule takes it for its own failure."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class Logged(Protocol):
+    """What the log says of a call whose arguments it masked."""
+
+    problems: list[dict[str, Any]]
+    corrections: list[dict[str, Any]]
+    truncated: bool
+    guards: str
+
+
+def decide_again(
+    rules: RuleSet, request: Request, ask: Ask, *, masked: Logged | None = None, with_messages: bool = False
+) -> Decision:
+    """The request's context must have been through `complete_context`. Raises CannotJudge only if `masked`."""
+    run = _MaskedRun(rules, request, ask) if masked else Run(rules, request, ask)
+    run.logger, run.context_with_defaults = _SILENT, request.context
+    if isinstance(run, _MaskedRun) and masked:
+        run.row, run.hidden = masked, set()
+    judge(run)
+    if isinstance(run, _MaskedRun):
+        run.finish()
+    if with_messages and any(finding.rule and finding.rule.message for finding in run.findings):
+        verdicts.build(run)
+    return run
+
+
+class _Secret:
+    """What rules see in place of a masked value. It is not JSON data, so a rule that uses it breaks."""
+
+    def __init__(self, run: "_MaskedRun") -> None:
+        self._run = run
+
+    def _used(self, *_: object) -> Any:
+        if self._run.hidden:
+            raise CannotJudge("masked")
+        return MASKED
+
+    __eq__ = __ne__ = __hash__ = __bool__ = __str__ = __repr__ = _used
+
+
+class _MaskedRun(Run):
+    """The schema and the rules on a masked value are taken to say what they said, if they are as they were."""
+
+    row: Logged
+    hidden: set[str]  # the paths of masked values, until the call has been judged
+
+    def set_arguments(self, arguments: Any) -> None:
+        if not self.depth and masked_rules(self.rules, self.tool_rules).digest != self.row.guards:
+            raise CannotJudge("masked")
+        super().set_arguments(arguments)
+        self.with_defaults = self._with_secrets(self.with_defaults, ())
+
+    def _with_secrets(self, value: Any, path: Path) -> Any:
+        if isinstance(value, str) and MASKED in value:
+            self.hidden.add(dotted(path))
+            return _Secret(self)
+        if isinstance(value, dict) and any(MASKED in key for key in value):
+            raise CannotJudge("masked")
+        members = {step: self._with_secrets(member, (*path, step)) for step, member in paths.members(value)}
+        return members if isinstance(value, dict) else list(members.values()) if members else value
+
+    def add_rule_error(self, rule: Rule, path: Path, error: Exception) -> None:
+        if isinstance(error, LookupFailure):
+            super().add_rule_error(rule, path, error)
+        elif not (dotted(path) in self.hidden and self._is_masked_rule(rule)):
+            raise CannotJudge("masked")
+
+    def add(self, finding: Finding) -> None:
+        path, code, rule = dotted(finding.path), finding.fail.code, finding.rule
+        from_form = isinstance(rule.body, Document) if rule else finding.name in ("schema", "json")
+        said = any(p["path"] == path and p["code"] == code for p in self.row.problems)
+        if finding.name == "json":
+            said = self.row.truncated or any(p["rule"] == "json" for p in self.row.problems)
+        if not from_form or said or code in _VALUE_BLIND:
+            super().add(finding)
+        elif path not in self.hidden:
+            raise CannotJudge("masked")
+
+    def change(self, change: Change) -> None:
+        if change.reason in _VALUE_BLIND or MASKED not in json.dumps(change.before):
+            super().change(change)
+
+    def finish(self) -> None:
+        """What was said of a masked value, and has not been said of its stars, may still hold."""
+        found = {(dotted(f.path), f.fail.code) for f in self.findings}
+        unsure = refused = False
+        for item in self.row.problems + self.row.corrections:
+            path, cause = item["path"], item.get("code") or item["reason"]
+            inside = any(path.startswith(f"{hidden}.") for hidden in self.hidden)
+            if (path, cause) in found or (cause in _VALUE_BLIND and not inside):
+                continue
+            if not (inside or path in self.hidden):
+                unsure |= item["rule"] == "schema" and "code" in item
+            elif (
+                item.get("severity") == "reject"
+                and cause not in FAILURES
+                and self._still_stands(item["rule"])
+            ):
+                self.findings.append(Finding((), Fail(item["message"], code=cause), name=item["rule"]))
+                refused = True
+            else:
+                unsure = True
+        if unsure and not refused:
+            raise CannotJudge("masked")
+        self.hidden.clear()
+
+    def _still_stands(self, name: str) -> bool:
+        """Rules with no id may share a name, so each one of that name must be as it was."""
+        named = [rule for rule in self.tool_rules.rules if rule.name == name]
+        return name == "schema" or (bool(named) and all(map(self._is_masked_rule, named)))
+
+    def _is_masked_rule(self, rule: Rule) -> bool:
+        return any(rule is other for other in masked_rules(self.rules, self.tool_rules).rules)

@@ -1,0 +1,106 @@
+"""The life of a call that may run, from its verdict to the way that it ends."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from functools import partial
+from typing import Literal
+
+from callvet.checking.callers import digests
+from callvet.checking.decision import Decision
+from callvet.checking.threads import Busy
+from callvet.data import not_done
+from callvet.data.not_done import NotDone
+from callvet.data.verdict import Verdict
+from callvet.runtime.state import EngineState
+
+# done:      the tool returned.
+# not_done:  it did nothing, so its budgets come back.
+# paused:    it did nothing yet and will be called again, so its approval comes back too.
+# failed:    it raised or reported an error. That counts as `unknown`, or with `on_error: release` as `not_done`.
+# unknown:   it may have taken effect, or may still. Its budgets stay spent, and a risky call is not simply repeated.
+Ending = Literal["done", "not_done", "paused", "failed", "unknown"]
+Signals = Mapping[type[BaseException], Ending]  # a framework's exceptions that are no failures
+
+
+class Execution:
+    """Made by `Engine.begin`. If the verdict is ok, report how the tool ended. Only the first report counts."""
+
+    def __init__(self, decision: Decision, verdict: Verdict, state: EngineState) -> None:
+        self.decision = decision
+        self.verdict = verdict
+        self._state = state
+        # Taken now, since the tool may change its arguments.
+        is_risky = verdict.ok and decision.known_tool is not None and decision.known_tool.risk.high
+        self._risky_call = digests(decision).call if is_risky else None
+        self._unfinished = [True] if verdict.ok and not decision.request.dry_run else []
+        self._raised: list[NotDone] = []
+
+    def finish(self, ending: Ending) -> None:
+        if work := self._work_for(ending):
+            work()
+
+    async def afinish(self, ending: Ending) -> None:
+        """As `finish`, off the event loop. The work is done even if the waiting is cancelled."""
+        if work := self._work_for(ending):
+            try:
+                future = self._state.workers.submit(work)
+            except Busy:
+                work()
+            else:
+                await asyncio.shield(asyncio.wrap_future(future))
+
+    @contextmanager
+    def running(self, signals: Signals | None = None) -> Iterator[None]:
+        """Run the tool inside this. An exception is reported, and goes on; any other ending is yours to report."""
+        try:
+            with self._noting():
+                yield
+        except BaseException as error:
+            self.finish(ending_of(error, signals))
+            raise
+
+    @asynccontextmanager
+    async def arunning(self, signals: Signals | None = None) -> AsyncIterator[None]:
+        try:
+            with self._noting():
+                yield
+        except BaseException as error:
+            await self.afinish(ending_of(error, signals))
+            raise
+
+    def not_done_caught_by(self, package: str) -> NotDone | None:
+        """The NotDone that the tool raised, where that framework has already turned it into an error reply."""
+        return next((error for error in self._raised if error.was_caught_by(package)), None)
+
+    @contextmanager
+    def _noting(self) -> Iterator[None]:
+        token = not_done.raised.set(self._raised)
+        try:
+            yield
+        finally:
+            not_done.raised.reset(token)
+
+    def _work_for(self, ending: Ending) -> Callable[[], None] | None:
+        """What the store must be told, if anything."""
+        try:
+            self._unfinished.pop()  # atomic
+        except IndexError:
+            return None
+        tool = self.decision.known_tool
+        assert tool is not None
+        if ending in ("not_done", "paused") or (ending == "failed" and tool.releases_on_error):
+            return partial(self.verdict.give_back, approval=ending == "paused")
+        if ending == "done" or self._risky_call is None:
+            return None
+        self._state.remember_failure(tool.name, self._risky_call)
+        return partial(self._state.store_failure, self._risky_call)
+
+
+def ending_of(error: BaseException, signals: Signals | None = None) -> Ending:
+    for kind, ending in (signals or {}).items():
+        if isinstance(error, kind):
+            return ending
+    return (
+        "not_done" if isinstance(error, NotDone) else "failed" if isinstance(error, Exception) else "unknown"
+    )

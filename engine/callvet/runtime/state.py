@@ -1,0 +1,140 @@
+"""An engine's state store: where it is, when it is opened, and the threads that wait on it."""
+
+import os
+import time
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import TypeVar
+
+from callvet.checking.approvals import REPEAT_SECONDS, failure_key
+from callvet.checking.failures import logger
+from callvet.checking.ruleset import RuleSet
+from callvet.checking.threads import Busy, Workers
+from callvet.data.diagnostics import LoadError, Place
+from callvet.data.store import Store, StoreError, Write, new_id
+from callvet.loading.mistakes import Mistake
+from callvet.stores import check_state, open_store
+from callvet.wording import Phrase
+
+StrPath = str | os.PathLike[str]
+
+T = TypeVar("T")
+
+MOST_THREADS = 16
+_MEMORY = ":memory:"
+_OPTION = Place("<state>")
+
+
+def default_state(root: Path) -> Path:
+    return root.parent / ".callvet" / f"{root.name}.sqlite3"
+
+
+class EngineState:
+    def __init__(self, where: StrPath | None, root: Path | None, inbox: bool) -> None:
+        """Raises LoadError for a `where` that cannot be meant, and ValueError for an inbox with nowhere to be."""
+        if inbox and where is None and root is None:
+            raise ValueError(
+                "an inbox needs `state`, or rule files to keep it beside, so that others can reach it"
+            )
+        try:
+            if where is not None:
+                check_state(where)
+        except StoreError as error:
+            raise _unusable(_OPTION, error, "en") from None
+        self._default = default_state(root) if root and where is None else None
+        self._where = where or self._default or _MEMORY
+        self._opened: dict[
+            str, Store
+        ] = {}  # `setdefault` is atomic, so there is no lock for a fork to inherit
+        self._closed = False
+        self.inbox = inbox
+        self.watched: set[str] = set()
+        self.failures: dict[str, float] = {}
+        self.workers = Workers(MOST_THREADS)
+
+    def prepare(self, rules: RuleSet) -> None:
+        """Open the store if these rules need it. Raises LoadError."""
+        tools = rules.tools.values()
+        needing = [rule.source for tool in tools for rule in tool.budgets]
+        needing += [tool.source for tool in tools if tool.may_confirm]
+        try:
+            if needing or self.inbox:
+                self.store()
+        except StoreError as error:
+            raise _unusable(Place.parse(needing[0]) if needing else _OPTION, error, rules.language) from None
+        if self.inbox:  # a tool stays here, so that a denial outlasts the rule that asked
+            self.watched.update(tool.name for tool in tools if tool.may_confirm)
+
+    def store(self) -> Store:
+        if store := self._opened.get("store"):
+            return store
+        if self._closed:
+            raise StoreError("the engine is closed")
+        is_new = self._default is not None and not os.path.exists(self._default)
+        store = open_store(self._where)
+        if is_new:
+            logger.warning(
+                "a new state store was made at %s: budgets and approvals start from nothing", self._where
+            )
+        if (first := self._opened.setdefault("store", store)) is not store:
+            store.close()
+        return first
+
+    def store_in_use(self) -> Store | None:
+        unmade = (
+            self._default is not None and "store" not in self._opened and not os.path.exists(self._default)
+        )
+        return self._opened.get("memory") if unmade else self.store()
+
+    def store_or_memory(self) -> Store:
+        """For records that no rule needs: a folder with no budgets or approvals may stand on a read-only disk."""
+        try:
+            return self.store()
+        except StoreError:
+            if self._default is None or self._closed:
+                raise
+            return self._opened.get("memory") or self._opened.setdefault("memory", open_store(_MEMORY))
+
+    async def off_loop(self, work: Callable[[], T]) -> T:
+        """The result of work that waits on the store, without blocking the event loop. Raises StoreError."""
+        try:
+            return await self.workers.run(work)
+        except Busy:
+            raise StoreError("every thread for the state store is waiting on it already") from None
+
+    def counting_since(self) -> datetime | None:
+        store = self._opened.get("store")
+        return store.counting_since() if store else None
+
+    def claim(self, key: str, seconds: int) -> bool:
+        """True for the first to claim the key, in any process. Raises StoreError."""
+        return self.store_or_memory().commit(new_id(), (), [Write(f"claim:{key}", None, "", seconds)]).applied
+
+    def remember_failure(self, tool: str, call: str) -> None:
+        """In memory, and at once, so that it holds in this process whatever becomes of `store_failure`."""
+        now = time.time()
+        for old in [old for old, until in self.failures.copy().items() if until < now]:
+            self.failures.pop(old, None)
+        self.failures[call] = now + REPEAT_SECONDS
+        self.watched.add(tool)
+
+    def store_failure(self, call: str) -> None:
+        key, until = failure_key(call), str(time.time() + REPEAT_SECONDS)
+        try:
+            store = self.store_or_memory()
+            (before,) = store.read(keys=[key]).records
+            store.commit(
+                new_id(), (), [Write(key, before, until, REPEAT_SECONDS)]
+            )  # or another has just done it
+        except StoreError as error:
+            logger.error("a tool's failure could not be stored, so only this process knows of it: %s", error)
+
+    def close(self) -> None:
+        self._closed = True
+        for store in list(self._opened.values()):
+            store.close()
+
+
+def _unusable(place: Place, error: StoreError, language: str) -> LoadError:
+    return LoadError([Mistake(place, Phrase("state_unusable", detail=str(error))).diagnostic(language)])

@@ -1,0 +1,53 @@
+"""Checking that a handler fits its tool."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from typing import Any
+
+from callvet.checking.ruleset import RuleSet, ToolRules
+from callvet.reading.entries import as_number
+from callvet.reading.numbers import exact
+from callvet.reading.plain import same
+from callvet.reading.text import resembling
+from callvet.toolbox.results import as_data
+
+
+def check_handler(rules: RuleSet, name: str, handler: object) -> None:
+    """Raises ValueError or TypeError."""
+    if name not in rules.tools:
+        near = resembling(name, rules.tools)
+        hint = f": did you mean {near[0]!r}?" if near else ""
+        raise ValueError(f"there is a handler for {name!r}, but the rules have no such tool{hint}")
+    if not callable(handler) or inspect.isgeneratorfunction(handler) or inspect.isasyncgenfunction(handler):
+        raise TypeError(f"the handler for {name!r} must be a function that returns its result")
+    for key in other_defaults(rules.tools[name], handler):
+        raise ValueError(
+            f"the handler for {name!r} has another default for {key!r} than the schema's "
+            f"{rules.tools[name].shape.defaults[key]!r}. The rules judge the schema's, so make the two the same"
+        )
+
+
+def other_defaults(tool: ToolRules, handler: Callable[..., Any]) -> Iterator[str]:
+    """The optional arguments for which the handler and the schema each have a default, and the two differ."""
+    defaults = {key: value for key, value in tool.shape.defaults.items() if key not in tool.shape.required}
+    try:
+        parameters = inspect.signature(handler).parameters.values() if defaults else ()
+    except (TypeError, ValueError):  # a built-in may not tell its signature
+        return
+    for each in parameters:
+        if (
+            each.name in defaults
+            and each.default is not each.empty
+            and not _equal(each.default, defaults[each.name])
+        ):
+            yield each.name
+
+
+def _equal(own: Any, declared: Any) -> bool:
+    if isinstance(own, Decimal) and type(declared) in (int, float, str):
+        return own == (as_number(declared) if isinstance(declared, str) else exact(declared))
+    try:
+        return same(as_data(own), declared)
+    except (TypeError, ValueError):
+        return False

@@ -16,6 +16,14 @@ else:
 # phonenumbers would also dial letters, and skip words, extensions and a second number.
 _DIALABLE = re.compile(r"[\s(（]*(?P<plus>[+＋])?[\d\s().（）．\u2010-\u2015－-]+")
 _LONGEST = 64
+# Territories that are dialled as part of a country, though phonenumbers gives each a region of its own.
+_TERRITORIES = {
+    "AU": ["CC", "CX"],
+    "FI": ["AX"],
+    "GB": ["GG", "IM", "JE"],
+    "NO": ["SJ"],
+    "US": ["AS", "GU", "MP", "PR", "VI"],
+}
 
 _NOT_DIALABLE = Fail(
     {
@@ -61,6 +69,7 @@ def phone(
             {"en": "this needs a region, such as region: CN", "zh": "此选项需要 region，例如 region: CN"},
             "format" if foreign else "foreign",
         )
+    domestic = [place for code in regions for place in (code, *_TERRITORIES.get(code, ()))]
     names = ", ".join(regions)
     abroad = Fail({"en": f"Only numbers in {names} are allowed.", "zh": f"只允许 {names} 的号码。"})
 
@@ -72,7 +81,7 @@ def phone(
         if len(readings) != 1:
             return _NEEDS_COUNTRY if readings or not (regions or written["plus"]) else _INVALID
         (number,) = readings.values()
-        if not foreign and phonenumbers.region_code_for_number(number) not in regions:
+        if not foreign and not any(phonenumbers.is_valid_number_for_region(number, at) for at in domestic):
             return abroad
         plain = _plain_forms(number)
         if format:

@@ -10,6 +10,10 @@ CN, E164 = "13800138000", "+8613800138000"
 BOTH = ["CN", "US"]
 
 
+def home(region):
+    return {"region": region, "foreign": False}
+
+
 def rules(options, pattern="", **more):
     schema = {"type": "string", "pattern": pattern} if pattern else "string"
     return tool(obj(phone=schema), {"field": "phone", "phone": options}, **more)
@@ -37,6 +41,9 @@ def rules(options, pattern="", **more):
         "schema wants the code": ("CN", "^86[0-9]+$", "138 0013 8000", "8613800138000"),
         "schema wants hyphens": ("US", r"^\d{3}-\d{3}-\d{4}$", "(202) 555 0123", "202-555-0123"),
         "schema's own spelling": ("US", r"^\d{3}\.\d{3}\.\d{4}$", "202.555.0123", "202.555.0123"),
+        "toll-free, shared by two countries": (home("CA"), "", "1-800-267-2001", "8002672001"),
+        "a territory of the US": (home("US"), "", "+1 787 724 1000", "+17877241000"),
+        "a Guernsey mobile in the UK": (home("GB"), "", "07911 123456", "07911123456"),
         "sent as a number": ("CN", "", int(CN), CN),
     },
 )
@@ -66,6 +73,9 @@ def test_accepted(load, options, pattern, sent, result):
             "+1 416 555 0123",
             "Only numbers in US",
         ),
+        "same code, Caribbean country": (home("US"), "+1 876 523 0123", "Only numbers in US"),
+        "a neighbour's territory": (home("CA"), "+1 787 724 1000", "Only numbers in CA"),
+        "same code, Kazakhstan": (home("RU"), "+7 771 000 9998", "Only numbers in RU"),
         "no national form": ({"region": "CN", "format": "national"}, "+12025550123", "cannot be written"),
     },
 )
@@ -89,6 +99,17 @@ def test_each_regions_example_is_mended_to_the_same_number(load):
         mended = engine.check("t", {region: sent}).arguments
         assert mended and phonenumbers.parse(mended[region], region) == number, (region, sent)
         assert engine.check("t", mended).status == "pass"
+
+
+def test_every_kind_of_number_is_domestic_in_its_own_region(load):
+    regions = sorted(phonenumbers.SUPPORTED_REGIONS)
+    checks = [{"field": region, "phone": home(region)} for region in regions]
+    engine = load(tool(obj(**dict.fromkeys(regions, "string")), *checks))
+    for region in regions:
+        for kind in phonenumbers.supported_types_for_region(region):
+            number = phonenumbers.example_number_for_type(region, kind)
+            sent = phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
+            assert engine.check("t", {region: sent}).status == "pass", (region, sent)
 
 
 def test_high_risk_only_suggests(load):

@@ -7,68 +7,70 @@ import ipaddress
 import re
 from collections.abc import Sequence
 
-from callvet import Call, Check, Fail, OptionError, rule
+from callvet import Call, Check, Fail, rule
+from callvet_plugins.hosts import is_listed, is_name
+from callvet_plugins.messages import blocked, fail, mistake
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*")
 _URL = re.compile(rf"(?P<scheme>{_SCHEME.pattern})://(?P<authority>[^/?#]*)(?P<path>[^?#]*).*")
 _AUTHORITY = re.compile(r"(?P<host>[A-Za-z0-9.-]+|\[[0-9A-Fa-f:]+\])(?::(?P<port>[1-9][0-9]{0,4}))?")
-_LABEL = re.compile(r"(?!-)[a-z0-9-]{1,63}(?<!-)")
-_NUMBER = re.compile(r"[0-9]+|0x[0-9a-f]*")  # a browser takes a host that ends in one for an IPv4 address
 _DOT_SEGMENT = re.compile(r"/(?:\.|%2[Ee]){1,2}(?:/|$)")
 
 _DEFAULT_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443, "ftp": 21}
 _HOSTLESS = {"about", "blob", "data", "file", "javascript", "mailto", "tel", "vbscript"}
 _LOCAL = {"arpa", "corp", "home", "internal", "intranet", "lan", "local", "localdomain", "localhost"}
 
-
-def _fail(en: str, zh: str) -> Fail:
-    return Fail({"en": en, "zh": zh})
-
-
-_CHARACTERS = _fail(
+_CHARACTERS = fail(
     "A URL cannot hold white space, backslashes or invisible characters. Remove or percent-encode them.",
     "网址不能含有空白、反斜杠或不可见字符，请删除或改用百分号编码。",
 )
-_USER = _fail("A URL cannot have a user name or @ before its host.", "网址的主机名前不能有用户名或 @。")
-_HOST = _fail(
+_USER = fail("A URL cannot have a user name or @ before its host.", "网址的主机名前不能有用户名或 @。")
+_HOST = fail(
     "Write the host plainly: ASCII letters, digits, hyphens and dots, with no dot at the end, "
     "and any port as a number. Give an international name in its xn-- form.",
     "主机名只能含 ASCII 字母、数字、连字符和点，且不能以点结尾；端口须为数字。国际化域名请用 xn-- 形式。",
 )
-_NOT_PUBLIC = _fail(
+_NOT_PUBLIC = fail(
     "Use a public domain name, not an IP address or a local name.",
     "请使用公网域名，不要使用 IP 地址或内网名称。",
 )
-_DOTS = _fail("Write the path without . or .. segments.", "路径中不能含有 . 或 .. 段。")
+_BLOCKED = blocked("This host is blocked.", "此主机已被禁止。")
+_DOTS = fail("Write the path without . or .. segments.", "路径中不能含有 . 或 .. 段。")
 
 
 @rule("url", types=["string"])
 def url(
-    *, hosts: Sequence[str] | None = None, schemes: Sequence[str] = ("https",), ports: Sequence[int] = ()
+    *,
+    hosts: Sequence[str] | None = None,
+    schemes: Sequence[str] = ("https",),
+    ports: Sequence[int] = (),
+    except_: Sequence[str] = (),
 ) -> Check:
     """Require a URL with an allowed scheme, host and port.
 
     `*.example.com` allows every name below example.com, but not that name itself. Without `hosts`, any
-    public domain name is allowed. `ports` are allowed besides the scheme's own.
+    public domain name is allowed. `ports` are allowed besides the scheme's own. A host in `except` is
+    refused even if `hosts` has it.
     """
     _verify(hosts, schemes, ports)
+    _verify_hosts("hosts", hosts or ())
+    _verify_hosts("except", except_)
     schemes = [scheme.lower() for scheme in schemes]
     allowed = [host.lower() for host in hosts or ()]
-    exact = frozenset(allowed)
-    suffixes = tuple(host[1:] for host in allowed if host.startswith("*."))
+    listed, excepted = frozenset(allowed), frozenset(host.lower() for host in except_)
 
     starts, names = ", ".join(f'"{scheme}://"' for scheme in schemes), ", ".join(allowed)
-    wrong_scheme = _fail(
-        f"Send a whole URL that starts with {starts}.", f"请填写以 {starts} 开头的完整网址。"
-    )
-    wrong_host = _fail(f"This host is not allowed. Use one of: {names}.", f"不允许此主机。可用：{names}。")
+    wrong_scheme = fail(f"Send a whole URL that starts with {starts}.", f"请填写以 {starts} 开头的完整网址。")
+    wrong_host = fail(f"This host is not allowed. Use one of: {names}.", f"不允许此主机。可用：{names}。")
     others = ", ".join(map(str, ports))
-    wrong_port = _fail(
+    wrong_port = fail(
         f"This port is not allowed. Leave it out{others and f', or use one of: {others}'}.",
         f"不允许此端口。请去掉端口{others and f'，或使用：{others}'}。",
     )
 
     def check(value: str, call: Call) -> Fail | None:
+        if excepted and is_listed(_meant_host(value), excepted):
+            return _BLOCKED
         if not value.isprintable() or " " in value or "\\" in value:
             return _CHARACTERS
         parts = _URL.fullmatch(value)
@@ -78,13 +80,13 @@ def url(
         if not authority:
             return _USER if "@" in parts["authority"] else _HOST
         host, port = authority["host"].lower(), authority["port"]
-        is_name = _is_name(host)
-        if not (is_name or _is_address(host)):
+        named = is_name(host)
+        if not (named or _is_address(host)):
             return _HOST
         if hosts is None:
-            if not is_name or "." not in host or host.rpartition(".")[2] in _LOCAL:
+            if not named or "." not in host or host.rpartition(".")[2] in _LOCAL:
                 return _NOT_PUBLIC
-        elif host not in exact and not host.endswith(suffixes):
+        elif not is_listed(host, listed):
             return wrong_host
         if port and int(port) not in (_DEFAULT_PORTS.get(scheme), *ports):
             return wrong_port
@@ -93,9 +95,11 @@ def url(
     return check
 
 
-def _is_name(host: str) -> bool:
-    labels = host.split(".")
-    return len(host) <= 253 and all(map(_LABEL.fullmatch, labels)) and not _NUMBER.fullmatch(labels[-1])
+def _meant_host(value: str) -> str:
+    """The host even of a URL that is refused for its form, which another rule might otherwise mend."""
+    authority = re.split(r"[/\\?#]", re.sub(rf"^{_SCHEME.pattern}:/+", "", value.strip()), maxsplit=1)[0]
+    host, colon, port = authority.rpartition("@")[2].rpartition(":")
+    return (host if colon and not port.endswith("]") else host + colon + port).lower().rstrip(".")
 
 
 def _is_address(host: str) -> bool:
@@ -108,39 +112,39 @@ def _is_address(host: str) -> bool:
 
 
 def _verify(hosts: Sequence[str] | None, schemes: Sequence[str], ports: Sequence[int]) -> None:
-    def refuse(option: str, en: str, zh: str) -> OptionError:
-        return OptionError({"en": en, "zh": zh}, option)
-
     for option, given in ("hosts", hosts), ("schemes", schemes):
         if given is not None and not given:
-            raise refuse(
+            raise mistake(
                 option, f"{option} is empty, so no URL could pass", f"{option} 为空，任何网址都无法通过"
             )
-    for host in hosts or ():
-        if host.lower() in _DEFAULT_PORTS:
-            raise refuse(
-                "hosts", f"write {{schemes: [{host}]}} for a scheme", f"协议请写成 {{schemes: [{host}]}}"
+    for scheme in schemes:
+        if not _SCHEME.fullmatch(scheme) or scheme.lower() in _HOSTLESS:
+            raise mistake(
+                "schemes",
+                f'"{scheme}" is not a scheme that names a host, such as https',
+                f'"{scheme}" 不是带主机名的协议（例如 https）',
             )
-        if not (host.isascii() and (_is_name(host.lower().removeprefix("*.")) or _is_address(host.lower()))):
-            raise refuse(
-                "hosts",
+    if not all(0 < port < 2**16 for port in ports):
+        raise mistake("ports", "a port is from 1 to 65535", "端口须在 1 到 65535 之间")
+
+
+def _verify_hosts(option: str, hosts: Sequence[str]) -> None:
+    for host in hosts:
+        if host.lower() in _DEFAULT_PORTS:
+            raise mistake(
+                option, f"write {{schemes: [{host}]}} for a scheme", f"协议请写成 {{schemes: [{host}]}}"
+            )
+        if not (host.isascii() and (is_name(host.lower().removeprefix("*.")) or _is_address(host.lower()))):
+            raise mistake(
+                option,
                 f'"{host}" is not a host; write example.com or "*.example.com", with no scheme, port or path, '
                 "and an international name in its xn-- form",
                 f'"{host}" 不是主机名；请写成 example.com 或 "*.example.com"，不带协议、端口或路径，'
                 "国际化域名请用 xn-- 形式",
             )
         if not ({".", "["} & set(host.removeprefix("lists.")) or host == "localhost"):
-            raise refuse(
-                "hosts",
+            raise mistake(
+                option,
                 f'"{host}" is not a full host name; hosts are written in place, not as a list\'s name',
                 f'"{host}" 不是完整的主机名；主机须直接写在这里，不能用名单名',
             )
-    for scheme in schemes:
-        if not _SCHEME.fullmatch(scheme) or scheme.lower() in _HOSTLESS:
-            raise refuse(
-                "schemes",
-                f'"{scheme}" is not a scheme that names a host, such as https',
-                f'"{scheme}" 不是带主机名的协议（例如 https）',
-            )
-    if not all(0 < port < 2**16 for port in ports):
-        raise refuse("ports", "a port is from 1 to 65535", "端口须在 1 到 65535 之间")

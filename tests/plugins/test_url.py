@@ -10,6 +10,7 @@ from callvet import LoadError
 from tests.support import obj, table, tool
 
 GOOD = ["good.example", "*.cdn.example"]
+BLOCK = {"except": ["tracker.example", "*.Tracker.example"]}
 CHARACTERS, WHOLE, USER = "cannot hold white space", "Send a whole URL", "user name"
 PLAINLY, HOST, PORT, PUBLIC = (
     "Write the host plainly",
@@ -38,6 +39,10 @@ def rules(options, **more):
         "listed IPv6 address": (["[2001:db8::1]"], "https://[2001:DB8::1]:443/"),
         "listed local name": (["wiki.internal"], "https://wiki.internal/"),
         "punycode": (["xn--bcher-kva.example"], "https://xn--bcher-kva.example/"),
+        "ends like an excepted host": (BLOCK, "https://bugtracker.example/p"),
+        "an excepted host in the path": (BLOCK, "https://good.example/tracker.example?a@tracker.example"),
+        "above an excepted wildcard": ({"except": "*.good.example"}, "https://good.example"),
+        "nothing excepted yet": ({"except": []}, "https://good.example"),
         "no options": (True, "https://any.example/.well-known/a..b"),
         "empty options": ({}, "https://any.example/"),
     },
@@ -104,6 +109,27 @@ def test_refused(load, options, link, words):
     assert words in problem.message
 
 
+@table(
+    "options, link",
+    {
+        "exact": (BLOCK, "https://tracker.example"),
+        "below, in capitals": (BLOCK, "https://a.CDN.Tracker.Example/p"),
+        "with a port": (BLOCK, "https://tracker.example:443/"),
+        "also in hosts": ({"hosts": GOOD, "except": "old.cdn.example"}, "https://old.cdn.example/"),
+        "an IPv6 address": ({"except": "[2001:db8::1]"}, "https://[2001:db8::1]/"),
+        "an IPv6 address with a port": ({"except": "[2001:db8::1]"}, "https://[2001:db8::1]:443/"),
+        "trailing dot": (BLOCK, "https://tracker.example./"),
+        "another scheme": (BLOCK, "http://tracker.example"),
+        "no scheme": (BLOCK, "tracker.example/p"),
+        "after a user name": (BLOCK, " https://good.example@tracker.example"),
+    },
+)
+def test_blocked(load, options, link):
+    (problem,) = load(rules(options)).check("t", {"link": link}).problems
+    assert problem.code == "blocked"
+    assert "host is blocked" in problem.message and "*." not in problem.message
+
+
 def test_urllib_finds_an_allowed_host_in_whatever_passes(load):
     engine = load(rules(GOOD))
     pieces = st.sampled_from(["good.example", ".cdn.example", "evil", ":443", "%2f", *"@/\\?#.:;[] \t。"])
@@ -142,6 +168,8 @@ def test_feedback_names_the_hosts(load, language, words):
         "an international name": ("bücher.example", "xn-- form"),
         "a scheme as a host": ("https", r"write \{schemes: \[https\]\}"),
         "a list's name": ({"hosts": "domains"}, "written in place"),
+        "a URL in except": ({"except": "https://tracker.example"}, "is not a host"),
+        "a list's name in except": ({"except": "trackers"}, "written in place"),
         "no hosts": ({"hosts": []}, "hosts is empty"),
         "no schemes": ({"schemes": []}, "schemes is empty"),
         "a scheme with slashes": ({"schemes": "https://"}, "is not a scheme"),

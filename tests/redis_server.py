@@ -34,7 +34,7 @@ class RedisServer:
     def start(self, *options):
         require("redis-server")
         log = self.folder / "redis.log"
-        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", "3600 1"]
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", "3600", "1"]
         with log.open("w") as output:
             self.process = subprocess.Popen(
                 [*command, *options], cwd=self.folder, stdout=output, stderr=subprocess.STDOUT

@@ -175,7 +175,8 @@ def test_the_next_call_after_a_failover_follows_the_old_primary(serve, opened, c
 @pytest.mark.parametrize("stale_reads", ["yes", "no"])
 def test_a_repointed_proxy_is_followed_and_a_stale_replica_never_answers(serve, proxy, opened, stale_reads):
     old, new, stalled = proxy.server, serve(), serve()
-    ask(old, "CONFIG", "SET", "repl-diskless-sync-delay", 0, "replica-serve-stale-data", stale_reads)
+    ask(old, "CONFIG", "SET", "repl-diskless-sync-delay", 0)
+    ask(old, "CONFIG", "SET", "replica-serve-stale-data", stale_reads)
     follow(new, old)
     store, stranded = opened(proxy.url), opened(f"{old.url}?socket_timeout=0.3")
     assert_counts_on(store, 0)

@@ -35,6 +35,7 @@ ASK_WAIT_SECONDS = 0.25
 ASK_EVERY_SECONDS = 10.0
 
 _SCRIPT = files(__package__).joinpath("redis.lua").read_text("utf-8")
+_JSON = json.JSONEncoder(ensure_ascii=False)
 
 
 class _Request(NamedTuple):
@@ -186,7 +187,7 @@ def _request(
         ],
         records=[declare(RECORD, key) for key in records],
     )
-    return _Request(keys, encode(json.dumps(body, ensure_ascii=False)))
+    return _Request(keys, encode(_JSON.encode(body)))
 
 
 def _fields(**fields: object) -> dict[str, object]:

@@ -99,8 +99,9 @@ class SQLiteStore:
                     return Committed(False, totals)
             if any(_record(db, write.key, now) != write.before for write in writes):
                 return Committed(False, totals)
-            for spend in spends:
-                total = EXACT.add(_total(db, spend.key, now), spend.amount)
+            for spend, spent in zip(spends, totals, strict=True):
+                own = spent if spend.extra_key is None else _total(db, spend.key, now)
+                total = EXACT.add(own, spend.amount)
                 db.execute(_WRITE_TOTAL, (spend.key, number_text(total), now + spend.keep_seconds))
             for write in writes:
                 _write_record(db, write, now)

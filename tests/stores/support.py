@@ -7,22 +7,17 @@ import sqlite3
 import threading
 import time
 import traceback
-import uuid
 from contextlib import closing, suppress
 from decimal import Decimal
 
 import pytest
 import redis
 
-from callvet.data.store import Spend, StoreError, Write
+from callvet.data.store import Spend, StoreError, Write, new_id
 
 FORK = multiprocessing.get_context("fork")
 PATIENCE = 60
 forks = pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
-
-
-def new_id():
-    return uuid.uuid4().hex
 
 
 def spend(key, amount=1, cap=None, keep=3600, extra=None):

@@ -8,9 +8,9 @@ from decimal import Decimal
 import pytest
 import redis
 
-from callvet.data.store import Write
+from callvet.data.store import Write, new_id
 from callvet.stores import open_store, undo_queue
-from tests.stores.support import add, ask, finish, forks, new_id, put, refusal, spend, start, totals, wait_for
+from tests.stores.support import add, ask, finish, forks, put, refusal, spend, start, totals, wait_for
 
 pytestmark = forks
 

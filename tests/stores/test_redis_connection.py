@@ -10,10 +10,10 @@ from itertools import combinations
 import pytest
 from redis.crc import key_slot
 
-from callvet.data.store import Write
+from callvet.data.store import Write, new_id
 from callvet.stores import open_store
 from tests.redis_server import RedisServer, free_port, require
-from tests.stores.support import add, ask, finish, forks, new_id, refusal, spend, start, totals, wait_for
+from tests.stores.support import add, ask, finish, forks, refusal, spend, start, totals, wait_for
 
 pytestmark = forks
 

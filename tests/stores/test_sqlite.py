@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from callvet.data.store import Write
+from callvet.data.store import Write, new_id
 from callvet.stores import open_store, sqlite
-from tests.stores.support import add, finish, forks, new_id, put, records, refusal, spend, sql, start, totals
+from tests.stores.support import add, finish, forks, put, records, refusal, spend, sql, start, totals
 
 pytestmark = forks
 

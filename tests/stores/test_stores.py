@@ -11,7 +11,7 @@ from decimal import Decimal, localcontext
 import pytest
 import redis
 
-from callvet.data.store import Write
+from callvet.data.store import Write, new_id
 from callvet.stores import open_store
 from tests.stores.support import (
     FORK,
@@ -20,7 +20,6 @@ from tests.stores.support import (
     assert_used_up_exactly,
     finish,
     forks,
-    new_id,
     put,
     records,
     refusal,

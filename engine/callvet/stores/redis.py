@@ -4,7 +4,6 @@ import json
 import os
 import threading
 import time
-import uuid
 import weakref
 from collections.abc import Sequence
 from contextlib import suppress
@@ -93,12 +92,6 @@ class RedisStore:
                 asking.start()
                 asking.join(ASK_WAIT_SECONDS)
         return self._since
-
-    def spend(self, spends: Sequence[Spend], *, commit: bool) -> list[Decimal]:
-        return (self.commit(uuid.uuid4().hex, spends) if commit else self.read(spends)).totals
-
-    def release(self, spends: Sequence[Spend]) -> None:
-        self.undo(uuid.uuid4().hex, spends)
 
     def close(self) -> None:
         self._closed = True

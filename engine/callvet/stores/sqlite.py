@@ -128,12 +128,6 @@ class SQLiteStore:
     def counting_since(self) -> datetime | None:
         return self._since
 
-    def spend(self, spends: Sequence[Spend], *, commit: bool) -> list[Decimal]:
-        return (self.commit("", spends) if commit else self.read(spends)).totals
-
-    def release(self, spends: Sequence[Spend]) -> None:
-        self.undo("", spends)
-
     def close(self) -> None:
         with _lock:
             self._closed = True

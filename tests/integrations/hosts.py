@@ -15,6 +15,7 @@ os.environ.update(LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false", OPENA
 
 import agents
 import pydantic_ai
+import pytest
 from agents.testing import ScriptedModel, assistant_message, function_call
 from langchain.agents import create_agent
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
@@ -381,3 +382,20 @@ GRAPHS = [LangChain, LangChainAsync, LangGraph]
 STREAMED = [LangChainStreamed, LangGraphStreamed, PydanticAIStreamed, OpenAIAgentsStreamed]
 WITH_MODELS = [*GRAPHS, PydanticAI, OpenAIAgents, *STREAMED]
 HOSTS = [*WITH_MODELS, MCP, MCPLegacy]
+
+
+def on(*kinds):
+    return pytest.mark.parametrize("host", kinds, indirect=True, ids=lambda kind: kind.__name__)
+
+
+def pay(amount, payee="acme", **more):
+    return "pay", {"payee": payee, "amount": amount, **more}
+
+
+def yes(description):
+    return True
+
+
+def use(host, *tools):
+    host.tools = list(tools)
+    host.restart()

@@ -30,32 +30,25 @@ from pydantic_ai.models.function import FunctionModel
 
 from callvet import Engine
 from callvet.cli import main
-from tests.integrations.hosts import ASK, BUDGET, CAP, HOSTS, MCP, PAYEES, OpenAIAgents, PydanticAI
+from tests.integrations.hosts import (
+    ASK,
+    BUDGET,
+    CAP,
+    HOSTS,
+    MCP,
+    PAYEES,
+    OpenAIAgents,
+    PydanticAI,
+    on,
+    pay,
+    use,
+    yes,
+)
 from tests.support import ROOT, obj, write
 
 STALE = "pay was not run: the approval no longer covers this call. Call it again to ask for a new one."
 CANNOT_ASK = "pay was not run: it needs a person's approval, and none could be obtained here. Tell the user."
 CORRECTED = 'pay was accepted with these corrections:\n- payee: "ACME" became "acme".'
-
-
-@pytest.fixture(params=HOSTS, ids=lambda kind: kind.__name__)
-def host(request, folder):
-    host = request.param(folder)
-    yield host
-    for engine in host.engines:
-        engine.close()
-
-
-def on(*kinds):
-    return pytest.mark.parametrize("host", kinds, indirect=True, ids=lambda kind: kind.__name__)
-
-
-def pay(amount, payee="acme", **more):
-    return "pay", {"payee": payee, "amount": amount, **more}
-
-
-def yes(description):
-    return True
 
 
 def after(change, answer):
@@ -66,11 +59,6 @@ def after(change, answer):
         return answer
 
     return person
-
-
-def use(host, *tools):
-    host.tools = list(tools)
-    host.restart()
 
 
 def test_a_good_call_runs_and_spends_once(host):

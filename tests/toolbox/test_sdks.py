@@ -164,7 +164,8 @@ def test_objects_are_read_and_replies_fit_the_sdks_types(toolbox, format):
 
 @pytest.fixture
 def session():
-    return Toolbox(Engine(tools=[{"name": "t", "input_schema": obj()}]), {"t": lambda: "ok"}).session()
+    engine = Engine(tools=[{"name": name, "input_schema": obj()} for name in ("t", "n.t")])
+    return Toolbox(engine, dict.fromkeys(("t", "n.t"), lambda: "ok")).session()
 
 
 GEMINI_REPLY = {"role": "user", "parts": [{"functionResponse": {"name": "t", "response": {"output": "ok"}}}]}

@@ -19,6 +19,7 @@ from callvet.data.verdict import Verdict
 from callvet.wording import Phrase
 
 _MOST_ATTEMPTS = 20  # each one after the first means that another check changed the store meanwhile
+_PASS = Status.PASS  # looking up a member of an enum is slow
 _UNAVAILABLE = Fail(Phrase("store_unavailable"), code="store_unavailable")
 
 
@@ -28,9 +29,7 @@ def commit(decision: Decision, state: State) -> Verdict:
     plain_pass = not (run.findings or run.changes or run.demands or request.approved)
     if plain_pass and not ((request.executing or state.watched) and needs_store(run, state)):
         rules = run.rules
-        return Verdict(
-            Status.PASS, run.tool, run.corrected, rules.revision, rules.language, run.tool_rules.mask
-        )
+        return Verdict(_PASS, run.tool, run.corrected, rules.revision, rules.language, run.tool_rules.mask)
     if not needs_store(run, state):
         return _verdict(run)
     judged = list(run.findings)

@@ -5,7 +5,7 @@ from typing import Any
 from callvet.checking import budgets, fields, intake
 from callvet.checking.decision import Ask, Decision
 from callvet.checking.items import Dropper
-from callvet.checking.ruleset import Rule, RuleSet, ToolRules
+from callvet.checking.ruleset import RuleSet, ToolRules
 from callvet.checking.run import Change, Finding, Run, past_limit
 from callvet.data import paths
 from callvet.data.limits import LimitError
@@ -15,6 +15,7 @@ from callvet.data.request import Request
 from callvet.kinds.structural import Requirement
 from callvet.wording import Phrase
 
+_WHOLE_CALL: list[tuple[paths.Path, Any, Any]] = [((), None, None)]
 _CONFIRM = Fail(Phrase("needs_approval"), code="needs_approval")
 _NOT_MET = Fail(Phrase("not_met"), code="not_met"), Fail(Phrase("not_met_confirm"), code="not_met")
 
@@ -74,19 +75,14 @@ def _check(run: Run) -> None:
         return
     for rule in run.tool_rules.requirements:
         body: Requirement = rule.body  # type: ignore[assignment]
-        if body.over:
-            for path, _, item in paths.select(run.with_defaults, body.over, rule.single_item_types):
-                run.item = item
-                _require(run, rule, body, (*path, *rule.field[len(body.over) :]))
-        else:
-            _require(run, rule, body, rule.field)
-
-
-def _require(run: Run, rule: Rule, body: Requirement, path: paths.Path) -> None:
-    try:
-        if (rule.when is not None and not rule.when(run)) or body.holds(run):
-            return
-    except Exception as error:
-        run.add_rule_error(rule, path, error)
-    else:
-        run.fail(rule, path, _NOT_MET[rule.severity == "confirm"])
+        items = (
+            paths.select(run.with_defaults, body.over, rule.single_item_types) if body.over else _WHOLE_CALL
+        )
+        for path, _, run.item in items:
+            try:
+                if (rule.when is not None and not rule.when(run)) or body.holds(run):
+                    continue
+            except Exception as error:
+                run.add_rule_error(rule, (*path, *rule.field[len(body.over) :]), error)
+            else:
+                run.fail(rule, (*path, *rule.field[len(body.over) :]), _NOT_MET[rule.severity == "confirm"])

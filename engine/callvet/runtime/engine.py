@@ -35,6 +35,10 @@ from callvet.schemas.tool_names import Format
 from callvet.traffic.counters import Observer
 from callvet.traffic.logfile import LogFile
 
+# The same as `Request(...)` for the parameters of `check`, in a third of the time.
+_new_request = partial(tuple.__new__, Request)
+_NOT_EXECUTING = Request(None, None)[Request._fields.index("executing") :]
+
 
 class Engine:
     """Checks tool calls against a rule folder, or one rule file, or the host's definitions alone.
@@ -62,6 +66,7 @@ class Engine:
         self.state = EngineState(state, root, inbox)  # for callvet's own use
         self.approvals = Approvals(self.state.store_in_use)
         self._lookups = Lookups()
+        self._ask = self._lookups.ask
         self._listeners = Listeners(None if log is None else LogFile(log), on_reload, on_verdict)
         # Nothing that the watcher holds leads back here, so an engine that is dropped can be collected.
         report = partial(_report, self._listeners, self.state)
@@ -92,8 +97,8 @@ class Engine:
         conversation: str | None = None,
     ) -> Verdict:
         """Check one call, whose arguments are JSON text or a dict. No output of a model makes this raise."""
-        request = Request(tool, arguments, context, now, truncated, dry_run, approved, conversation)
-        return self._judge(request, self._lookups.ask)[1]
+        given = (tool, arguments, context, now, truncated, dry_run, approved, conversation)
+        return self._judge(_new_request(given + _NOT_EXECUTING), self._ask)[1]
 
     async def acheck(
         self,
@@ -151,16 +156,17 @@ class Engine:
         self.close()
 
     def _judge(self, request: Request, ask: Ask) -> tuple[Decision, Verdict]:
-        started = perf_counter()
+        listeners = self._listeners
+        started = 0.0 if listeners.only_counting else perf_counter()
         try:
             decision = decide(self._live.rules, request, ask)
             verdict = commit(decision, self.state)
         except Unanswered as need:
             raise AsyncLookupError(need.lookup) from None
-        if self._listeners.only_counting and not verdict.problems:
-            self._listeners.counters.add("call", verdict.tool, verdict.status)
+        if listeners.only_counting and not (verdict.problems or verdict.corrections):
+            next(listeners.counters.passes[verdict.tool])
         else:
-            self._listeners.checked(decision, verdict, started)
+            listeners.checked(decision, verdict, started)
         return decision, verdict
 
     async def _ajudge(self, request: Request) -> tuple[Decision, Verdict]:

@@ -1,6 +1,6 @@
 """The live figures of one engine."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import count
 from typing import Any, Protocol
 
@@ -25,12 +25,17 @@ class Counters:
 
     def __init__(self) -> None:
         self._counts: dict[tuple[str, ...], count[int]] = {}
+        # Plain passes by tool. Most calls are those, and `next(passes[tool])` is the quickest way to count one.
+        self.passes: defaultdict[str, count[int]] = defaultdict(count)
 
     def add(self, *key: str) -> None:
         next(self._counts.get(key) or self._counts.setdefault(key, count()))
 
     def snapshot(self) -> dict[str, Any]:
-        counts = {key: int(repr(counter)[len("count(") : -1]) for key, counter in self._counts.copy().items()}
+        counts = Counter({key: _value(counter) for key, counter in self._counts.copy().items()})
+        counts.update(
+            {("call", tool, "pass"): _value(counter) for tool, counter in self.passes.copy().items()}
+        )
         tools: dict[str, dict[str, int]] = {}
         rules: dict[str, dict[str, int]] = {}
         statuses: Counter[str] = Counter()
@@ -47,3 +52,7 @@ class Counters:
             "rules": rules,
             **{name: counts.get((name,), 0) for name in ("reloads", "reload_failures", "log_failures")},
         }
+
+
+def _value(counter: "count[int]") -> int:
+    return int(repr(counter)[len("count(") : -1])

@@ -21,16 +21,20 @@ def test_faults_from_bug_reports():
         )
 
 
-def test_no_valid_bfcl_call_is_changed_or_refused():
-    valid = 0
+def test_no_valid_bfcl_call_is_changed_and_only_four_are_refused():
+    valid, refused = 0, []
     for group, sent, schemas, verdict in bfcl.checked():
-        if group == "valid":
+        if group == "valid" and not verdict.ok:
+            refused.append({problem.code for problem in verdict.problems})
+        elif group == "valid":
             valid += 1
             assert verdict.arguments == sent
             assert {correction.reason for correction in verdict.corrections} <= {"integer"}
         elif verdict.ok:
             jsonschema.validate(verdict.arguments, schemas[verdict.tool])
     assert valid > 1000
+    # Two send a placeholder, and two a nested object in which no key is known.
+    assert sorted(map(sorted, refused)) == [["debris"]] * 2 + [["unknown_argument"]] * 2
 
 
 def test_every_mcp_definition_loads_and_knows_what_it_requires():

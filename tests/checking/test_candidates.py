@@ -96,7 +96,7 @@ def offering(**more):
 
 
 def test_a_warning_does_not_hide_a_rule_that_failed(load):
-    warned = {"kind": "tool", "name": "u", "arguments": {"c": {"z": 1}}}
+    warned = {"kind": "tool", "name": "u", "arguments": {"c": {"a": "", "z": 1}}}
     verdict = load(offering(when="item.kind == 'tool'")).check("t", {"o": [warned, {"name": "x"}]})
     assert outcome(verdict) == "o.1 rule_error"
 

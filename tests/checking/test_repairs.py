@@ -1,6 +1,8 @@
 import pytest
 
 from callvet import Engine
+from callvet.schemas.document import Document
+from callvet.schemas.shape import shape_of
 from tests.support import NOW, assert_same, obj, outcome, table, tool
 
 
@@ -187,7 +189,11 @@ RISKY = obj(n="integer", city="string", tags=array("string"), contact=obj(phone=
         "low keeps a misplaced key": ("low", {"phone": "1", "n": 1}, "phone unknown_argument"),
         "medium rejects": ("medium", {"junk": 1}, "junk unknown_argument"),
         "a level of one's own": ("open", {"junk": 1}, {"junk": 1}),
-        "nested keys only warn": ("high", {"contact": {"junk": 1}}, {"contact": {"junk": 1}}),
+        "high: no nested keys": (
+            "high",
+            {"contact": {"phone": "1", "junk": 1}},
+            "contact.junk unknown_argument",
+        ),
         "high: providers' spellings": ("high", {"n": 5.0, "city": None}, {"n": 5}),
         "high: no arguments": ("high", "", {}),
         "high: aliases": ("high", {"city": "沪"}, {"city": "Shanghai"}),
@@ -272,3 +278,84 @@ def test_digits_that_a_float_would_lose_make_no_integer():
 
 def test_digits_for_a_number_in_a_mixed_enum():
     assert outcome(check(obj(n={"enum": [1, "auto"]}), {"n": "1"})) == {"n": 1}
+
+
+@table(
+    "schema, expected",
+    {
+        "a type without null": ({"type": "string", "enum": ["S"]}, {}),
+        "an enum with no type": ({"enum": ["S"]}, {}),
+        "a type with null": ({"type": ["string", "null"]}, {"x": None}),
+        "the enum forgets it": ({"type": ["string", "null"], "enum": ["S"]}, "x not_allowed"),
+        "an enum beside a union": (nullable({"type": "string"}) | {"enum": ["S"]}, "x not_allowed"),
+        "through allOf": ({"allOf": [{"type": ["string", "null"]}, {"enum": ["S"]}]}, "x not_allowed"),
+        "a default of null": ({"type": ["string", "null"], "const": "S", "default": None}, "x not_allowed"),
+    },
+)
+def test_a_null_that_the_type_allows_is_never_dropped(schema, expected):
+    assert outcome(check(obj(x=schema), {"x": None})) == expected
+
+
+def test_nor_is_it_dropped_for_a_condition_or_a_rule(load):
+    maybe, text = obj(x={"type": ["string", "null"]}), obj(x="string")
+    conditional = nullable(maybe | {"if": {}, "then": text})
+    engine = load(tool(obj(a=conditional, b=nullable(maybe)), {"field": "b", "schema": text}))
+    assert (
+        outcome(engine.check("t", {"a": {"x": None}, "b": {"x": None}})) == "a.x wrong_type; b.x wrong_type"
+    )
+
+
+def test_the_text_null_is_told_from_null():
+    verdict = check(obj(x={"enum": ["full", None]}, y={"enum": ["full"]}), {"x": "null", "y": "null"})
+    assert [problem.suggestions for problem in verdict.problems] == [(), ()]
+    assert "send null without quotes" in verdict.problems[0].message
+
+
+@table(
+    "schema, text, expected",
+    {
+        "the last exact one": ("integer", "9007199254740991.0", {"x": 2**53 - 1}),
+        "the first that may be rounded": ("integer", "9007199254740992.0", "x wrong_type"),
+        "negative": ("integer", "-1.1876543210987654e18", "x wrong_type"),
+        "with all its digits": ("integer", "1187654321098765433.0", "x wrong_type"),
+        "as text": ("integer", '"1187654321098765400.0"', "x wrong_type"),
+        "in an array sent as text": (array("integer"), '"[1e18]"', "x.0 wrong_type"),
+        "in a union": ({"type": ["integer", "string"]}, "1e18", "x wrong_type"),
+        "an integer as text": ("integer", '"1187654321098765433"', {"x": 1187654321098765433}),
+        "where floats belong": ("number", "1e18", {"x": 1e18}),
+    },
+)
+def test_a_float_past_2_53_never_becomes_an_integer(schema, text, expected):
+    assert_same(outcome(check(obj(x=schema), f'{{"x": {text}}}')), expected)
+
+
+@pytest.mark.parametrize("risk", ["low", "critical"])
+@pytest.mark.parametrize("more", [{}, {"additionalProperties": True}, {"additionalProperties": False}])
+def test_an_exported_key_gets_its_own_name_back(load, risk, more):
+    schema = obj(**{"城市": "string", "$top": "integer"}) | more
+    exported = shape_of(Document(schema)).exported_keys
+    engine = load(tool(schema, {"field": "城市", "none_of": ["x"]}, risk=risk, confirm=False))
+    verdict = engine.check("t", {exported["城市"]: "a", exported["$top"]: 1})
+    assert verdict.arguments == {"城市": "a", "$top": 1}
+    assert [correction.reason for correction in verdict.corrections] == ["key", "key"]
+    assert outcome(engine.check("t", {exported["城市"]: "x"})) == "城市 blocked"
+
+
+@table(
+    "format, zone, sent, expected",
+    {
+        "no zone": ("date-time", None, "2026-01-02T09:30:00", "the user's own offset"),
+        "no zone, a time": ("time", None, "09:30:00", "the user's own offset"),
+        "no zone, no time": ("date-time", None, "soon", "the user's own offset"),
+        "winter": ("date-time", "America/New_York", "2027-01-02T08:00:00", "T09:30:00-05:00"),
+        "summer": ("date-time", "America/New_York", "2027-07-02 08:00", "T09:30:00-04:00"),
+        "a day alone": ("date-time", "America/New_York", "2027-01-02", "T09:30:00-05:00"),
+        "a time today": ("time", "Asia/Kolkata", "08:00:00", " 09:30:00+05:30"),
+    },
+)
+def test_feedback_never_steers_a_time_to_utc(load, format, zone, sent, expected):
+    rules = tool(obj(x={"type": "string", "format": format})) | {
+        "settings": {"timezone": zone} if zone else {}
+    }
+    feedback = load(rules).check("t", {"x": sent}, now=NOW).feedback()
+    assert expected in feedback and "+00:00" not in feedback and "UTC" not in feedback

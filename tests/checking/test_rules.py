@@ -205,7 +205,7 @@ CAPPED_FEE = [{"field": "x.fee", "amount": {"max": 10}}]
         "* over an undeclared key": (
             obj(n="integer"),
             [{"field": "x.*", "require": "item <= 5"}],
-            {"z": True},
+            {"n": 1, "z": True},
             "x.z rule_error",
         ),
         "a word is no item": (

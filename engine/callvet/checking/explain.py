@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
+from itertools import islice
 from typing import Any
 
-from callvet.checking import keys
-from callvet.checking.repairs import LIST_MARKS, Repairer
+from callvet.checking import keys, nested_keys
+from callvet.checking.repairs import EXACT_INTEGERS, LIST_MARKS, Repairer
 from callvet.checking.ruleset import FieldCheck, Rule
 from callvet.checking.run import Finding, Run
 from callvet.data import paths
@@ -15,10 +17,9 @@ from callvet.data.plugins import Fail
 from callvet.data.quoting import clip, listed, quote
 from callvet.expressions.values import MISSING
 from callvet.kinds.lists import MOST_CHOICES, not_allowed
+from callvet.reading.dates import read_spelling
 from callvet.reading.numbers import spelled
-from callvet.reading.text import resembling
 from callvet.schemas.faults import Fault
-from callvet.schemas.shape import Shape
 from callvet.wording import Phrase
 
 _BOUNDS = {
@@ -35,8 +36,8 @@ _CODES = {
 }
 _EXAMPLES = {
     "date": "{now:%Y-%m-%d}",
-    "date-time": "{now:%Y-%m-%d}T09:30:00{offset}",
-    "time": "09:30:00{offset}",
+    "date-time": "{now:%Y-%m-%d}T09:30:00",
+    "time": "09:30:00",
     "duration": "P1DT2H",
     "email": "name@example.com",
     "hostname": "example.com",
@@ -60,6 +61,8 @@ def describe(run: Run, fault: Fault) -> tuple[Fail, Any]:
     if keyword == "type":
         return _wrong_type(run, fault, value), value
     if keyword == "enum":
+        if value == "null" and None in expected:
+            return Fail(Phrase("null_as_text"), code="not_allowed"), value
         near = schema.entries.matcher.suggest(value) if type(value) is str else ()
         return not_allowed(expected[: MOST_CHOICES + 1], len(expected), near), value
     if keyword in _BOUNDS:
@@ -69,11 +72,7 @@ def describe(run: Run, fault: Fault) -> tuple[Fail, Any]:
         ]
         return Fail(Phrase(code, wanted=wanted), code=code), value
     if keyword == "format":
-        example = _EXAMPLES.get(expected, "").format(now=run.now, offset=run.now.isoformat()[-6:])
-        return Fail(
-            Phrase("format_like" if example else "format", name=expected, example=example),
-            code="wrong_format",
-        ), value
+        return Fail(_format(run, fault, value), code="wrong_format"), value
     size = len(value) if isinstance(value, str | list | dict) else 0
     limit = clip(expected, 200) if isinstance(expected, str) else quote(expected, 200)
     phrase = Phrase(f"schema_{keyword}", limit=limit, size=size)
@@ -82,19 +81,34 @@ def describe(run: Run, fault: Fault) -> tuple[Fail, Any]:
     return Fail(phrase, code=_CODES.get(keyword, "schema")), value
 
 
+def _format(run: Run, fault: Fault, value: Any) -> Phrase:
+    """A model copies the offset in an example, so an example never has one that the settings do not give."""
+    name = fault.expected
+    example = _EXAMPLES.get(name, "").format(now=run.now)
+    if name not in ("date-time", "time") or run.shape_at(fault.path).takes_local_time:
+        return Phrase("format_like" if example else "format", name=name, example=example)
+    if run.zone is None:
+        return Phrase("format_own_offset", name=name, example=example)
+    sent = read_spelling(f"{run.today} {value}" if name == "time" else str(value), run.today) or run.now
+    day = sent if isinstance(sent, datetime) else datetime(sent.year, sent.month, sent.day, 9, 30)
+    offset = day.replace(tzinfo=run.zone).strftime("%z")
+    # The example keeps today's date, since the one that was sent may be a secret.
+    return Phrase("format_local_offset", name=name, example=f"{example}{offset[:3]}:{offset[3:5]}")
+
+
 def unknown_keys(run: Run, untidy: list[keys.Untidy]) -> Iterator[Finding]:
-    """Findings for the keys that a schema, silent on them, would let through."""
+    """Findings for the keys and the floats that a schema would let through."""
     warnings, source = 0, run.tool_rules.source
-    near: dict[tuple[Shape, str], list[str]] = {}
     for path, shape, value in untidy:
         if type(value) is float:
-            if (digits := run.digits.get(value)) and digits != int(digits):  # whole only as a float
+            if abs(value) >= EXACT_INTEGERS:
+                yield Finding(path, Fail(Phrase("rounded_integer"), code="wrong_type"), value, source=source)
+            elif (digits := run.digits.get(value)) and digits != int(digits):  # whole only as a float
                 yield Finding(path, wrong_type(shape.types), spelled(digits), source=source)
         elif shape.closed and (path or run.tool_rules.risk.unknown_arguments != "allow"):
+            rejects = not path or nested_keys.must_be_known(run, path, shape, value)
             for key in keys.unknown(shape, value):
-                if path and (shape, key) not in near:
-                    near[shape, key] = resembling(key, shape.names)
-                if not path or any(name not in value for name in near[shape, key]):
+                if rejects or keys.meant(shape, key, value) is not None:
                     yield Finding((*path, key), _unknown(run, (*path, key)), source=source)
                 elif (warnings := warnings + 1) <= 100:
                     yield Finding((*path, key), _unknown(run, (*path, key)), severity="warn", source=source)
@@ -125,12 +139,12 @@ def _place(path: Path) -> Phrase:
 
 def _unknown(run: Run, path: Path) -> Fail:
     key, shape = str(path[-1]), run.shape_at(path[:-1])
-    near = resembling(key, keys.omitted(shape, _sent(run, path[:-1])))
-    if not near and (home := keys.home(run, key, path[:-1])) is not None:
+    near = keys.meant(shape, key, _sent(run, path[:-1]))
+    if near is None and (home := keys.home(run, key, path[:-1])) is not None:
         return Fail(Phrase("misplaced", place=_place(home)), code="unknown_argument")
-    names = [name for name in shape.names if name != key][:MOST_CHOICES]
+    names = list(islice((name for name in shape.names if name != key), MOST_CHOICES))
     phrase = Phrase("unknown_key" if names else "no_keys", names=listed(names))
-    return Fail(phrase, code="unknown_argument", suggestions=near[:1])
+    return Fail(phrase, code="unknown_argument", suggestions=[] if near is None else [near])
 
 
 def _sent(run: Run, path: Path) -> Any:
@@ -140,7 +154,7 @@ def _sent(run: Run, path: Path) -> Any:
 def _missing(run: Run, path: Path) -> Fail:
     name = clip(dotted(path))
     untidy: list[keys.Untidy] = [((), run.tool_rules.shape, run.corrected)]
-    untidy += [((key,), run.tool_rules.shape.child(key), v) for key, v in list(run.corrected.items())[:100]]
+    untidy += [((key,), run.tool_rules.shape.child(key), v) for key, v in islice(run.corrected.items(), 100)]
     for place, shape, value in untidy:
         if type(value) is dict and path[-1] in value and path[-1] not in shape.names and place != path[:-1]:
             key = "missing_inside" if path[:-1] else "missing_top"

@@ -5,7 +5,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from callvet.checking import blocking, explain, intake, keys, ordering, schema
+from callvet.checking import blocking, debris, explain, intake, keys, ordering, schema
 from callvet.checking.repairs import Repairer
 from callvet.checking.ruleset import FieldCheck, Rule
 from callvet.checking.run import Change, Finding, Run
@@ -32,8 +32,13 @@ def settle(run: Run) -> None:
     start = changes = len(run.changes)
     rounds = 0
     while True:
+        if tool_rules.shape.exported_keys:
+            schema.restore_names(run)
         valid = tool_rules.is_valid(run.corrected)
-        if (valid and tool_rules.needs_no_tidying(run.corrected)) or not schema.repair_or_explain(run, valid):
+        tidy = valid and tool_rules.needs_no_tidying(run.corrected)
+        if tidy or not schema.repair_or_explain(run, valid):
+            if not (tidy and debris.shows_no_sign(tool_rules, run.corrected)):
+                debris.refuse(run)
             for rule, key, types, check in tool_rules.shortcuts:
                 value = run.with_defaults.get(key)
                 if type(value) in types:

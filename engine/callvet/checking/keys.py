@@ -1,14 +1,18 @@
 """What a schema lets pass in silence: keys that it does not declare, and `5.0` for an integer."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from itertools import islice
 from typing import Any
 
+from callvet.checking.repairs import EXACT_INTEGERS
 from callvet.checking.run import Change, Run
 from callvet.data import limits, paths
 from callvet.data.limits import LimitError
 from callvet.data.paths import Path
 from callvet.expressions.values import MISSING
 from callvet.reading import jsontext
+from callvet.reading.markup import holds_markup
+from callvet.reading.name_index import NameIndex
 from callvet.reading.numbers import exact
 from callvet.reading.plain import NotJSONError
 from callvet.reading.text import resembling, words
@@ -47,25 +51,39 @@ def unknown(shape: Shape, value: dict[str, Any]) -> Iterator[str]:
     return (key for key in value if not shape.covers(key))
 
 
-def omitted(shape: Shape, value: dict[str, Any]) -> list[str]:
-    return [name for name in shape.names if name not in value]
+def meant(shape: Shape, key: str, given: Container[str]) -> str | None:
+    """The declared key that this one most resembles, of those that were not given."""
+    indexes = shape.document.derived
+    if (NameIndex, shape) not in indexes:
+        indexes[NameIndex, shape] = NameIndex(shape.names)
+    index: NameIndex = indexes[NameIndex, shape]
+    return index.nearest(key, given)
 
 
 def home(run: Run, key: str, wrong_place: Path) -> Path | None:
     """Where else the schema declares this key and the call omits it, nearest the top first."""
+    if _vacancies not in run.memo:
+        run.memo[_vacancies] = _vacancies(run)
+    return next((path for path in run.memo[_vacancies].get(key, ()) if path != wrong_place), None)
+
+
+def _vacancies(run: Run) -> dict[str, list[Path]]:
+    """Each declared key, with the objects in which the call omits it."""
+    found: dict[str, list[Path]] = {}
     places: list[tuple[Path, Shape, Any]] = [((), run.tool_rules.shape, run.corrected)]
-    for path, shape, value in places:
-        if len(places) > _SEARCHED_SHAPES:
-            break
-        if path != wrong_place and key in shape.names and not (type(value) is dict and key in value):
-            return path
+    for path, shape, value in islice(places, _SEARCHED_SHAPES):
+        given = value if type(value) is dict else {}
+        for name in shape.names:
+            if name not in given:
+                found.setdefault(name, []).append(path)
         places += [
-            ((*path, name), child, value.get(name) if type(value) is dict else None)
+            ((*path, name), child, given.get(name))
             for name, child in shape.children_to_tidy
+            if not child.integer_only
         ]
         if "array" in shape.types and shape.item.names:
             places.append(((*path, 0), shape.item, value[0] if type(value) is list and value else None))
-    return None
+    return found
 
 
 def tidy(run: Run, untidy: list[Untidy], may_correct: bool) -> list[Change]:
@@ -76,7 +94,9 @@ def tidy(run: Run, untidy: list[Untidy], may_correct: bool) -> list[Change]:
     strangers: set[str] = set()
     for path, shape, value in untidy:
         if type(value) is float:
-            if (number := run.digits.get(value) or exact(value)) == int(number):
+            if abs(value) < EXACT_INTEGERS and (number := run.digits.get(value) or exact(value)) == int(
+                number
+            ):
                 changes.append(Change(path, value, int(number), "integer"))
         else:
             strangers.update(unknown(shape, value) if path and shape.closed else ())
@@ -89,6 +109,14 @@ def tidy(run: Run, untidy: list[Untidy], may_correct: bool) -> list[Change]:
         if len(changes) > limits.CORRECTIONS:
             raise LimitError("corrections", limits.CORRECTIONS)
     return changes
+
+
+def real_names(shape: Shape, arguments: dict[str, Any]) -> list[Change]:
+    """Keys that stand in for those that a provider forbids. They are its own spelling, so always renamed."""
+    names = ((key, shape.real_name(key)) for key in arguments)
+    return [
+        Change((name,), key, name, "key") for key, name in names if name is not None and name not in arguments
+    ]
 
 
 def _renames(run: Run, path: Path, shape: Shape, value: dict[str, Any]) -> dict[str, str]:
@@ -109,17 +137,21 @@ def _drops(run: Run, shape: Shape, value: dict[str, Any], renames: dict[str, str
     keys = list(unknown(shape, value))
     if len(keys) > limits.PROBLEMS:
         raise LimitError("problems", limits.PROBLEMS)
-    missing = [name for name in shape.names if value.get(name) in (None, "")]
+    given = {key for key, member in value.items() if member not in (None, "")}
     for key in keys:
         # The model meant something by a key that has a place, or that holds what has one.
         member = value[key]
-        wraps = type(member) is dict and any(name in member for name in missing)
+        wraps = type(member) is dict and any(name in shape.names and name not in given for name in member)
         wraps |= (
             len(keys) == len(value)
             and bool(member)
             and (type(member) is dict or (type(member) is str and member[0] == "{"))
         )
-        if not wraps and not resembling(key, missing) and home(run, key, ()) is None:
+        if (
+            not (wraps or holds_markup(key) or shape.real_name(key))
+            and meant(shape, key, given) is None
+            and home(run, key, ()) is None
+        ):
             yield Change((key,), member, None, "unknown_argument")
 
 
@@ -146,7 +178,7 @@ def _unwrapped(run: Run) -> dict[str, Any] | None:
         return None
     if any("object" in shape.child(name).types for name in resembling(key, shape.names)):
         return None  # more likely a misspelt argument than a wrapper
-    known = any(name in shape.names or shape.respelled(name) for name in inner)
+    known = any(name in shape.names or shape.respelled(name) or shape.real_name(name) for name in inner)
     return inner if known or not (inner or shape.names) else None
 
 

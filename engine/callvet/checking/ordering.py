@@ -20,6 +20,8 @@ def arrange(run: Run) -> None:
     if len(run.findings) == 1:
         return
     findings = blocking.without_ways_round(run.findings)
+    debris = {finding.path for finding in findings if finding.fail.code == "debris"}
+    findings = [f for f in findings if f.path not in debris or f.fail.code in ("debris", blocking.BLOCKED)]
     findings.sort(key=lambda finding: finding.rule.position if finding.rule else -1)
     by_schema = {(f.path, f.fail.code): f for f in findings if f.rule is None}
     dropped = set()

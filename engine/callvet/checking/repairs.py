@@ -16,7 +16,7 @@ from callvet.schemas.document import Schema
 from callvet.schemas.faults import Faults
 
 _BOOLEANS = {"true": True, "True": True, "false": False, "False": False}
-_EXACT_INTEGERS = 2**53  # past this, a client may already have rounded the number
+EXACT_INTEGERS = 2**53  # past this, a client may already have rounded the number
 LIST_MARKS = ",，、"
 
 
@@ -29,15 +29,15 @@ class Repairer:
         self._may_correct = may_correct
         self._faults = Faults()
         self._tried: dict[tuple[Schema, Path, int], tuple[Any, list[tuple[Any, list[Change]]]]] = {}
-        self._open: set[tuple[Schema, Path]] = set()
+        self._open: dict[Path, list[Schema]] = {}  # the schemas that each value is being mended for
 
     def mend(self, schema: Schema, value: Any, path: Path) -> Any:
-        if schema.valid(value) or len(path) >= limits.DEPTH or (schema, path) in self._open:
+        if schema.valid(value) or len(path) >= limits.DEPTH or schema in self._open.get(path, ()):
             return value
         if path in self._run.frozen:
             return value
         self._faults.step()
-        self._open.add((schema, path))
+        self._open.setdefault(path, []).append(schema)
         original, start = value, len(self.changes)
         required = schema.all_required
         for part in schema.parts:
@@ -51,7 +51,7 @@ class Repairer:
         for part in schema.parts:
             for applies, conditional in part.conditionals:
                 value = self.mend(conditional, value, path) if applies(value) else value
-        self._open.remove((schema, path))
+        self._open[path].pop()
         # Parts that contradict each other may undo a repair.
         if value is original or (len(self.changes) > start + 1 and same(value, original)):
             del self.changes[start:]
@@ -76,7 +76,11 @@ class Repairer:
             if (
                 step in declared
                 and step not in required
-                and (member is None or (self._may_correct and member == ""))
+                and (
+                    not self._declares_null(path, step)
+                    if member is None
+                    else self._may_correct and member == ""
+                )
             ):
                 self._note((*path, step), mended.pop(step), None, "null" if member is None else "empty")
                 continue
@@ -85,6 +89,14 @@ class Repairer:
             if hopeless > limits.PROBLEMS:  # the call will be refused whatever else is mended
                 break
         return mended
+
+    def _declares_null(self, path: Path, key: str) -> bool:
+        """Whether a type given to this key names null. Such a null means "clear it", and not "no value given"."""
+        own, tool = self._open[path], self._run.tool_rules.schema
+        parts = [part for schema in own for part in schema.parts]
+        if parts[0].document is not tool:  # a `schema` rule, which adds to what the tool declares
+            parts += self._run.shape_at(path).everything
+        return _names_null([child for part in parts for child in part.children(key)])
 
     def _attempt(self, mend: Callable[..., Any], *arguments: Any) -> tuple[Any, list[Change]]:
         """The result of a repair, and its changes, which are not yet taken."""
@@ -132,13 +144,12 @@ class Repairer:
         )
 
     def _readings(self, value: Any, types: frozenset[str], depth: int) -> Iterator[Any]:
-        if type(value) is int and "string" in types and abs(value) <= _EXACT_INTEGERS:
+        if type(value) is int and "string" in types and abs(value) <= EXACT_INTEGERS:
             yield str(value)
         if type(value) is str:
             if value in _BOOLEANS and "boolean" in types:
                 yield _BOOLEANS[value]
-            digits = read_plain(value) if "integer" in types else None
-            number = None if digits is None else json_number(digits)
+            number = _number(value) if "integer" in types else None
             if number is not None and json_type(number) in types:
                 yield number
             if value.lstrip()[:1] in ("[", "{", "`") and types & {"array", "object"}:
@@ -164,14 +175,34 @@ class Repairer:
             return value
         if part.options and value not in part.entries.names and (option := part.entries.respelled(value)):
             return self._note(path, value, option, "spelling")
-        digits = read_plain(value) if part.options and value not in part.entries.names else None
-        if digits is not None and (number := json_number(digits)) is not None and part.valid(number):
+        number = _number(value) if part.options and value not in part.entries.names else None
+        if number is not None and part.valid(number):
             return self._note(path, value, number, "type")
         if part.raw.get("format") == "date":
             day = read_spelling(value, self._run.today)
             if type(day) is date and day.isoformat() != value:
                 return self._note(path, value, day.isoformat(), "date")
         return value
+
+
+def _number(text: str) -> int | float | None:
+    """The number that the text spells, unless that is a float which may have been rounded."""
+    digits = read_plain(text)
+    return (
+        None
+        if digits is None or ("." in text and digits.copy_abs() >= EXACT_INTEGERS)
+        else json_number(digits)
+    )
+
+
+def _names_null(schemas: list[Schema]) -> bool:
+    """Whether the `type` of one of these, or of a branch of one, has null in it."""
+    for schema in schemas:
+        for part in schema.parts:
+            if "type" in part.raw and "null" in part.types:
+                return True
+            schemas += [branch for union in part.unions for branch in union if branch not in schemas]
+    return False
 
 
 def _wraps(reading: Any, value: Any) -> bool:

@@ -24,6 +24,12 @@ def repair_or_explain(run: Run, valid: bool) -> bool:
     return False
 
 
+def restore_names(run: Run) -> None:
+    """Give each argument that was exported under another name its own."""
+    if changes := keys.real_names(run.tool_rules.shape, run.corrected):
+        _take(run, changes, keys.applied(run.corrected, changes))
+
+
 def _take(run: Run, changes: Iterable[Change], result: Any) -> None:
     for change in changes:
         run.change(change)

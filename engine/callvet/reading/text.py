@@ -27,7 +27,7 @@ _MINUS = re.compile(
     r"|(?<![a-z])(?:utc|gmt) ?-(?= \d)|(?<=[^\W\d_])-(?=[\s)\]])"
 )
 _DASH_BEFORE_DIGIT = re.compile(r"-(?=\d)")
-_LONGEST_NAME = 200
+LONGEST_NAME = 200
 _PIECE = 1000
 
 
@@ -80,12 +80,12 @@ def fold(text: str) -> str:
 
 def words(name: str) -> list[str]:
     """The words of `sheetName`, `sheet_name` or `sheet-name`."""
-    return [word.casefold() for word in _WORDS.findall(name[:_LONGEST_NAME])]
+    return [word.casefold() for word in _WORDS.findall(name[:LONGEST_NAME])]
 
 
 def squash(name: str) -> str:
     """A key or a tool's name, without its letter case or separators."""
-    return fold(name.replace(".", "_")).strip("_-") if len(name) <= _LONGEST_NAME else name
+    return fold(name.replace(".", "_")).strip("_-") if len(name) <= LONGEST_NAME else name
 
 
 def misspelt(name: str, other: str) -> bool:
@@ -110,7 +110,7 @@ def _forms(name: str) -> tuple[frozenset[str], str]:
 
 def resembling(name: str, candidates: Iterable[str]) -> list[str]:
     """The candidates that `name` may have been meant as, nearest first: misspelt, cut short or extended."""
-    if len(name) > _LONGEST_NAME:
+    if len(name) > LONGEST_NAME:
         return []
     own, short = set(words(name)), squash(name)
 

@@ -101,6 +101,8 @@ def _judge(run: Run, text: str, field: str) -> Phrase | None:
 
 
 def _add(run: Run, path: Path, phrase: Phrase, value: Any) -> None:
+    if value is not MISSING and type(paths.at(run.with_defaults, path)) is not str:
+        return  # in a replay, rules see a stand-in where the log has the mask, and what was sent is not known
     tool_rules = run.tool_rules
     # The arguments of a call inside this one are searched under their own tool's rules.
     inner_calls = [

@@ -2,14 +2,20 @@
 
 import contextlib
 import itertools
+from typing import Annotated
 
 import pytest
 
 from tests.integrations import hosts  # first, since it turns tracing off
 
 # isort: split
+import pydantic_ai
 from langchain_core.messages import AIMessage
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
+from pydantic import AfterValidator, AliasChoices, BaseModel, Field, TypeAdapter
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
 
 from callvet import Engine, NotDone
 from tests.integrations.hosts import BUDGET, MCP, MCPLegacy, on, pay, use, yes
@@ -148,3 +154,101 @@ def test_langchain_runs_no_call_from_a_response_that_broke_off(host, metadata, r
 def test_langchain_tells_not_done_from_an_error_that_it_handled(host, error, left):
     failing(host, lambda: error("Shut."))
     assert "Shut." in through_a_tool_node(host, {}, handle_tool_errors=True) and host.has_left(left)
+
+
+@on(hosts.LangGraph)
+def test_langchain_does_not_take_an_inner_tools_not_done_for_this_ones(host):
+    def mail() -> str:
+        """Send the receipt."""
+        raise NotDone("Mail is down.")
+
+    def pay(payee: str, amount: float) -> str:
+        """Pay a supplier."""
+        inner = StateGraph(MessagesState).add_node("tools", ToolNode([mail], handle_tool_errors=True))
+        call = AIMessage("", tool_calls=[{"id": "1", "name": "mail", "args": {}}])
+        inner.add_edge(START, "tools").compile().invoke({"messages": [call]})
+        raise TimeoutError
+
+    through_a_tool_node(host, {}, pay, handle_tool_errors=True)
+    assert host.has_left(995)
+
+
+@pytest.mark.parametrize("inside, left", [(False, 1000), (True, 940)])
+def test_a_tool_whose_own_types_refuse_the_call_spends_nothing(host, inside, left):
+    def refuse(payee):
+        raise ValueError("unknown payee")
+
+    Payee = Annotated[str, AfterValidator(refuse)]
+
+    def pay(payee: str if inside else Payee, amount: float) -> str:
+        """Pay a supplier."""
+        return TypeAdapter(Payee).validate_python(payee)
+
+    use(host, *host.adopt([pay]))
+    with contextlib.suppress(ValueError):
+        host.run(("pay", {"payee": "acme", "amount": 60}))
+    assert host.has_left(left)
+
+
+def test_a_repeat_can_be_approved_on_another_engine(host):
+    host.rules(risk="high")
+    host.context = {"user_id": "ann"}
+    failing(host, OSError)
+    run(host, pay(60))
+    host.restart()
+    run(host, pay(60), person=yes)
+    assert (host.ran, len(host.asked)) == ([60, 60], 1)
+
+
+@on(*hosts.WITH_MODELS)
+def test_a_denial_is_stored_though_another_call_ends_the_run(host):
+    failing(host, OSError)
+    run(host, [pay(200), pay(300)], person=lambda text: "300" in text)
+    (token,) = [v.approval for v in host.verdicts if v.proposed and v.proposed["amount"] == 200][:1]
+    assert host.engine.approvals.get(token).state == "denied"
+
+
+@on(hosts.PydanticAI)
+def test_pydantic_gives_an_external_tool_a_private_entry_and_the_model_none(host):
+    host.rules({"field": "payee", "one_of": "payees"}, files={"lists/payees.yaml": "- ACCT-1: [usual]"})
+    shown = []
+
+    def model(messages, info):
+        shown.append(repr(messages))
+        return ModelResponse([TextPart("done") if shown[1:] else ToolCallPart(*pay(5, "usual"), "1")])
+
+    tools = pydantic_ai.ExternalToolset(
+        [pydantic_ai.ToolDefinition(name="pay", parameters_json_schema=obj())]
+    )
+    agent = pydantic_ai.Agent(
+        FunctionModel(model),
+        toolsets=[tools],
+        output_type=[str, pydantic_ai.DeferredToolRequests],
+        capabilities=[hosts.for_pydantic.Guard(host.engine)],
+    )
+    paused = agent.run_sync("go")
+    assert paused.output.calls[0].args["payee"] == "ACCT-1"
+    results = pydantic_ai.DeferredToolResults(calls={"1": "paid"})
+    agent.run_sync(message_history=paused.all_messages(), deferred_tool_results=results)
+    assert "usual" in shown[1] and "ACCT-1" not in shown[1]
+
+
+@pytest.mark.parametrize("populate_by_name", [True, False])
+def test_a_field_cannot_be_set_under_a_name_that_no_rule_sees(host, populate_by_name):
+    class Order(BaseModel, populate_by_name=populate_by_name):
+        total: int = Field(
+            0, validation_alias=AliasChoices("amt", "total") if not populate_by_name else "amt"
+        )
+        note: str = ""
+
+    def pay(order: Order, memo: str = "") -> str:
+        """Pay for an order."""
+        host.ran.append(order.total)
+        return "paid"
+
+    host.rules()
+    use(host, *host.adopt([pay]))
+    for rule in {"field": "order.amt", "amount": {"min": 0, "max": 100}}, {"require": "order.amt <= 100"}:
+        host.rules(rule)
+        host.run(("pay", {"order": {"total": 900, "note": "x"}}))
+    assert host.ran == []

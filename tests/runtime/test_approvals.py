@@ -257,3 +257,24 @@ def test_the_command_finds_the_default_store_and_makes_none(load, folder):
     assert missing.returncode == 2 and not (folder.parent / ".callvet").exists()
     id = load(RULES, inbox=True).check("t", CALL, **ANN).approval
     assert [item["id"] for item in json.loads(callvet("approvals", folder, "--json").stdout)] == [id]
+
+
+def test_an_approval_shows_and_covers_the_defaults(load, folder):
+    def rules(default):
+        schema = obj("amount", amount="number", unit={"type": "string", "default": default})
+        return tool(schema, {"require": "amount < 9 or unit == 'JPY'", "otherwise": "confirm"})
+
+    engine = load(rules("CNY"))
+    first, second = (engine.check("t", {"amount": 500}) for _ in range(2))
+    assert first.user_message().endswith('- amount: 500\n- unit: "CNY"')
+    assert engine.check("t", {"amount": 500, "unit": "CNY"}, approved=first.approval)
+    write(folder, {"rules.yaml": rules("USD")})
+    assert engine.reload() and not engine.check("t", {"amount": 500}, approved=second.approval)
+
+
+def test_with_an_inbox_only_the_approver_sees_a_private_entry(load):
+    rules = tool(SCHEMA, ASK, {"field": "to", "one_of": "payees"})
+    engine = load(rules, {"lists/payees.yaml": "- ACCT-1: [acme]"}, inbox=True)
+    turn = Toolbox(engine, {"t": dict}).session(**ANN).run({"name": "t", "arguments": CALL})
+    assert "ACCT-1" not in repr([turn.user_message, turn.replies, turn.pending[0].to_dict()])
+    assert engine.approvals.waiting()[0].arguments["to"] == "ACCT-1"

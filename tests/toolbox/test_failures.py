@@ -75,7 +75,7 @@ def test_on_a_read_only_disk_failures_and_cards_are_remembered_in_memory(load, f
     ).session()
     (card,) = session.run({"name": "t", "arguments": {}}).cards
     assert [session.submit(card, {"n": n}).outcomes[0].status for n in (1, 2)] == ["failed", "used"]
-    assert not session.run({"name": "t", "arguments": {"n": 1}}).outcomes[0].verdict.ok
+    assert session.run({"name": "t", "arguments": {"n": 1}}).next == "confirm"
 
 
 @pytest.mark.parametrize("first, runs", [("approve", 1), ("deny", 0)])
@@ -183,3 +183,16 @@ def test_a_namespace_is_part_of_the_name(load, namespace, ran):
     }
     session = Toolbox(engine, {"delete": lambda: "plain", "crm.delete": lambda: "crm"}).session()
     assert session.run({"output": [call]}).outcomes[0].result == ran
+
+
+def test_a_default_that_is_written_out_is_the_same_call(load):
+    engine = load(tool(obj(unit={"type": "string", "default": "CNY"}), risk="high"))
+    session = Toolbox(engine, {"t": raising(OSError())}).session()
+    calls = {"name": "t"}, {"name": "t", "arguments": {"unit": "CNY"}}
+    assert [session.run(call).outcomes[0].status for call in calls] == ["failed", "pending"]
+
+
+@pytest.mark.parametrize("handler, spent", [(lambda other: None, 0), (raising(TypeError()), 50)])
+def test_a_handler_that_the_call_could_not_enter_spends_nothing(agent, handler, spent):
+    agent.start({"pay": handler}).calls(SMALL)
+    assert agent.spent() == spent

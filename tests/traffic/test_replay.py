@@ -19,7 +19,7 @@ CONTEXT = {
     "at": NOW,
     "span": timedelta(hours=1),
     "tags": {"a"},
-    "ids": {5: [{"x": 1}]},
+    "ids": {5: [{"k": "a", "x": 1}]},
     "token": "abcdef",
 }
 
@@ -123,7 +123,7 @@ CASES = {
     "masked, read in a loop": (
         [],
         [require("has(cards) and len(unique(cards)) > 0")],
-        {"n": 1, "cards": [{"x": 1}]},
+        {"n": 1, "cards": [{"k": "a", "x": 1}]},
         "masked",
     ),
     "masked, refused by its rule": ([PINS], [PINS], {"n": 1, "pin": "0000"}, "unchanged"),

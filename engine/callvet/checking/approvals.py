@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Protocol
 
+from callvet.checking import verdicts
 from callvet.checking.callers import CallDigests, caller_of, digests
 from callvet.checking.decision import Decision, Finding
 from callvet.checking.failures import logger
@@ -25,7 +26,9 @@ class State(Protocol):
     """What an engine keeps between checks."""
 
     inbox: bool
-    watched: set[str]  # the tools that have failed lately or, with an inbox, that may have a denial standing
+    tools_with_records: set[
+        str
+    ]  # the tools that have failed lately or, with an inbox, that may have a denial standing
     failures: dict[str, float]  # by a call's digest, until when this engine itself knows it to be a repeat
 
     def store(self) -> Store:
@@ -68,7 +71,7 @@ class ApprovalCheck:
             return False
         return bool(
             decision.needs_approval_for
-            or tool.name in state.watched
+            or tool.name in state.tools_with_records
             or (request.executing and (tool.risk.high or request.declined))
             or (request.approved and offered_token)
         )
@@ -76,8 +79,8 @@ class ApprovalCheck:
     def __init__(self, run: Run, state: State) -> None:
         self._run, self._state = run, state
         self._own = digests(run)
-        # A request that named no conversation is tied to none.
-        self._alike = {self._own, digests(run, with_conversation=False)}
+        untied = digests(run, with_conversation=False)  # a request that named no conversation is tied to none
+        self._owners, self._calls = (self._own.owner, untied.owner), (self._own.call, untied.call)
         token = run.request.approved
         self._token = token if isinstance(token, str) and token.isascii() and token.isalnum() else None
         self._is_resumed = bool(token) and run.request.executing
@@ -98,41 +101,43 @@ class ApprovalCheck:
         return not (asked or call in run.request.declined or call in self._state.failures)
 
     def judge(self, records: Mapping[str, str | None]) -> list[Write]:
-        """Add what the records say to the findings. Return the writes that use up an approval."""
+        """Add what the records say to the findings. Return the write that uses up an approval, if one is."""
         run, self._records = self._run, records
-        given = self._read(self._token and record_key(self._token), self._token)
-        filed = self._read(self._inbox_key)
-        if refusal := self._refusal(given, filed):
+        by_token = self._read(self._token and record_key(self._token), self._token)
+        in_inbox = self._read(self._inbox_key)
+        if refusal := self._refusal(by_token, in_inbox):
             run.findings[:] = [refusal]
             return []
         if not run.rejected:
             self._add_causes()
-        approval = filed if self._state.inbox else given
-        calls = [each.call for each in self._alike]
-        if approval and self._is_granted(approval) and approval.covers(calls, run.needs_approval_for):
-            self.rules_approved = approval.rules
-            if not run.rejected:
+            approval = in_inbox if self._state.inbox else by_token
+            if (
+                approval
+                and self._is_granted(approval)
+                and approval.covers(self._calls, run.needs_approval_for)
+            ):
+                self.rules_approved = approval.rules
                 return self._used(approval)
-        elif not run.rejected:
-            if self._is_resumed and not run.needs_approval_for and given and given.call not in calls:
-                self._add_cause("changed")
-            self.must_ask = bool(run.needs_approval_for)
-            if self.must_ask and self._state.inbox and self._inbox_key is None:
-                logger.error(
-                    "%s needs approval in the inbox, but has no caller and no conversation", run.tool
-                )
-                run.findings.append(
-                    Finding((), Fail(Phrase("rule_error"), code="rule_error"), name="approval")
-                )
-        # A person's answer is acted on once, whatever comes of it, unless the call could not be judged.
-        unjudged = any(f.severity == "reject" and f.fail.code in feedback.FAILURES for f in run.findings)
-        is_own = given is not None and given.owner in [each.owner for each in self._alike]
-        ends = self._is_resumed and is_own and not unjudged
-        return (
-            self._used(given)
-            if ends and given and not (given.in_inbox and (run.rejected or self.must_ask))
-            else []
-        )
+            self._prepare_to_ask(by_token)
+        return self._used(by_token) if by_token and self._ends_anyway(by_token) else []
+
+    def _prepare_to_ask(self, by_token: Approval | None) -> None:
+        run = self._run
+        if self._is_resumed and by_token and by_token.call not in self._calls and not run.needs_approval_for:
+            self._add_cause("changed")
+        self.must_ask = bool(run.needs_approval_for)
+        if self.must_ask and self._state.inbox and self._inbox_key is None:
+            logger.error("%s needs approval in the inbox, but has no caller and no conversation", run.tool)
+            run.findings.append(Finding((), Fail(Phrase("rule_error"), code="rule_error"), name="approval"))
+
+    def _ends_anyway(self, approval: Approval) -> bool:
+        """A resumed request is acted on once, even if its call is now refused or needs a new approval."""
+        run = self._run
+        if not self._is_resumed or approval.owner not in self._owners:
+            return False
+        if approval.in_inbox:  # where it waits for someone else
+            return not (run.rejected or self.must_ask)
+        return not any(f.severity == "reject" and f.fail.code in feedback.FAILURES for f in run.findings)
 
     def ask(self, verdict: Verdict) -> list[Write]:
         """Give the verdict its token. Return the write that files the request, unless it is waiting already."""
@@ -141,7 +146,9 @@ class ApprovalCheck:
             request = new_approval(run, self._own, new_id(), run.request.approval_seconds)
             verdict.approval = request.id
             return [request.written_over(None)]
-        verdict._in_inbox = True
+        # The caller is not the approver here, so is not shown what a private list made of a value.
+        arguments, verdict._in_inbox = verdict._to_approve, True
+        verdict._to_approve = verdicts.as_sent(run, arguments)
         filed = self._read(self._inbox_key)
         if filed and filed.state == "waiting" and filed.covers([self._own.call], run.needs_approval_for):
             verdict.approval = filed.id
@@ -151,7 +158,7 @@ class ApprovalCheck:
         # The id starts with the call's digest, so that the same call finds the same record.
         verdict.approval = self._own.call[:KEY_LENGTH] + new_id()[KEY_LENGTH:]
         shown = {
-            "arguments": run.mask.for_approver(run.corrected),
+            "arguments": arguments,
             "caller": caller_of(run) or {"conversation": str(run.request.conversation)},
             "reasons": tuple(feedback.reasons(verdict.problems, "confirm")),
         }
@@ -164,13 +171,13 @@ class ApprovalCheck:
         is_current = approval and self._run.now.timestamp() < approval.expires and id in (None, approval.id)
         return approval if is_current else None
 
-    def _refusal(self, given: Approval | None, filed: Approval | None) -> Finding | None:
-        if filed and filed.state == "denied":
-            key = "approval_denied_because" if filed.reason else "approval_denied"
-            fail = Fail(Phrase(key, reason=clip(filed.reason, 500)), code="denied")
-        elif self._is_resumed and given is None:
+    def _refusal(self, by_token: Approval | None, in_inbox: Approval | None) -> Finding | None:
+        if in_inbox and in_inbox.state == "denied":
+            key = "approval_denied_because" if in_inbox.reason else "approval_denied"
+            fail = Fail(Phrase(key, reason=clip(in_inbox.reason, 500)), code="denied")
+        elif self._is_resumed and by_token is None:
             fail = Fail(Phrase("approval_expired"), code="approval_expired")
-        elif self._is_resumed and given and given.state in ("used", "denied"):
+        elif self._is_resumed and by_token and by_token.state in ("used", "denied"):
             fail = Fail(Phrase("approval_used"), code="approval_used")
         else:
             return None

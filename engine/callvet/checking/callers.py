@@ -5,6 +5,7 @@ import json
 from typing import Any, NamedTuple
 
 from callvet.checking.decision import Decision
+from callvet.checking.defaults import with_defaults
 
 
 class CallDigests(NamedTuple):
@@ -26,16 +27,20 @@ def digests(decision: Decision, *, with_conversation: bool = True) -> CallDigest
     if len(caller) == len(decision.rules.caller) or not (with_conversation and conversation):
         conversation = None
     owner = _digest({key: str(value) for key, value in caller.items()}, conversation and str(conversation))
-    tool = decision.known_tool.name if decision.known_tool else None
-    return CallDigests(owner, _digest(owner, tool, decision.corrected), not (caller or conversation))
+    tool = decision.known_tool
+    # A default that is written out is the same call, and a default that has been changed is another.
+    call = tool and (tool.name, with_defaults(tool.shape, decision.corrected))
+    return CallDigests(owner, _digest(owner, call), not (caller or conversation))
 
 
 def _digest(*data: Any) -> str:
-    # A call that went through JavaScript or a JSON column may come back with 5 for 5.0.
-    same = json.loads(json.dumps(data), parse_float=whole_as_int)
-    return hashlib.sha256(json.dumps(same, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(canonical_json(data)).hexdigest()
 
 
-def whole_as_int(text: str) -> float:
-    number = float(text)
-    return int(number) if number.is_integer() else number
+def canonical_json(data: Any) -> bytes:
+    """The same after a trip through JavaScript or a JSON column, which may reorder keys and turn 5.0 into 5."""
+
+    def number(text: str) -> float:
+        return int(value) if (value := float(text)).is_integer() else value
+
+    return json.dumps(json.loads(json.dumps(data), parse_float=number), sort_keys=True).encode()

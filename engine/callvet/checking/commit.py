@@ -24,10 +24,11 @@ _UNAVAILABLE = Fail(Phrase("store_unavailable"), code="store_unavailable")
 
 
 def commit(decision: Decision, state: State) -> Verdict:
-    run: Run = decision  # type: ignore[assignment]
+    """Spend what the call needs, and give its verdict. It completes the decision, which is a Run."""
+    run: Run = decision  # type: ignore[assignment]  # as `cast`, which costs a call
     request = run.request
     plain_pass = not (run.findings or run.changes or run.demands or request.approved)
-    if plain_pass and not ((request.executing or state.watched) and needs_store(run, state)):
+    if plain_pass and not ((request.executing or state.tools_with_records) and needs_store(run, state)):
         rules = run.rules
         return Verdict(_PASS, run.tool, run.corrected, rules.revision, rules.language, run.tool_rules.mask)
     if not needs_store(run, state):

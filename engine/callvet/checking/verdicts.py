@@ -33,10 +33,26 @@ def build(run: Run) -> Verdict:
     verdict.problems = tuple(map(writer.problem, run.findings))
     verdict.corrections = tuple(map(writer.correction, run.changes))
     if status is Status.CONFIRM:
-        verdict.proposed = run.corrected
+        verdict.proposed, verdict._to_approve = run.corrected, for_approver(run)
     elif status is not Status.REJECT:
         verdict.arguments = run.corrected
     return verdict
+
+
+def for_approver(run: Run) -> dict[str, Any]:
+    """The arguments that will run, with the default of each omitted one that a rule reads."""
+    rules = run.tool_rules.rules
+    read = {rule.field[0] for rule in rules if rule.field} | {
+        p.partition(".")[0] for r in rules for p in r.arguments
+    }
+    defaults = {key: value for key, value in run.with_defaults.items() if key in read and value is not None}
+    shown: dict[str, Any] = run.mask.for_approver(run.corrected | (defaults | run.corrected))
+    return shown
+
+
+def as_sent(run: Run, value: Any) -> Any:
+    """The value, with what was sent in place of each entry of a private list."""
+    return CallScrubber(set(), _private_entries(run.changes)).as_sent(value)
 
 
 def _private_entries(changes: list[Change]) -> dict[Any, Any]:

@@ -1,9 +1,10 @@
 """How a tool says that it failed before it had any effect."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 
-# While a tool runs under a framework that turns its exceptions into text, each NotDone that it makes is put here.
-raised: ContextVar["list[NotDone] | None"] = ContextVar("callvet_not_done", default=None)
+_made: ContextVar["list[NotDone] | None"] = ContextVar("callvet_not_done", default=None)
 
 
 class NotDone(Exception):
@@ -11,10 +12,16 @@ class NotDone(Exception):
 
     def __init__(self, text: str = "") -> None:
         super().__init__(text)
-        if (seen := raised.get()) is not None:
-            seen.append(self)
+        if (made := _made.get()) is not None:
+            made.append(self)
 
-    def was_caught_by(self, package: str) -> bool:
-        """Whether it left the tool and reached that package. A traceback starts at the frame that caught it."""
-        module = self.__traceback__.tb_frame.f_globals.get("__name__", "") if self.__traceback__ else ""
-        return bool(module.startswith(package))
+
+@contextmanager
+def collecting() -> Iterator[list[NotDone]]:
+    """Each NotDone that is made inside the block, for a framework that turns a tool's exception into text."""
+    made: list[NotDone] = []
+    token = _made.set(made)
+    try:
+        yield made
+    finally:
+        _made.reset(token)

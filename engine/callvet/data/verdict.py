@@ -2,18 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 from callvet.data import feedback
 from callvet.data.findings import Correction, Problem, Status
-
-
-class Masker(Protocol):
-    """Makes copies of one tool's arguments with secrets hidden."""
-
-    def __call__(self, value: Any) -> Any: ...
-
-    def for_approver(self, arguments: Any) -> Any: ...
 
 
 @dataclass(slots=True, repr=False)
@@ -25,12 +17,13 @@ class Verdict:
     arguments: dict[str, Any] | None
     revision: str
     language: str
-    _mask: Masker = field(compare=False)
+    _mask: Callable[[Any], Any] = field(compare=False)
     problems: tuple[Problem, ...] = ()
     corrections: tuple[Correction, ...] = ()
     proposed: dict[str, Any] | None = None
     approval: str | None = None
     _undo: list[Callable[[bool], None]] | None = field(default=None, compare=False)
+    _to_approve: dict[str, Any] | None = None  # the call as the user is shown it
     _in_inbox: bool = False  # whether someone other than the caller is asked
 
     @property
@@ -48,8 +41,7 @@ class Verdict:
 
     def user_message(self) -> str:
         """What to tell the end user; empty when there is nothing to tell."""
-        proposed = self._mask.for_approver(self.proposed)
-        return feedback.for_user(self.status, self.problems, proposed, self.language, self._in_inbox)
+        return feedback.for_user(self.status, self.problems, self._to_approve, self.language, self._in_inbox)
 
     def release(self) -> None:
         """Give back the budgets that this verdict spent. Only the first call does anything."""

@@ -99,10 +99,10 @@ class Gate(Generic[RunT]):
             await self.engine.state.off_loop(partial(self.deny, ticket))
 
     def may_ask(self, tool: str) -> bool:
-        """Whether some call to this tool could need approval. If not, there is no need to check ahead."""
+        """Whether a call to this tool could need approval, if only as a repeat, so that it is checked ahead."""
         rules = self.engine.rules
         found = rules.tools.get(rules.real_names.get(tool, tool))
-        return found is not None and (found.may_confirm or found.name in self.engine.state.watched)
+        return found is not None and (found.may_confirm or found.risk.high)
 
     def definitions(self, format: Format, *, strict: bool = False) -> dict[str, dict[str, Any]]:
         """The live definitions in a flat format, by each name that a framework may have for the tool."""

@@ -178,11 +178,11 @@ class Guard(AgentMiddleware[Any, Any, Any]):
         if admission.refusal:
             return _refused(call, admission.refusal)
         try:
-            with admission.execution.running(_SIGNALS):
+            with admission.execution.running(_SIGNALS), _ToolError() as seen:
                 reply = handler(request.override(tool_call={**call, "args": admission.arguments}))
         except NotDone as error:
             return _refused(call, self._gate.not_done(call["name"], error))
-        reply, ending = self._ended(admission, reply, call)
+        reply, ending = self._ended(admission, reply, call, seen)
         admission.execution.finish(ending)
         return reply
 
@@ -198,20 +198,23 @@ class Guard(AgentMiddleware[Any, Any, Any]):
             return _refused(call, admission.refusal)
         try:
             async with admission.execution.arunning(_SIGNALS):
-                reply = await handler(request.override(tool_call={**call, "args": admission.arguments}))
+                with _ToolError() as seen:
+                    reply = await handler(request.override(tool_call={**call, "args": admission.arguments}))
         except NotDone as error:
             return _refused(call, self._gate.not_done(call["name"], error))
-        reply, ending = self._ended(admission, reply, call)
+        reply, ending = self._ended(admission, reply, call, seen)
         await admission.execution.afinish(ending)
         return reply
 
-    def _ended(self, admission: Admission, reply: Reply, call: ToolCall) -> tuple[Reply, Ending]:
+    def _ended(
+        self, admission: Admission, reply: Reply, call: ToolCall, seen: "_ToolError"
+    ) -> tuple[Reply, Ending]:
         """With `handle_tool_errors`, an exception has become an error reply by now."""
         if not _is_error(reply, call):
             return _noted(reply, call, admission.note), "done"
-        if error := admission.execution.not_done_caught_by("langgraph."):
-            return _refused(call, self._gate.not_done(call["name"], error)), "not_done"
-        return _noted(reply, call, admission.note), "failed"
+        if isinstance(seen.error, NotDone):
+            return _refused(call, self._gate.not_done(call["name"], seen.error)), "not_done"
+        return _noted(reply, call, admission.note), "not_done" if seen.never_started else "failed"
 
 
 class _GuardedNode(ToolNode):
@@ -236,34 +239,43 @@ class _GuardedNode(ToolNode):
         self._guard = guard
 
     def _func(self, input: Any, config: RunnableConfig, runtime: Runtime) -> Any:
-        return super()._func(input, self._with_answers(input, config), runtime)
+        denied: list[str] = []
+        try:
+            config = self._with_answers(input, config, denied)
+        finally:  # a later question may pause the node
+            for ticket in denied:
+                self._guard._gate.deny(ticket)
+        return super()._func(input, config, runtime)
 
     async def _afunc(self, input: Any, config: RunnableConfig, runtime: Runtime) -> Any:
-        return await super()._afunc(input, self._with_answers(input, config), runtime)
+        denied: list[str] = []
+        try:
+            config = self._with_answers(input, config, denied)
+        finally:
+            for ticket in denied:
+                await self._guard._gate.adeny(ticket)
+        return await super()._afunc(input, config, runtime)
 
     def _parse_input(self, input: Any) -> Any:
         calls, kind = super()._parse_input(input)
         return _without_repeats(calls), kind
 
-    def _with_answers(self, input: Any, config: RunnableConfig) -> RunnableConfig:
+    def _with_answers(self, input: Any, config: RunnableConfig, denied: list[str]) -> RunnableConfig:
         state = self._extract_state(input, config)
         answers: dict[str | None, tuple[AIMessage | None, Answer]] = {}
         for call in self._parse_input(input)[0]:
             message = _origin(call, state, self._messages_key)
             ticket, denial = self._guard._ask(call, message)
+            denied += [ticket] if ticket and denial else []
             if denial or call["id"] not in answers:  # where a model repeats an id, one denial stops them all
                 answers[call["id"]] = message, (ticket, denial)
         return {**config, "configurable": {**config.get("configurable", {}), _ANSWERS: answers}}
 
 
-class _Sent(BaseCallbackHandler):
-    """Hears what the model streams. LangChain closes text that is cut off, so that `{"n": 10` looks whole."""
+class _Listener(BaseCallbackHandler):
+    """Hears LangChain's callbacks inside a `with` block."""
 
     run_inline = True
-
-    def __init__(self, tools: Iterable[object]) -> None:
-        self._names = {tool.name for tool in tools if isinstance(tool, BaseTool)}
-        self._streams: dict[UUID, list[AIMessageChunk]] = {}
 
     def __enter__(self) -> Self:
         self._token = _listener.set(self)
@@ -271,6 +283,31 @@ class _Sent(BaseCallbackHandler):
 
     def __exit__(self, *exception: object) -> None:
         _listener.reset(self._token)
+
+
+class _ToolError(_Listener):
+    """Hears what a tool raises, before its node turns that into text. Tools that it calls in turn do not count."""
+
+    error: BaseException | None = None
+    never_started = False  # the error came from LangChain's own reading of the arguments
+    _run_id: UUID | None = None
+
+    def on_tool_start(self, *_: Any, run_id: UUID, **options: Any) -> None:
+        self._run_id = self._run_id or run_id
+
+    def on_tool_error(self, error: BaseException, *, run_id: UUID, **options: Any) -> None:
+        if run_id == self._run_id:
+            below = error.__traceback__ and error.__traceback__.tb_next
+            self.error = error
+            self.never_started = bool(below and below.tb_frame.f_code.co_name == "_to_args_and_kwargs")
+
+
+class _Sent(_Listener):
+    """Hears what the model streams. LangChain closes text that is cut off, so that `{"n": 10` looks whole."""
+
+    def __init__(self, tools: Iterable[object]) -> None:
+        self._names = {tool.name for tool in tools if isinstance(tool, BaseTool)}
+        self._streams: dict[UUID, list[AIMessageChunk]] = {}
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **options: Any) -> None:
         if (
@@ -284,7 +321,9 @@ class _Sent(BaseCallbackHandler):
         streamed = (
             call for first, *rest in self._streams.values() for call in (first + rest).tool_call_chunks
         )
-        broken = {call["id"]: call["args"] for call in streamed if not _parses(call["args"] or "{}")}
+        # No text means no arguments only if the stream reached its end.
+        empty = "{}" if any(message.response_metadata.get(key) for key in _STOP_KEYS) else "{"
+        broken = {call["id"]: text for call in streamed if not _parses(text := call["args"] or empty)}
         calls, invalid = [], []
         for call in message.tool_calls:
             was_closed = call["id"] in broken and call["name"] in self._names

@@ -1,17 +1,19 @@
 """Middleware for an MCP server, in both eras of the protocol. It needs the `mcp` extra."""
 
 import json
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
 from callvet.checking.ruleset import ToolRules
 from callvet.checking.threads import on_own_loop
+from callvet.data import not_done
 from callvet.data.not_done import NotDone
 from callvet.data.request import Request
 from callvet.integrations.gate import Gate, HostContext, Question
 from callvet.runtime.engine import Engine
-from callvet.runtime.execution import Signals
+from callvet.runtime.execution import Ending, Signals
 from callvet.wording import say
 
 try:
@@ -94,7 +96,8 @@ class Guard(MethodMiddleware):
             return _refused(say(rules.language, "adapter_json_text", tool=execution.verdict.tool))
         try:
             async with execution.arunning(_SIGNALS):
-                result = await call_next(ctx, params)
+                with not_done.collecting() as made:
+                    result = await call_next(ctx, params)
         except NotDone as error:
             return _refused(self._gate.not_done(params.name, error))
         if isinstance(result, types.InputRequiredResult):  # the tool's own question: the call will come again
@@ -102,10 +105,11 @@ class Guard(MethodMiddleware):
             if ticket:
                 result.request_state = f"{_APPROVED} {ticket} {json.dumps(result.request_state)}"
         elif isinstance(result, types.CallToolResult):
-            if result.is_error and (cause := execution.not_done_caught_by("mcp.")):
+            if result.is_error and (cause := _that_ended_the_tool(made, params)):
                 await execution.afinish("not_done")
                 return _refused(self._gate.not_done(params.name, cause))
-            await execution.afinish("failed" if result.is_error else "done")
+            failure: Ending = "not_done" if _never_started(result, params.name) else "failed"
+            await execution.afinish(failure if result.is_error else "done")
             if admission.note:
                 result.content.append(types.TextContent(text=admission.note))
         return result
@@ -114,6 +118,28 @@ class Guard(MethodMiddleware):
         if isinstance(answer, types.ElicitResult):  # a request with no answer in it decides nothing
             await self._gate.adeny(ticket)
         return _refused(self._gate.denial(tool))
+
+
+def _that_ended_the_tool(made: list[NotDone], params: types.CallToolRequestParams) -> NotDone | None:
+    """The server turns exceptions into text. One's traceback starts where it was caught, which must be in this call."""
+    for error in made:
+        frame = error.__traceback__ and error.__traceback__.tb_frame
+        if frame and frame.f_globals.get("__name__", "").startswith("mcp."):
+            name, arguments = (
+                getattr(frame.f_locals.get("self"), "name", None),
+                frame.f_locals.get("arguments"),
+            )
+            if (name, arguments) == (params.name, params.arguments):
+                return error
+    return None
+
+
+def _never_started(result: types.CallToolResult, tool: str) -> bool:
+    """Whether the server's own reading of the arguments refused them."""
+    text = next((part.text for part in result.content if isinstance(part, types.TextContent)), "")
+    return bool(
+        re.match(rf"Error executing tool {re.escape(tool)}: \d+ validation errors? for \w+Arguments\n", text)
+    )
 
 
 def _decoded(tool: ToolRules | None, arguments: dict[str, Any]) -> dict[str, Any]:

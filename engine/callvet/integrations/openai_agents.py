@@ -18,6 +18,7 @@ try:
         AgentBase,
         FunctionTool,
         ItemHelpers,
+        ModelBehaviorError,
         RunContextWrapper,
         Tool,
         ToolApprovalItem,
@@ -64,6 +65,13 @@ def question(run: RunContextWrapper[Any], call_id: str | None) -> Question | Non
     """What to show a person for an interruption, or None if it was not callvet that asked."""
     text = _recall(run, "question", call_id)
     return json.loads(text) if text else None
+
+
+def _conversation(run: RunContextWrapper[Any]) -> str | None:
+    """The SDK tells a tool its run's configuration, but does not tell the question of approval before it."""
+    if isinstance(run, ToolContext) and run.run_config and run.run_config.group_id:
+        _keep(run, "conversation", "", run.run_config.group_id)
+    return _recall(run, "conversation", "")
 
 
 def _recall(run: RunContextWrapper[Any], what: str, call_id: str | None) -> str | None:
@@ -124,7 +132,9 @@ class _Guarded:
         tool.needs_approval = self._needs_approval if asks else False
 
     async def _needs_approval(self, run: RunContextWrapper[Any], arguments: Any, call_id: str) -> bool:
-        admission = await self._gate.acheck(Request(self._name, arguments, dry_run=True), run)
+        admission = await self._gate.acheck(
+            Request(self._name, arguments, dry_run=True, conversation=_conversation(run)), run
+        )
         if admission.question:
             _keep(run, "question", call_id, json.dumps(admission.question))
             _keep(run, "unanswered", self._name, json.dumps([*self._unanswered(run), call_id]))
@@ -137,13 +147,12 @@ class _Guarded:
         return own.outcome != "invoke"
 
     async def _check(self, run: ToolContext[Any], text: str, *, dry_run: bool = False) -> Admission:
-        conversation = run.run_config.group_id if run.run_config else None
         truncated = run.tool_call is not None and run.tool_call.status == "incomplete"
         asked = question(run, run.tool_call_id)  # the SDK invokes such a call only once it is approved
-        ticket = asked["ticket"] if asked else None
-        return await self._gate.acheck(
-            Request(self._name, text, None, None, truncated, dry_run, ticket, conversation), run
+        request = Request(
+            self._name, text, truncated=truncated, dry_run=dry_run, conversation=_conversation(run)
         )
+        return await self._gate.acheck(request._replace(approved=asked["ticket"] if asked else None), run)
 
     async def _screen(self, data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
         if refusal := (await self._check(data.context, data.context.tool_arguments, dry_run=True)).refusal:
@@ -162,7 +171,9 @@ class _Guarded:
 
         async def on_error(context: RunContextWrapper[Any], error: Exception) -> Any:
             """A decorated tool turns its own exceptions into text, so this is the only sign that it failed."""
-            await admission.execution.afinish(ending_of(error))
+            unread = str(error).startswith(f"Invalid JSON input for tool {self._own.name}")
+            never_started = isinstance(error, ModelBehaviorError) and unread
+            await admission.execution.afinish("not_done" if never_started else ending_of(error))
             if isinstance(error, NotDone) and self._own.output_json_schema is None:
                 return self._gate.not_done(self._name, error)
             return await sdk.maybe_invoke_function_tool_failure_error_function(

@@ -20,7 +20,7 @@ from callvet.toolbox.stop_reasons import is_whole
 from callvet.wording import say
 
 try:
-    from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition
+    from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition, ToolDenied
     from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
     from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
     from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturn, ToolReturnPart
@@ -33,6 +33,7 @@ __all__ = ["Guard", "definitions"]
 Arguments = dict[str, Any]
 
 _TICKETS = "callvet_tickets"
+_SENT = "callvet_sent"  # an external call as it was sent, while its host needs a private list's entry in it
 _SIGNALS: Signals = {ApprovalRequired: "paused", CallDeferred: "done"}
 
 
@@ -86,10 +87,21 @@ class Guard(AbstractCapability[Any]):
             if (found := live.get(own.name))
         ]
 
+    async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
+        """Store the denials that a run is resumed with, before any other call can end it."""
+        for id, answer in (getattr(node, "tool_call_results", None) or {}).items():
+            if isinstance(answer, ToolDenied) and (ticket := _ticket(ctx, id)):
+                await self._gate.adeny(ticket)
+        return node
+
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        """Pydantic AI answers a denied call itself, so this is the first sign of it."""
+        """Store the denials that were given within the run, and show the model its calls as it sent them."""
+        for response in (each for each in request_context.messages if isinstance(each, ModelResponse)):
+            sent = (response.metadata or {}).pop(_SENT, {})
+            for call in response.tool_calls if sent else ():
+                call.args = sent.get(call.tool_call_id, call.args)
         for part in request_context.messages[-1].parts if request_context.messages else ():
             denied = isinstance(part, ToolReturnPart) and part.outcome == "denied" and part.tool_call_id
             if denied and (ticket := _ticket(ctx, denied)):
@@ -122,6 +134,8 @@ class Guard(AbstractCapability[Any]):
         if admission.refusal and (external or ctx.tool_call_approved or not admission.question):
             raise ToolFailed(admission.refusal)  # a second ModelRetry would end the run
         if external:
+            if any(change.private for change in admission.execution.verdict.corrections):
+                _keep(_origin(ctx, call.tool_call_id), _SENT, call.tool_call_id, call.args)
             call.args = admission.arguments
         self._calls[call.tool_call_id] = _Validated(request, admission)
         # As text, because strict Pydantic types such as dates are read from JSON but not from a dict.
@@ -131,10 +145,7 @@ class Guard(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Arguments
     ) -> Arguments:
         if question := self._calls[call.tool_call_id].admission.question:
-            if response := _origin(ctx, call.tool_call_id):  # the message history is what hosts store
-                metadata = response.metadata or {}
-                tickets = {**metadata.get(_TICKETS, {}), call.tool_call_id: question["ticket"]}
-                response.metadata = {**metadata, _TICKETS: tickets}
+            _keep(_origin(ctx, call.tool_call_id), _TICKETS, call.tool_call_id, question["ticket"])
             raise ApprovalRequired(dict(question))
         return args
 
@@ -166,6 +177,13 @@ class Guard(AbstractCapability[Any]):
 
     def _unchecked(self, call: ToolCallPart) -> str:
         return say(self._gate.engine.rules.language, "adapter_unchecked", tool=call.tool_name)
+
+
+def _keep(response: ModelResponse | None, key: str, id: str, value: Any) -> None:
+    """Keep something about a call in the message history, which is what hosts store."""
+    if response:
+        metadata = response.metadata or {}
+        response.metadata = {**metadata, key: {**metadata.get(key, {}), id: value}}
 
 
 def _broke_off(response: ModelResponse | None) -> bool:

@@ -29,7 +29,10 @@ class Approvals:
 
     def approve(self, id: str, *, by: str) -> bool:
         """False if the request is not waiting. Raises ValueError if `by` is the caller who made it."""
-        if (approval := self.get(id)) and str(by) in map(str, approval.caller.values()):
+        caller = approval.caller if (approval := self.get(id)) else {}
+        if any(
+            str(by) == str(value) for key, value in caller.items() if key == "user_id" or len(caller) == 1
+        ):
             raise ValueError("a request must be approved by someone other than its caller")
         return self._decide(id, "approved", by, "")
 

@@ -9,7 +9,6 @@ from typing import Literal
 from callvet.checking.callers import digests
 from callvet.checking.decision import Decision
 from callvet.checking.threads import Busy
-from callvet.data import not_done
 from callvet.data.not_done import NotDone
 from callvet.data.verdict import Verdict
 from callvet.runtime.state import EngineState
@@ -34,7 +33,6 @@ class Execution:
         is_risky = verdict.ok and decision.known_tool is not None and decision.known_tool.risk.high
         self._risky_call = digests(decision).call if is_risky else None
         self._unfinished = [True] if verdict.ok and not decision.request.dry_run else []
-        self._raised: list[NotDone] = []
 
     def finish(self, ending: Ending) -> None:
         if work := self._work_for(ending):
@@ -54,8 +52,7 @@ class Execution:
     def running(self, signals: Signals | None = None) -> Iterator[None]:
         """Run the tool inside this. An exception is reported, and goes on; any other ending is yours to report."""
         try:
-            with self._noting():
-                yield
+            yield
         except BaseException as error:
             self.finish(ending_of(error, signals))
             raise
@@ -63,23 +60,17 @@ class Execution:
     @asynccontextmanager
     async def arunning(self, signals: Signals | None = None) -> AsyncIterator[None]:
         try:
-            with self._noting():
-                yield
+            yield
         except BaseException as error:
             await self.afinish(ending_of(error, signals))
             raise
 
-    def not_done_caught_by(self, package: str) -> NotDone | None:
-        """The NotDone that the tool raised, where that framework has already turned it into an error reply."""
-        return next((error for error in self._raised if error.was_caught_by(package)), None)
-
-    @contextmanager
-    def _noting(self) -> Iterator[None]:
-        token = not_done.raised.set(self._raised)
-        try:
-            yield
-        finally:
-            not_done.raised.reset(token)
+    def gives_back(self, ending: Ending) -> bool:
+        """Whether this ending means that nothing happened."""
+        tool = self.decision.known_tool
+        return ending in ("not_done", "paused") or (
+            ending == "failed" and bool(tool and tool.releases_on_error)
+        )
 
     def _work_for(self, ending: Ending) -> Callable[[], None] | None:
         """What the store must be told, if anything."""
@@ -87,13 +78,11 @@ class Execution:
             self._unfinished.pop()  # atomic
         except IndexError:
             return None
-        tool = self.decision.known_tool
-        assert tool is not None
-        if ending in ("not_done", "paused") or (ending == "failed" and tool.releases_on_error):
+        if self.gives_back(ending):
             return partial(self.verdict.give_back, approval=ending == "paused")
         if ending == "done" or self._risky_call is None:
             return None
-        self._state.remember_failure(tool.name, self._risky_call)
+        self._state.remember_failure(self.verdict.tool, self._risky_call)
         return partial(self._state.store_failure, self._risky_call)
 
 

@@ -45,11 +45,11 @@ class EngineState:
         self._default = default_state(root) if root and where is None else None
         self._where = where or self._default or _MEMORY
         self._opened: dict[
-            str, Store
+            StrPath, Store
         ] = {}  # `setdefault` is atomic, so there is no lock for a fork to inherit
         self._closed = False
         self.inbox = inbox
-        self.watched: set[str] = set()
+        self.tools_with_records: set[str] = set()
         self.failures: dict[str, float] = {}
         self.workers = Workers(MOST_THREADS)
 
@@ -60,14 +60,28 @@ class EngineState:
         needing += [tool.source for tool in tools if tool.may_confirm]
         try:
             if needing or self.inbox:
-                self.store()
+                self._open()
         except StoreError as error:
             raise _unusable(Place.parse(needing[0]) if needing else _OPTION, error, rules.language) from None
         if self.inbox:  # a tool stays here, so that a denial outlasts the rule that asked
-            self.watched.update(tool.name for tool in tools if tool.may_confirm)
+            self.tools_with_records.update(tool.name for tool in tools if tool.may_confirm)
 
     def store(self) -> Store:
-        if store := self._opened.get("store"):
+        """A folder whose rules need no store may stand on a read-only disk. Its few records then stay in memory."""
+        try:
+            return self._open()
+        except StoreError:
+            if self._default is None or self._closed:
+                raise
+            return self._opened.get(_MEMORY) or self._opened.setdefault(_MEMORY, open_store(_MEMORY))
+
+    def store_in_use(self) -> Store | None:
+        if self._default is None or self._where in self._opened or os.path.exists(self._default):
+            return self.store()
+        return self._opened.get(_MEMORY)
+
+    def _open(self) -> Store:
+        if store := self._opened.get(self._where):
             return store
         if self._closed:
             raise StoreError("the engine is closed")
@@ -77,24 +91,9 @@ class EngineState:
             logger.warning(
                 "a new state store was made at %s: budgets and approvals start from nothing", self._where
             )
-        if (first := self._opened.setdefault("store", store)) is not store:
+        if (first := self._opened.setdefault(self._where, store)) is not store:
             store.close()
         return first
-
-    def store_in_use(self) -> Store | None:
-        unmade = (
-            self._default is not None and "store" not in self._opened and not os.path.exists(self._default)
-        )
-        return self._opened.get("memory") if unmade else self.store()
-
-    def store_or_memory(self) -> Store:
-        """For records that no rule needs: a folder with no budgets or approvals may stand on a read-only disk."""
-        try:
-            return self.store()
-        except StoreError:
-            if self._default is None or self._closed:
-                raise
-            return self._opened.get("memory") or self._opened.setdefault("memory", open_store(_MEMORY))
 
     async def off_loop(self, work: Callable[[], T]) -> T:
         """The result of work that waits on the store, without blocking the event loop. Raises StoreError."""
@@ -104,12 +103,12 @@ class EngineState:
             raise StoreError("every thread for the state store is waiting on it already") from None
 
     def counting_since(self) -> datetime | None:
-        store = self._opened.get("store")
+        store = self._opened.get(self._where)
         return store.counting_since() if store else None
 
     def claim(self, key: str, seconds: int) -> bool:
         """True for the first to claim the key, in any process. Raises StoreError."""
-        return self.store_or_memory().commit(new_id(), (), [Write(f"claim:{key}", None, "", seconds)]).applied
+        return self.store().commit(new_id(), (), [Write(f"claim:{key}", None, "", seconds)]).applied
 
     def remember_failure(self, tool: str, call: str) -> None:
         """In memory, and at once, so that it holds in this process whatever becomes of `store_failure`."""
@@ -117,12 +116,12 @@ class EngineState:
         for old in [old for old, until in self.failures.copy().items() if until < now]:
             self.failures.pop(old, None)
         self.failures[call] = now + REPEAT_SECONDS
-        self.watched.add(tool)
+        self.tools_with_records.add(tool)
 
     def store_failure(self, call: str) -> None:
         key, until = failure_key(call), str(time.time() + REPEAT_SECONDS)
         try:
-            store = self.store_or_memory()
+            store = self.store()
             (before,) = store.read(keys=[key]).records
             store.commit(
                 new_id(), (), [Write(key, before, until, REPEAT_SECONDS)]

@@ -51,3 +51,16 @@ def _equal(own: Any, declared: Any) -> bool:
         return same(as_data(own), declared)
     except (TypeError, ValueError):
         return False
+
+
+def takes(handler: Callable[..., Any], arguments: dict[str, Any]) -> bool:
+    """False if a call with these keywords cannot even enter the handler."""
+    try:
+        signature = inspect.signature(handler, follow_wrapped=False)
+    except (TypeError, ValueError):
+        return True
+    try:
+        signature.bind(**arguments)
+    except TypeError:
+        return False
+    return True

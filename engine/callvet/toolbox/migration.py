@@ -13,6 +13,7 @@ from callvet.toolbox.tickets import Pending, Sealer
 
 
 def is_format_1(pending: Pending) -> bool:
+    """It held a digest in `approval`, where later ones hold their own id."""
     return pending._approval != pending.id
 
 

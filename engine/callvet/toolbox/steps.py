@@ -23,7 +23,7 @@ from callvet.runtime.execution import Ending, Execution, ending_of
 from callvet.schemas.tool_names import Format
 from callvet.toolbox import cards, migration, results, retries, views
 from callvet.toolbox.drivers import Driver, Result
-from callvet.toolbox.handlers import other_defaults
+from callvet.toolbox.handlers import other_defaults, takes
 from callvet.toolbox.tickets import Card, Next, Pending, Sealer
 from callvet.toolbox.turn import Outcome, OutcomeStatus
 from callvet.wording import Phrase, say
@@ -203,7 +203,7 @@ class Steps:
 
     def _ended(self, execution: Execution, result: Result) -> tuple[Step, Ending]:
         verdict, (status, value) = execution.verdict, result
-        tool, rules = verdict.tool, execution.decision.known_tool
+        tool = verdict.tool
         if status == "done":
             return Step(
                 Outcome(tool, status, value, verdict), results.as_text(value, tool, self.language)
@@ -211,10 +211,17 @@ class Steps:
         if status == "timed_out":
             logger.error("the handler of %s timed out", tool)
             return self.plain(tool, status, "toolbox_timed_out", verdict, blamed=tool), "unknown"
-        ending: Ending = "not_done" if isinstance(value, Busy) else ending_of(value)
-        is_certain = ending == "not_done" or (ending == "failed" and rules and rules.releases_on_error)
+        handler, arguments = self.setup.handlers[tool], verdict.arguments or {}
+        never_started = isinstance(value, Busy) or (
+            isinstance(value, TypeError) and not takes(handler, arguments)
+        )
+        ending: Ending = "not_done" if never_started else ending_of(value)
         step = self.plain(
-            tool, status, "toolbox_not_done" if is_certain else "toolbox_failed", verdict, blamed=tool
+            tool,
+            status,
+            "toolbox_not_done" if execution.gives_back(ending) else "toolbox_failed",
+            verdict,
+            blamed=tool,
         )
         if isinstance(value, NotDone):
             step.for_model = results.not_done_text(value, tool, self.language)
@@ -242,7 +249,7 @@ class Steps:
         assert verdict.approval is not None
         pending = Pending(
             **self._ticket(execution, verdict.approval),
-            arguments=decision.mask.for_approver(verdict.proposed),
+            arguments=verdict._to_approve or {},
             message=self._about(verdict.tool, verdict.user_message()),
             _approval=verdict.approval,
             _for_model=views.for_model(decision),

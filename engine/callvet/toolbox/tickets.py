@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal, Self, TypeVar
 
-from callvet.checking.callers import whole_as_int
+from callvet.checking.callers import canonical_json
 from callvet.schemas.tool_names import Format
 
 Next = Literal["continue", "confirm", "ask_user", "stop"]
@@ -69,9 +69,7 @@ class Sealer:
         self._secret = secret.encode() if isinstance(secret, str) else secret
 
     def digest(self, *data: Any) -> str:
-        # A JSON column may give 5.0 back as 5, and keys in another order.
-        same = json.loads(json.dumps(data), parse_float=whole_as_int)
-        return hmac.digest(self._secret, json.dumps(same, sort_keys=True).encode(), "sha256").hex()
+        return hmac.digest(self._secret, canonical_json(data), "sha256").hex()
 
     def seal(self, ticket: T) -> T:
         return replace(ticket, _seal=self.digest(asdict(ticket) | {"_seal": ""}))

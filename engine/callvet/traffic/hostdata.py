@@ -11,7 +11,7 @@ from fractions import Fraction
 from typing import Any
 
 from callvet.checking.masking import CallScrubber
-from callvet.checking.repeating import CannotJudge
+from callvet.checking.redeciding import CannotJudge
 from callvet.data import limits
 from callvet.expressions.values import MISSING
 from callvet.traffic.reads import DictLike, ListLike, Noted, NotedList

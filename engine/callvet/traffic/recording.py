@@ -8,7 +8,7 @@ from callvet.checking.decision import Change, Decision, Finding, answer_key
 from callvet.checking.failures import LookupFailure
 from callvet.checking.masked_rules import masked_rules
 from callvet.checking.masking import CallScrubber, Mask, host_secrets
-from callvet.checking.repeating import complete_context, decide_again
+from callvet.checking.redeciding import complete_context, decide_again
 from callvet.checking.ruleset import FieldCheck
 from callvet.data.findings import Problem
 from callvet.data.plugins import Lookup

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from callvet.checking.decision import Decision
-from callvet.checking.repeating import CannotJudge
+from callvet.checking.redeciding import CannotJudge
 from callvet.checking.ruleset import RuleSet
 from callvet.data.feedback import FAILURES
 from callvet.data.findings import MASKED

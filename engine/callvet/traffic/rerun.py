@@ -10,7 +10,7 @@ from typing import Any
 from callvet.checking.commit import preview
 from callvet.checking.decision import Decision, Demand, answer_key
 from callvet.checking.failures import LookupFailure
-from callvet.checking.repeating import CannotJudge, complete_context, decide_again
+from callvet.checking.redeciding import CannotJudge, complete_context, decide_again
 from callvet.checking.ruleset import RuleSet
 from callvet.data.plugins import Lookup, lookup
 from callvet.data.request import Request

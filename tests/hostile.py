@@ -13,6 +13,8 @@ tools:
         any: {}
         text: {type: string}
         slow: {type: string, pattern: '(a+)+$'}
+        behind: {type: array, items: {not: {pattern: '[a-z]+(?=@)\\d'}}}
+        counted: {type: string, pattern: 'a[ab]{1000}[cd]'}
         numbers: {anyOf: [{type: array, items: {type: integer}}, {type: "null"}]}
         words: {type: array, items: {type: string}}
         rows: {type: array, items: {type: object, properties: {n: {type: integer}}}}
@@ -72,6 +74,9 @@ CALLS = {
     "a 9,000-digit int": (lambda: {"any": 10**9000}, "too_big"),
     "9,000 digits for an integer": (lambda: {"numbers": ["9" * 9000]}, "wrong_type"),
     "(a+)+$": (lambda: {"slow": "a" * 100_000 + "!"}, "wrong_format"),
+    "lookaround on 300 KB, under not": (lambda: {"behind": ["a" * 300_000]}, "too_big"),
+    "lookaround on 4,000 items": (lambda: {"behind": ["a" * 1000] * 4000}, "too_big"),
+    "a long count on 4 MB": (lambda: {"counted": "ab" * 2_000_000}, "too_big"),
     "200,000 bad items": (lambda: json.dumps({"numbers": ["x"] * 200_000}), "too_big"),
     "200,000 items to mend": (lambda: json.dumps({"numbers": ["1"] * 200_000}), "too_big"),
     "200,000 whole floats": (lambda: json.dumps({"numbers": [1.0] * 200_000}), "too_big"),

@@ -7,13 +7,17 @@ from typing import Any
 
 import jiter
 
+from callvet.checking.failures import logger
 from callvet.data.diagnostics import Place
-from callvet.data.limits import LimitError
 from callvet.data.paths import Path, dotted
-from callvet.data.quoting import clip
+from callvet.data.quoting import clip, quote
+from callvet.loading.schema_checks import compile_schema
 from callvet.loading.sources import Imported, Source
-from callvet.reading.plain import NotJSONError, plain
-from callvet.schemas.definitions import DefinitionError, as_data, definitions
+from callvet.schemas.definitions import Definition, DefinitionError, definitions
+from callvet.schemas.document import Document
+from callvet.schemas.shape import shape_of
+from callvet.sources.mistakes import Mistakes
+from callvet.wording import say
 
 _NAME = re.compile(r'"name"\s*:\s*("(?:[^"\\]|\\.)*")')
 HOST = "<tools>"
@@ -46,21 +50,56 @@ def host_tools(given: Any) -> list[Source]:
 
 
 def _read_definitions(source: Source, data: Any, places: dict[str, list[Place]]) -> None:
-    try:
-        data = (
-            [plain(as_data(each)) for each in data]
-            if isinstance(data, list | tuple)
-            else plain(as_data(data))
-        )
-    except (NotJSONError, LimitError, RecursionError) as error:
-        source.mistakes.add(Place(source.name), "json_file", detail=clip(str(error)))
-        return
-    for number, found in enumerate(definitions(data), 1):
-        fallback = Place(source.name, number if source.name == HOST else 1)
+    """An item that cannot be read is kept with its fault, or left out if it has no name. Not all may be such."""
+    items = list(definitions(data))
+    any_read = any(isinstance(found, Definition) for found in items)
+    positions: dict[str, int] = {}
+    for number, found in enumerate(items, 1):
+        place = Place(source.name, number if source.name == HOST else 1)
         if isinstance(found, DefinitionError):
-            source.mistakes.add(fallback, "not_a_definition", where=_where(found.pointer))
-        else:
-            source.tools.append(Imported(found, (places.get(found.name) or [fallback]).pop(0)))
+            where = _where(found.pointer)
+            if not any_read:
+                source.mistakes.add(place, "not_a_definition", where=where)
+            elif not found.name:
+                logger.warning("%s", say("en", "item_left_out", place=place, where=where))
+            if not (any_read and found.name):
+                continue
+            found = Definition(found.name, "", None, fault=("not_a_definition", {"where": where}))
+        place = (places.get(found.name) or [place]).pop(0)
+        position = positions.setdefault(found.name, len(source.tools)) if found.name else len(source.tools)
+        if position == len(source.tools):
+            source.tools.append(Imported(found, place))
+        elif found != (first := source.tools[position]).definition:
+            fault = "defined_twice", {"name": quote(found.name), "other": str(first.place)}
+            source.tools[position] = Imported(found._replace(fault=fault), place)
+
+
+def compile_imported(tool: Imported, mistakes: Mistakes) -> Document:
+    if fault := tool.definition.fault:
+        raise mistakes.add(tool.place, fault[0], **fault[1])
+    document = compile_schema(tool.definition.parameters, lambda _: tool.place, mistakes, imported=True)
+    if "object" not in shape_of(document).types:
+        raise mistakes.add(tool.place, "parameters_type", name=tool.definition.name)
+    return document
+
+
+def unreadable(tools: list[Imported], language: str, are_all: bool) -> list[str]:
+    """The names of those that cannot be compiled, each with a warning in the log. No rule names these tools.
+
+    Where they `are_all` that the engine would have and none is left, nothing is left out, so that the load fails.
+    """
+    found = {}
+    for tool in tools:
+        mistakes = Mistakes()
+        with mistakes.at(tool.place):
+            compile_imported(tool, mistakes)
+        if mistakes:
+            found[tool.definition.name] = mistakes[0].diagnostic(language)
+    if are_all and len(found) == len(tools):
+        return []
+    for name, mistake in found.items():
+        logger.warning("%s", say(language, "tool_left_out", name=quote(name), mistake=mistake))
+    return list(found)
 
 
 def _where(pointer: Path) -> str:

@@ -17,7 +17,7 @@ from callvet.reading.plain import json_type
 from callvet.reading.text import misspelt
 from callvet.schemas.document import Document, SchemaError
 from callvet.schemas.keywords import ASSERTIONS, KEYWORDS, subschemas
-from callvet.schemas.shape import Shape
+from callvet.schemas.shape import Shape, check_unions
 from callvet.sources import typing_slips
 from callvet.sources.mistakes import Abandon, Mistake, Mistakes
 from callvet.sources.nodes import Node
@@ -36,14 +36,21 @@ _DRAFTS = {
 
 
 @lru_cache(maxsize=4096)
-def _document(text: str) -> Document:
+def _document(text: str, imported: bool) -> Document:
     """Documents never change, so a reload compiles only the schemas that did."""
-    return Document(json.loads(text))
+    document = Document(json.loads(text), imported)
+    if '"$ref"' in text:
+        check_unions(document)
+    return document
 
 
-def compile_schema(raw: Any, locate: Callable[[Path], Place], mistakes: Mistakes) -> Document:
+def compile_schema(
+    raw: Any, locate: Callable[[Path], Place], mistakes: Mistakes, imported: bool = False
+) -> Document:
     try:
-        return _document(json.dumps(raw))
+        return _document(json.dumps(raw), imported)
+    except RecursionError:
+        raise mistakes.add(locate(()), "schema_too_deep") from None
     except SchemaError as error:
         key = (
             "schema_reference"

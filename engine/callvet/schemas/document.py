@@ -3,62 +3,38 @@
 jsonschema-rs alone decides what is valid. The structure here only serves to explain and to repair.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any
 from urllib.parse import unquote, urldefrag, urljoin
-
-import jsonschema_rs
 
 from callvet.data import paths
 from callvet.data.paths import Path
 from callvet.data.plugins import JSON_TYPES, NUMBER_TYPES
 from callvet.reading.entries import Entries
 from callvet.reading.plain import json_type
-from callvet.schemas.keywords import ASSERTIONS, modernise_bounds, subschemas
-from callvet.schemas.patterns import searcher
-
-_BASE = "https://callvet.invalid/schema"  # a name only: nothing is ever fetched
-
-Test = Callable[[Any], bool]
-
-
-class SchemaError(ValueError):
-    def __init__(self, message: str, pointer: Path) -> None:
-        super().__init__(message)
-        self.pointer = pointer
-
-
-def _never_fetch(uri: str) -> NoReturn:
-    raise LookupError(uri)
+from callvet.schemas.keywords import ASSERTIONS, PYTHON_TYPE, modernise_bounds, reachable, subschemas
+from callvet.schemas.validators import BASE, Validators
+from callvet.schemas.validators import SchemaError as SchemaError
+from callvet.schemas.validators import Test as Test
 
 
 class Document:
-    def __init__(self, raw: Any) -> None:
-        """Compile the schema. Raises SchemaError."""
-        try:
-            validator = jsonschema_rs.validator_for(raw, validate_formats=True, offline=True, base_uri=_BASE)
-        except jsonschema_rs.ValidationError as error:
-            raise SchemaError(error.message, tuple(error.instance_path)) from None
-        except (ValueError, jsonschema_rs.ReferencingError) as error:
-            raise SchemaError(str(error), ()) from None
+    def __init__(self, raw: Any, imported: bool = False) -> None:
+        """Compile the schema. Raises SchemaError. An `imported` one was written for a tool, not for callvet."""
+        self.validators = Validators(raw, imported)
+        self.imported = imported
         self.raw = raw
         # Before 2019-09, the keywords beside a `$ref` do not count.
         self.old_draft = isinstance(raw, dict) and "draft-0" in raw.get("$schema", "")
         self.derived: dict[object, Any] = {}  # what other modules work out from it, kept as long as it is
         self._schemas: dict[Path, Schema] = {}
         self.root = self.at(())
-        self.root.valid = validator.is_valid
+        self.root.valid = self.validators.root
 
     def at(self, pointer: Path) -> "Schema":
         found = self._schemas.get(pointer)
         return found or self._schemas.setdefault(pointer, Schema(self, pointer))
-
-    def test(self, pointer: Path) -> Test:
-        text = "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in pointer)
-        return jsonschema_rs.validator_at(
-            _BASE, text, registry=self._registry, validate_formats=True, offline=True
-        ).is_valid
 
     def resolve(self, reference: str, pointer: Path) -> "Schema | None":
         """What a `$ref` at this pointer names. None for a meta-schema, which is not in the document."""
@@ -76,26 +52,26 @@ class Document:
 
     @cached_property
     def has_defaults(self) -> bool:
-        return any(raw.get("default") is not None for _, raw in subschemas(self.raw))
+        return any(raw.get("default") is not None for raw in self._subschemas)
 
     @cached_property
     def has_uuids(self) -> bool:
-        return any(str(raw.get("format")).startswith("uuid") for _, raw in subschemas(self.raw))
+        return any(str(raw.get("format")).startswith("uuid") for raw in self._subschemas)
 
     @cached_property
     def key_names(self) -> set[str]:
         """Every key that is declared anywhere."""
-        return {name for _, raw in subschemas(self.raw) for name in raw.get("properties", ())}
+        return {name for raw in self._subschemas for name in raw.get("properties", ())}
 
     @cached_property
-    def _registry(self) -> jsonschema_rs.Registry:
-        return jsonschema_rs.Registry([(_BASE, self.raw)], retriever=_never_fetch)
+    def _subschemas(self) -> list[dict[str, Any]]:
+        return [raw for _, raw in reachable(self.raw)]
 
     @cached_property
     def _identifiers(self) -> tuple[dict[Path, str], dict[tuple[str, str], Path]]:
         """The base URI of each subschema, and the subschema that each (URI, anchor) names."""
-        bases: dict[Path, str] = {(): _BASE}
-        named: dict[tuple[str, str], Path] = {(_BASE, ""): ()}
+        bases: dict[Path, str] = {(): BASE}
+        named: dict[tuple[str, str], Path] = {(BASE, ""): ()}
         for pointer, raw in subschemas(self.raw):
             base, anchor = bases.get(pointer[:-1]) or bases[pointer[:-2]], raw.get("$anchor")
             if "$id" in raw and not (self.old_draft and "$ref" in raw):
@@ -125,13 +101,14 @@ class Schema:
 
     @cached_property
     def valid(self) -> Test:
-        return self.document.test(self.pointer)
+        return self.document.validators.at(self.pointer)
 
     @cached_property
     def assertions(self) -> list[tuple[str, Test]]:
         """A test for each keyword that judges the value on its own."""
+        mark = {PYTHON_TYPE: self.raw.get(PYTHON_TYPE)}
         return [
-            (keyword, jsonschema_rs.validator_for({keyword: limit}, validate_formats=True).is_valid)
+            (keyword, Validators({keyword: limit} | mark, self.document.imported).root)
             for keyword, limit in self.limits.items()
         ]
 
@@ -207,7 +184,7 @@ class Schema:
         """The schemas that `properties` and `patternProperties` give to this key."""
         found = [self.at("properties", key)] if key in self.raw.get("properties", ()) else []
         for pattern in self.raw.get("patternProperties", ()):
-            if searcher(pattern)(key):
+            if self.document.validators.searcher(pattern)(key):
                 found.append(self.at("patternProperties", pattern))
         return found
 

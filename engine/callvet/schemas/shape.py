@@ -9,11 +9,12 @@ from callvet.data.plugins import JSON_TYPES
 from callvet.reading.text import squash
 from callvet.schemas.document import Document, Schema
 from callvet.schemas.key_names import exported_keys
-from callvet.schemas.keywords import LOCAL_TIME, PYTHON_TYPE
+from callvet.schemas.keywords import LOCAL_TIME, PYTHON_TYPE, reachable
 
 CONTAINERS = frozenset({"object", "array"})
 _REST = ("additionalProperties", "unevaluatedProperties")
 _ANY_KEY = "\n"  # stands for a key that no schema names
+_DEEPEST_UNION = 100
 
 Union = tuple["Shape", ...]
 
@@ -263,7 +264,28 @@ class Shape:
 
 
 def shape_of(document: Document) -> Shape:
-    return _shape(document, [document.root])
+    derived = document.derived
+    shape: Shape = derived.get("shape") or derived.setdefault("shape", _shape(document, [document.root]))
+    return shape
+
+
+def check_unions(document: Document) -> None:
+    """Raise RecursionError now, and not in a call, if references nest unions deeper than a Shape can follow."""
+    depths: dict[Schema, int] = {}
+
+    def depth(schema: Schema) -> int:
+        if schema not in depths:
+            depths[schema] = 0  # for a union that holds itself
+            inner = [branch for part in schema.parts for union in part.unions for branch in union]
+            inner += [each for part in schema.parts for _, each in part.conditionals]
+            depths[schema] = 1 + max(map(depth, inner), default=0)
+        if depths[schema] > _DEEPEST_UNION:
+            raise RecursionError
+        return depths[schema]
+
+    for pointer, raw in reachable(document.raw):
+        if "anyOf" in raw or "oneOf" in raw or "if" in raw:
+            depth(document.at(pointer))
 
 
 def _shape(

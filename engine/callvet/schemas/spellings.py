@@ -1,0 +1,79 @@
+"""Values that a `format` refuses only for their spelling, and that the Python type behind it reads."""
+
+import re
+from collections.abc import Callable
+from datetime import date, time
+from functools import cache
+from typing import Any
+from urllib.parse import quote
+
+import jsonschema_rs
+
+from callvet.schemas.keywords import LOCAL_TIME, PYTHON_TYPE
+
+_NUMBER = r"\d{1,20}(?:[.,]\d{1,20})?"
+_CLOCK = r"(\d\d:\d\d)(?::[0-5]\d(?:[.,]\d+)?)?([Zz]|[+-](?:[01]\d|2[0-3]):?[0-5]\d)?"
+_TIME = re.compile(_CLOCK, re.ASCII)
+_DATE_TIME = re.compile(rf"(\d{{4}}-\d\d-\d\d)(?:[Tt ]{_CLOCK})?", re.ASCII)
+_DURATION = re.compile(
+    rf"[+-]?P(?=.)(?:{_NUMBER}Y)?(?:{_NUMBER}M)?(?:{_NUMBER}W)?(?:{_NUMBER}D)?"
+    rf"(?:T(?=.)(?:{_NUMBER}H)?(?:{_NUMBER}M)?(?:{_NUMBER}S)?)?",
+    re.ASCII,
+)
+_PRINTED_DURATION = re.compile(r"-?(?:\d{1,9} days?, )?\d{1,2}:[0-5]\d:[0-5]\d(?:\.\d{1,6})?", re.ASCII)
+_AFTER_HOST = re.compile(r"([^/?#]*//[^/?#]+)(.*)")
+_UNESCAPED = re.compile(r'[ "<>\[\]^`{|}]')
+
+
+@cache
+def _format(name: str) -> Callable[[str], bool]:
+    return jsonschema_rs.validator_for({"format": name}, validate_formats=True).is_valid
+
+
+def _international(name: str) -> Callable[[str], bool]:
+    """Invisible characters stay refused: they can make one address look like another."""
+    return lambda text: not text.isascii() and text.isprintable() and _format(name)(text)
+
+
+def _url(text: str) -> bool:
+    """A URL type escapes what a browser would, as in `?ids[]=1` or `/annual report.pdf`."""
+    if parts := _AFTER_HOST.fullmatch(text):
+        text = parts[1] + _UNESCAPED.sub(lambda found: quote(found[0]), parts[2])
+    return text.isprintable() and _format("iri")(text)
+
+
+def _moment(spelling: re.Pattern[str], needs_offset: bool) -> Callable[[str], bool]:
+    def test(text: str) -> bool:
+        if not (found := spelling.fullmatch(text)):
+            return False
+        *day, clock, offset = found.groups()
+        try:
+            date.fromisoformat(day[0] if day else "2000-01-01")
+            time.fromisoformat(clock or "00:00")
+        except ValueError:
+            return False
+        return bool(offset) or not needs_offset
+
+    return test
+
+
+# By a format's name, and what is known of the field: that it is imported, or its PYTHON_TYPE.
+_TESTS: dict[str, Callable[[str], bool]] = {
+    "uri imported": _international("iri"),
+    "uri-reference imported": _international("iri-reference"),
+    "email imported": _international("idn-email"),
+    "duration imported": lambda text: bool(_DURATION.fullmatch(text)),
+    "uri typed": _url,
+    "duration typed": lambda text: bool(_DURATION.fullmatch(text) or _PRINTED_DURATION.fullmatch(text)),
+    "time typed": _moment(_TIME, needs_offset=True),
+    "time local": _moment(_TIME, needs_offset=False),
+    "date-time typed": _moment(_DATE_TIME, needs_offset=True),
+    "date-time local": _moment(_DATE_TIME, needs_offset=False),
+}
+
+
+def other_spellings(schema: dict[str, Any], imported: bool) -> Callable[[str], bool] | None:
+    """A test for the text that is let through although this schema's `format` refuses it."""
+    mark = schema.get(PYTHON_TYPE)
+    known = "local" if mark == LOCAL_TIME else "typed" if mark else "imported" if imported else None
+    return _TESTS.get(f"{schema['format']} {known}")

@@ -15,6 +15,7 @@ from callvet.kinds.protocol import Checker
 from callvet.kinds.structural import Budget, Requirement, ToolCall
 from callvet.reading.entries import Entries
 from callvet.reading.plain import JSON_TYPE
+from callvet.schemas.definitions import Definition
 from callvet.schemas.document import Document, Test
 from callvet.schemas.shape import Shape
 
@@ -139,6 +140,7 @@ class RuleSet:
     examples: tuple[Example, ...]
     lists: Mapping[str, Entries]
     values: Mapping[str, Any]
+    imported: tuple[Definition, ...] = ()  # whether or not the rules name them
     derived: dict[object, Any] = field(
         default_factory=dict, compare=False
     )  # caches that end with this revision

@@ -71,7 +71,7 @@ class Folder:
         self.risks = dict(self._risks())
         self.shared = [group for file in rule_files for group in file.each("shared")]
         self.imported: dict[str, Imported] = {}
-        for tool in imported:
+        for tool in (each for each in imported if each.definition.name):
             if (first := self.imported.setdefault(tool.definition.name, tool)) is not tool:
                 self.twice(tool.definition.name, tool.place, first.place)
 

@@ -98,6 +98,7 @@ class Loader:
             examples=examples,
             lists=folder.lists,
             values=folder.values,
+            imported=tuple(tool.definition for tool in tools),
         )
 
     def _source(self, snapshot: Snapshot, name: str, reader: sources.Reader) -> Source:

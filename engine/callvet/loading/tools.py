@@ -21,10 +21,12 @@ from callvet.expressions.types import Type
 from callvet.kinds.structural import Budget, Requirement, ToolCall
 from callvet.loading.field_paths import follow
 from callvet.loading.folder import Folder, with_columns
+from callvet.loading.imports import compile_imported, unreadable
 from callvet.loading.rules import RuleBuilder, source_of
-from callvet.loading.schema_checks import compile_schema, compile_written
+from callvet.loading.schema_checks import compile_written
 from callvet.reading.dates import read_spelling
 from callvet.schemas.document import Document
+from callvet.schemas.patterns import OutOfTime
 from callvet.schemas.shape import Shape, shape_of
 from callvet.schemas.tidy import tidy_test
 from callvet.sources import typing_slips
@@ -41,11 +43,19 @@ def compile_tools(folder: Folder, every_import: bool) -> dict[str, ToolRules]:
             name for pattern in group.each("tools") for name in _named(folder, pattern, known)
         ):
             groups.setdefault(name, []).append(group)
+    named = {*folder.tools, *(pattern.value for group in folder.shared for pattern in group.each("tools"))}
+    unnamed = [folder.imported[name] for name in groups if name not in named]
+    for name in unreadable(unnamed, folder.language, are_all=len(unnamed) == len(groups)):
+        del groups[name]
     by_tool: dict[str, ToolRules] = {}
     budgets: dict[str, Node] = {}
     for name in groups:
         with folder.mistakes.at(Place("")):
-            by_tool[name] = _ToolBuilder(folder, name, groups, budgets).build()
+            try:
+                by_tool[name] = _ToolBuilder(folder, name, groups, budgets).build()
+            except OutOfTime:
+                place = (folder.tools.get(name) or folder.imported[name]).place
+                folder.mistakes.add(place, "pattern_too_slow", name=quote(name))
     # A `tool_call` rule runs the field rules of whichever tool the call names.
     if any(rule.severity == "confirm" for each in by_tool.values() for rule in each.field_rules):
         for name, tool_rules in by_tool.items():
@@ -191,10 +201,7 @@ class _ToolBuilder:
                 kept[written] = document
             return document, lambda pointer: written.trail(pointer)[-1].place
         if imported:
-            document = compile_schema(
-                imported.definition.parameters, lambda _: imported.place, self._mistakes
-            )
-            return document, lambda _: imported.place
+            return compile_imported(imported, self._mistakes), lambda _: imported.place
         if self._node.damaged:
             raise Abandon
         hint = meant(self._name, self._folder.imported)

@@ -171,7 +171,7 @@ RICH = obj(
     "n",
     n={"type": "integer", "minimum": 1},
     unit={"enum": ["c", "f"], "default": "c"},
-    note={"type": ["string", "null"], "maxLength": 5},
+    note={"type": ["string", "null"], "maxLength": 5, "default": None},
     stops={"type": "array", "maxItems": 2, "items": {"allOf": [{"$ref": "#/$defs/stop"}]}},
     pet={"oneOf": [obj("kind", kind={"const": "cat"}, age="integer"), obj("kind", kind={"const": "dog"})]},
 ) | {"$defs": {"stop": obj("city", city="string", days="integer")}}

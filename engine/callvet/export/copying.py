@@ -6,12 +6,12 @@ import re
 from callvet.data import paths
 from callvet.export.merging import DEFS, Json
 from callvet.schemas.document import Schema
-from callvet.schemas.keywords import ANNOTATIONS, modernise_bounds, subschemas
+from callvet.schemas.keywords import ANNOTATIONS, PYTHON_TYPE, modernise_bounds, subschemas
 
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _DROPPED = frozenset(
     {"$schema", "$vocabulary", "$comment", "$defs", "definitions"}
-    | {"$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor"}
+    | {"$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", PYTHON_TYPE}
 )
 
 
@@ -21,8 +21,16 @@ class Copier:
     def __init__(self) -> None:
         self.definitions: dict[str, Json] = {}
         self._names: dict[Schema, str] = {}
+        self._pending: list[Schema] = []
 
     def copy(self, source: Schema) -> Json:
+        raw = self._copy(source)
+        while self._pending:  # in a loop, for references can lead on without end
+            target = self._pending.pop()
+            self.definitions[self._names[target]] = self._copy(target)
+        return raw
+
+    def _copy(self, source: Schema) -> Json:
         raw = copy.deepcopy(paths.at(source.document.raw, source.pointer))
         if not isinstance(raw, dict):
             return {} if raw else {"not": {}}
@@ -49,10 +57,10 @@ class Copier:
     def _define(self, target: Schema) -> str:
         if target not in self._names:
             name = re.sub(r"[^A-Za-z0-9_.-]", "_", str(target.pointer[-1]) if target.pointer else "root")
-            while name in self._names.values():
+            while name in self.definitions:
                 name += "_"
-            self._names[target] = name
-            self.definitions[name] = self.copy(target)
+            self._names[target], self.definitions[name] = name, {}
+            self._pending.append(target)
         return self._names[target]
 
 

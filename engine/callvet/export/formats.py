@@ -1,17 +1,21 @@
 """Wrapping a tool's schema as each provider wants it."""
 
+import copy
 import json
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Any
 
 from callvet.checking.ruleset import RuleSet, ToolRules
 from callvet.export import strict as subsets
+from callvet.export.keys import rename_keys, without_forbidden_keys
 from callvet.export.merging import Json
+from callvet.export.portable import describe_unportable, replace_booleans, spell_out
 from callvet.export.root import plain_root
 from callvet.export.rules import with_rules
 from callvet.export.strict import Inexpressible, restrict, size_of
+from callvet.schemas.key_names import ALLOWED_KEY
 from callvet.schemas.keywords import subschemas
 from callvet.schemas.tool_names import FORMATS, Format, exported_names
 from callvet.wording import Phrase, say
@@ -24,6 +28,7 @@ _SUBSETS = {
     "gemini": subsets.GEMINI,
 }
 _ANY_ROOT = ("gemini", "mcp")
+_PLAIN_KEYS = ("anthropic", "bedrock")
 _GEMINI_KEY = re.compile("[A-Za-z_][A-Za-z0-9_]{0,63}")
 
 
@@ -33,28 +38,68 @@ def definitions(
     """The provider's `tools` list, less the tools in `without`. It is the caller's own copy."""
     if format not in FORMATS:
         raise ValueError(f"unknown format {format!r}: use one of {', '.join(FORMATS)}")
-    key = ("definitions", format, strict)
-    if key not in rules.derived:
-        rules.derived[key] = {name: json.dumps(tool) for name, tool in _each(rules, format, strict)}
-    tools = [json.loads(text) for name, text in rules.derived[key].items() if name not in without]
-    return [{"functionDeclarations": tools}] if format == "gemini" and tools else tools
+    # A list's entries can come into force or expire at midnight, within one revision.
+    key, today = ("definitions", format, strict), _today(rules, None)
+    day, texts = rules.derived.get(key, (None, None))
+    if day != today:
+        texts = [(name, json.dumps(tool)) for name, tool in _each(rules, format, strict)]
+        rules.derived[key] = today, texts
+    tools = [json.loads(text) for name, text in texts if name not in without]
+    if format == "gemini" and tools:
+        tools = [{"functionDeclarations": tools}]
+    tools += [
+        copy.deepcopy(each.built_in)
+        for each in rules.imported
+        if each.built_in and each.format == format and not each.name
+    ]
+    return [] if all("cachePoint" in tool for tool in tools) else tools
+
+
+def _today(rules: RuleSet, now: datetime | None) -> date:
+    zone = rules.timezone or UTC
+    return (now.astimezone(zone) if now else datetime.now(zone)).date()
 
 
 def date_line(rules: RuleSet, now: datetime | None) -> str:
-    zone = rules.timezone or UTC
-    day = (now.astimezone(zone) if now else datetime.now(zone)).date()
+    zone, day = rules.timezone or UTC, _today(rules, now)
     return say(
         rules.language, "export_date_line", day=day, weekday=Phrase(f"weekday_{day.weekday()}"), zone=zone
     )
 
 
 def _each(rules: RuleSet, format: Format, strict: bool) -> Iterator[tuple[str, Json]]:
-    schemas = {name: with_rules(tool_rules, rules) for name, tool_rules in rules.tools.items()}
+    imported = {each.name: each for each in rules.imported}
+    functions = {
+        name: tool for name, tool in rules.tools.items() if not (name in imported and imported[name].built_in)
+    }
+    schemas = {name: _schema(tool_rules, rules, format) for name, tool_rules in functions.items()}
     restricted = _restricted(rules, schemas, format) if strict and format in _SUBSETS else {}
     names = exported_names(rules.tools, format)
     for name, tool_rules in rules.tools.items():
-        schema = restricted.get(name) or (schemas[name] if format in _ANY_ROOT else plain_root(schemas[name]))
-        yield name, _wrap(format, names[name], tool_rules, schema, name in restricted)
+        own = imported[name] if name in imported and imported[name].format == format else None
+        if name in functions:
+            schema = restricted.get(name) or _lenient(schemas[name], format)
+            tool = _wrap(format, names[name], tool_rules, schema, name in restricted)
+            yield name, tool | dict(own.options or {}) if own else tool
+        elif own:
+            yield name, own.built_in
+
+
+def _schema(tool_rules: ToolRules, rules: RuleSet, format: Format) -> Json:
+    schema = with_rules(tool_rules, rules)
+    if format != "mcp":
+        describe_unportable(schema)
+    if format in _PLAIN_KEYS:
+        rename_keys(schema, tool_rules.shape.exported_keys, rules.language)
+    return schema
+
+
+def _lenient(schema: Json, format: Format) -> Json:
+    schema = schema if format in _ANY_ROOT else plain_root(schema)
+    if format != "mcp":
+        spell_out(schema)
+    replace_booleans(schema)
+    return without_forbidden_keys(schema) if format in _PLAIN_KEYS else schema
 
 
 def _restricted(rules: RuleSet, schemas: dict[str, Json], format: Format) -> dict[str, Json]:
@@ -62,9 +107,8 @@ def _restricted(rules: RuleSet, schemas: dict[str, Json], format: Format) -> dic
     subset = _SUBSETS[format]
     found: dict[str, Json] = {}
     optional = unions = 0
-    for tool_rules in sorted(
-        rules.tools.values(), key=lambda tool_rules: (not tool_rules.risk.confirm, tool_rules.risk.correct)
-    ):
+    functions = [rules.tools[name] for name in schemas]
+    for tool_rules in sorted(functions, key=lambda each: (not each.risk.confirm, each.risk.correct)):
         try:
             schema = restrict(schemas[tool_rules.name], subset, rules.language, tool_rules.risk.correct)
         except Inexpressible:
@@ -79,6 +123,7 @@ def _restricted(rules: RuleSet, schemas: dict[str, Json], format: Format) -> dic
             )
         elif subset is subsets.ANTHROPIC:
             fits = len(found) < 20 and optional + size.optional <= 24 and unions + size.unions <= 16
+            fits &= all(map(ALLOWED_KEY.fullmatch, schema["properties"]))
         else:
             fits = all(
                 _GEMINI_KEY.fullmatch(key)

@@ -14,6 +14,7 @@ from callvet.kinds.structural import ToolCall
 from callvet.reading.plain import JSON_TYPE
 from callvet.schemas.document import Document, Schema, Test
 from callvet.schemas.keywords import subschemas
+from callvet.schemas.patterns import PatternError
 from callvet.schemas.shape import Shape
 from callvet.wording import say
 
@@ -40,7 +41,7 @@ class OfferedValues:
             self._needed += [name for name, value in defaults if not _holds(test, field, {name: value})]
 
     def allows(self, field: Pattern, value: Any) -> bool:
-        return all(test(value) for own, test in self._tests if own == field)
+        return all(_holds(test, (), value) for own, test in self._tests if own == field)
 
     def withdraw(self, schema: Json, definitions: dict[str, Json]) -> None:
         for field, test in self._tests:
@@ -62,7 +63,10 @@ def _passes(rule: Rule, value: Any) -> bool:
 
 
 def _holds(test: Test, field: Pattern, value: Any) -> bool:
-    return all(test(member) for _, member, _ in paths.select(value, field))
+    try:
+        return all(test(member) for _, member, _ in paths.select(value, field))
+    except PatternError:  # it gave up, as it would in a call
+        return False
 
 
 def _inside(

@@ -32,17 +32,20 @@ def _with_all_keys(schema: Json, definitions: dict[str, Json], depth: int = 0) -
     for union in [holder[keyword] for holder in holders for keyword in UNIONS if keyword in holder]:
         objects = (branch for branch in union if "object" in types_of(branch))
         union[:] = [_with_all_keys({} if b is True else b, definitions, depth + 1) for b in objects]
-        merge(flat, _take_keys(union))
+        merge(flat, _take_keys(union, flat.get("properties", {})))
     return flat
 
 
-def _take_keys(branches: list[Json]) -> Json:
+def _take_keys(branches: list[Json], declared: Json) -> Json:
     """One schema for the keys of all the branches. Each keeps only what sets it apart, to be described."""
     variants: dict[str, list[Any]] = {}
     for branch in branches:
         for name, child in branch.get("properties", {}).items():
             if child is not False and child not in variants.setdefault(name, []):
                 variants[name].append(child)
+    for name in variants.keys() & declared.keys():
+        if not all(name in branch.get("properties", ()) for branch in branches):
+            del variants[name]  # some branch takes whatever the root does
     for branch in branches:
         branch.pop("type", None)
         for name in branch.get("properties", ()):

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from callvet.export.merging import DEFS, Json, describe, describe_keywords, flattened, merge
+from callvet.export.merging import DEFS, UNIONS, Json, describe, describe_keywords, flattened, merge, types_of
 from callvet.export.places import SomeItems, SomeKeys, parts
 from callvet.reading.plain import json_type
 from callvet.schemas.keywords import ANNOTATIONS, ASSERTIONS, KEYWORDS, subschemas
@@ -17,7 +17,10 @@ _STRUCTURE = frozenset(
     {"type", "description", "properties", "required", "items", "anyOf", "additionalProperties"}
 )
 _INTRICATE = re.compile(r"\(\?[=!<]|\\[1-9kbB]")  # lookaround, backreferences and word boundaries
+_LONG_REPEAT = re.compile(r"\{(\d+,)?\d{3,},?\}")  # Anthropic refuses "large" ones, and gives no figure
+_NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f]')  # OpenAI refuses these in a key or an enum value
 _MOST_SCHEMAS = 5000
+_DEEPEST = 30  # Gemini's limit is 32 levels, and the others' is lower
 _NOTHING: tuple[Any, ...] = (None, True, {}, [])  # not worth describing
 
 
@@ -40,7 +43,7 @@ ANTHROPIC = Subset(frozenset({"enum", "pattern", "format", "default", "minItems"
 GEMINI = Subset(
     frozenset({"enum", "pattern", "format", "default", "minimum", "maximum"})
     | {"minItems", "maxItems", "minLength", "maxLength"},
-    _FORMATS | {"uri"},
+    frozenset({"date-time"}),
     closed=False,
 )
 
@@ -67,13 +70,20 @@ class _Restrictor:
         self._text_for_objects = text_for_objects
         self._names: dict[str, str] = {}
         self._count = 0
+        self._depth = 0
 
     def convert(
         self, raw: Any, above: tuple[str, ...], is_root: bool = False, in_union: bool = False
     ) -> Json:
         self._count += 1
-        if not isinstance(raw, dict) or self._count > _MOST_SCHEMAS:
+        self._depth += 1
+        if not isinstance(raw, dict) or self._count > _MOST_SCHEMAS or self._depth > _DEEPEST:
             raise Inexpressible
+        converted = self._convert(raw, above, is_root, in_union)
+        self._depth -= 1
+        return converted
+
+    def _convert(self, raw: Json, above: tuple[str, ...], is_root: bool, in_union: bool) -> Json:
         references = [
             part["$ref"] for part in (raw, *raw.get("allOf", ())) if isinstance(part, dict) and "$ref" in part
         ]
@@ -164,12 +174,37 @@ class _Restrictor:
             raise Inexpressible  # closing the object would shut these keys out
         converted = {name: self.convert(child, above) for name, child in properties.items()}
         if self._subset.all_required:
+            optional = (child for name, child in properties.items() if name not in required)
+            if any(map(self._null_says_something, optional)) or any(map(_NEEDS_ESCAPE.search, properties)):
+                raise Inexpressible
             converted = {
                 name: child if name in required else _or_null(child) for name, child in converted.items()
             }
             required = list(converted)
         result = {"type": "object", "properties": converted, "required": required}
         return result | ({"additionalProperties": False} if self._subset.closed else {})
+
+    def _null_says_something(self, raw: Json) -> bool:
+        """Whether null for this optional key would reach the tool, which may take it for "clear this".
+
+        The model could then not leave the key alone. `default: null` says that null is the same as leaving it out.
+        """
+        flat = flattened(raw, self._sources)
+        typed = taken = False
+        pending, seen = [flat], []
+        for schema in pending:
+            if schema in seen:
+                continue
+            seen.append(schema)
+            branches = [branch for keyword in UNIONS for branch in schema.get(keyword, ())]
+            named = "type" in schema and "null" in types_of({"type": schema["type"]})
+            typed |= named
+            taken |= "null" in types_of(schema) and (named or not branches)
+            if named or "type" not in schema:
+                pending += [
+                    flattened(branch, self._sources) for branch in branches if isinstance(branch, dict)
+                ]
+        return (typed or taken) and not (taken and flat.get("default", ...) is None)
 
     def _recurse(self, reference: str) -> Json:
         if not self._subset.recursion:
@@ -195,18 +230,28 @@ class _Restrictor:
         return _compact(result, self._subset)
 
     def _supports(self, keyword: str, value: Any, result: Json) -> bool:
-        if keyword not in self._subset.keywords:
+        if keyword not in self._subset.keywords or (value is None and self._subset is GEMINI):
             return False
         if keyword == "enum":
-            return all(
-                isinstance(v, str) if self._subset is GEMINI else not isinstance(v, dict | list)
-                for v in value
-            )
+            return all(self._takes_option(option, result.get("type")) for option in value)
         if keyword == "pattern":
-            return not _INTRICATE.search(value)
+            return not (
+                _INTRICATE.search(value) or (self._subset is ANTHROPIC and _LONG_REPEAT.search(value))
+            )
+        if self._subset is GEMINI and keyword.endswith(("Items", "Length")):
+            return bool(value < 2**63)
         if keyword == "minItems" and self._subset is ANTHROPIC:
             return value in (0, 1)
         return keyword != "format" or (value in self._subset.formats and result.get("type") == "string")
+
+    def _takes_option(self, option: Any, kind: str | None) -> bool:
+        if kind and json_type(option) not in types_of({"type": kind}):  # as in sloppy schemas
+            return False
+        if self._subset is GEMINI:
+            return kind == "string" and option != ""
+        if self._subset is OPENAI and isinstance(option, str):
+            return not _NEEDS_ESCAPE.search(option)
+        return not isinstance(option, dict | list)
 
 
 def _take_constraints(schema: Json) -> Json:
@@ -236,15 +281,20 @@ def _or_null(schema: Json) -> Json:
 
 
 def _compact(schema: Json, subset: Subset) -> Json:
-    """Gemini says `nullable` where the others have a branch for null."""
-    if subset is GEMINI and {"type": "null"} in schema.get("anyOf", ()):
-        branches = [branch for branch in schema.pop("anyOf") if branch != {"type": "null"}]
-        own = schema.pop("description", "")
-        schema = (branches[0] if len(branches) == 1 else {"anyOf": branches}) | schema | {"nullable": True}
-        if inner := schema.pop("description", "") or own:
-            schema["description"] = own
-            describe(schema, inner)
-    return schema
+    """Gemini says `nullable` where the others have a branch for null, and takes nothing beside `anyOf`."""
+    if subset is not GEMINI or "anyOf" not in schema:
+        return schema
+    union, own = schema.pop("anyOf"), schema.pop("description", "")
+    branches = [branch for branch in union if branch.get("type") != "null"] or union
+    for branch in branches:
+        branch |= {"nullable": True} if len(branches) < len(union) else {}
+    if len(branches) == 1:
+        branches[0] |= schema
+    inner = branches[0].pop("description", "")
+    for sentence in filter(None, (own, inner)):
+        describe(branches[0], sentence)
+    describe_keywords(branches[0], schema if len(branches) > 1 else {})
+    return branches[0] if len(branches) == 1 else {"anyOf": branches}
 
 
 @dataclass

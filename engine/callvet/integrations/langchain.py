@@ -14,6 +14,7 @@ from callvet.data.limits import LimitError
 from callvet.data.not_done import NotDone
 from callvet.data.request import Request
 from callvet.integrations.gate import Admission, Gate, HostContext, Question
+from callvet.integrations.python_types import marked
 from callvet.reading import jsontext
 from callvet.reading.plain import NotJSONError
 from callvet.runtime.engine import Engine
@@ -61,7 +62,12 @@ register_configure_hook(_listener, inheritable=True)
 
 def definitions(tools: Iterable[AnyTool]) -> list[dict[str, Any]]:
     """The tools' schemas, without injected arguments, for `Engine(rules, tools=...)`."""
-    return [convert_to_openai_tool(tool) for tool in _as_tools(tools)]
+    found = []
+    for tool in _as_tools(tools):
+        found.append(convert_to_openai_tool(tool))
+        function = found[-1]["function"]
+        function["parameters"] = marked(function["parameters"], tool.tool_call_schema)
+    return found
 
 
 class Guard(AgentMiddleware[Any, Any, Any]):

@@ -12,6 +12,7 @@ from callvet.data import not_done
 from callvet.data.not_done import NotDone
 from callvet.data.request import Request
 from callvet.integrations.gate import Gate, HostContext, Question
+from callvet.integrations.python_types import marked
 from callvet.runtime.engine import Engine
 from callvet.runtime.execution import Ending, Signals
 from callvet.wording import say
@@ -38,6 +39,9 @@ _ASKED, _APPROVED = "callvet-asked", "callvet-approved"
 def definitions(server: MCPServer[Any]) -> list[types.Tool]:
     """The server's tools so far, for `Engine(rules, tools=...)`. It works inside an event loop or outside one."""
     tools: list[types.Tool] = on_own_loop(server.list_tools)
+    for tool in tools:
+        own = server._tool_manager.get_tool(tool.name)
+        tool.input_schema = marked(tool.input_schema, own.fn_metadata.arg_model if own else None)
     return tools
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from callvet.data.not_done import NotDone
 from callvet.data.request import Request
 from callvet.integrations.gate import Admission, Gate, HostContext, Question
+from callvet.integrations.python_types import marked
 from callvet.runtime.engine import Engine
 from callvet.runtime.execution import ending_of
 
@@ -48,7 +49,11 @@ def definitions(tools: Iterable[FunctionTool]) -> list[dict[str, Any]]:
             loose = function_schema(
                 function, name_override=tool.name, use_docstring_info=False, strict_json_schema=False
             )
-            schema = {**schema, "required": loose.params_json_schema.get("required", [])}
+            schema = marked(schema, loose.params_pydantic_model)
+            schema["required"] = loose.params_json_schema.get("required", [])
+            for name, field in loose.params_json_schema["properties"].items():
+                if "default" in field and name in schema["properties"]:  # and it drops a default of None
+                    schema["properties"][name]["default"] = field["default"]
         found.append({"name": tool.qualified_name, "description": tool.description, "parameters": schema})
     return found
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 from callvet.data.not_done import NotDone
 from callvet.data.request import Request
 from callvet.integrations.gate import Admission, Gate, HostContext
+from callvet.integrations.python_types import marked
 from callvet.runtime.engine import Engine
 from callvet.runtime.execution import Signals
 from callvet.toolbox.responses import call_key
@@ -44,8 +45,12 @@ def definitions(tools: Iterable[Tool[Any] | Callable[..., Any] | FunctionToolset
         toolset = each if isinstance(each, FunctionToolset) else FunctionToolset([each])
         found += toolset.tools.values()
     return [
-        {"name": own.name, "description": own.description, "parameters": own.parameters_json_schema}
-        for own in (tool.tool_def for tool in found)
+        {
+            "name": own.name,
+            "description": own.description,
+            "parameters": marked(own.parameters_json_schema, function),
+        }
+        for own, function in ((tool.tool_def, tool.function) for tool in found)
     ]
 
 

@@ -89,7 +89,7 @@ CALLS = {
     "200,000 unknown keys in rows": (lambda: {"rows": [{f"k{n}": 1} for n in range(200_000)]}, "too_big"),
     "200,000 unevaluated keys": (lambda: {"sealed": {f"k{n}": 1 for n in range(200_000)}}, "too_big"),
     "100,000 huge integers": (lambda: {"distinct": [10**30 + n for n in range(10**5)]}, "too_big"),
-    "a million combining marks": (lambda: {"name": "a" + "\u0301\u0316" * 500_000}, "not_allowed"),
+    "a million combining marks": (lambda: {"name": "a" + "\u0301\u0316" * 500_000}, "blocked"),
     "a million quotes": (lambda: "{'a': " + "\\'" * 10**6, "truncated"),
     "a million strings to repair": (lambda: "{'any': [" + "''," * 1_100_000 + "]}", "too_big"),
     "a loop in a loop": (lambda: {"pairs": list(range(20_000))}, "too_big"),

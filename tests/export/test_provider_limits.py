@@ -223,7 +223,7 @@ def test_forbidden_keys_are_mapped_there_and_back(load, format, strict):
     assert [each["description"] for each in found["properties"].values()] == [
         f'Stands for "{k}".' for k in call
     ]
-    assert [engine.rules.tools["t"].shape.real_name(key) for key in sent] == list(call)
+    assert engine.check("t", sent).arguments == engine.check("t", call).arguments == call
     assert list(shown(engine, "openai")[0]["properties"]) == list(call)
 
 

@@ -1,12 +1,8 @@
 """Refusing call markup, callvet's mask and placeholders, wherever they stand in a call."""
 
-from collections.abc import Iterator
-from itertools import count
 from typing import Any
 
-import jsonschema_rs
-
-from callvet.checking.ruleset import FieldCheck, ToolRules
+from callvet.checking.ruleset import FieldCheck
 from callvet.checking.run import Finding, Run
 from callvet.data import paths
 from callvet.data.paths import Path
@@ -15,55 +11,7 @@ from callvet.data.quoting import clip
 from callvet.expressions.values import MISSING
 from callvet.kinds.structural import ToolCall
 from callvet.reading import markup
-from callvet.schemas.document import Test
-from callvet.schemas.shape import CONTAINERS, Shape
 from callvet.wording import Phrase
-
-_GUIDED_SHAPES = 500
-_GUIDED_DEPTH = 20
-_ANYTHING = {"$ref": "#/definitions/anything"}
-_TEXT = {"not": {"type": "string", "pattern": markup.SIGN.pattern}}
-
-
-def shows_no_sign(tool_rules: ToolRules, arguments: Any) -> bool:
-    """A quick test for valid arguments with no unknown key. It may say no needlessly, never yes wrongly.
-
-    It is a second schema, so it runs in Rust, and it looks only where the tool takes free text.
-    """
-    tests = tool_rules.schema.derived
-    test: Test = tests.get("debris") or tests.setdefault("debris", _quick_test(tool_rules.shape))
-    return test(arguments)
-
-
-def _quick_test(shape: Shape) -> Test:
-    anything = _TEXT | {"items": _ANYTHING, "additionalProperties": _ANYTHING, "propertyNames": _TEXT}
-    schema = _schema(shape, (), count()) | {"definitions": {"anything": anything}}
-    return jsonschema_rs.Draft7Validator(schema, pattern_options=jsonschema_rs.RegexOptions()).is_valid
-
-
-def _schema(shape: Shape, above: tuple[Shape, ...], seen: Iterator[int]) -> dict[str, Any]:
-    if not shape.types & CONTAINERS:
-        fixed = shape.options is not None or shape.is_date
-        return _TEXT if "string" in shape.types and not fixed else {}
-    if shape in above or len(above) > _GUIDED_DEPTH or next(seen) > _GUIDED_SHAPES:
-        return _ANYTHING
-    above, types = (*above, shape), shape.types - {"null"}
-    if any(_has_alternatives(union) for union in shape.unions):
-        return _ANYTHING  # what one branch says of a key need not hold in another
-    if types == {"array"} and not shape.positions:
-        return {"items": _schema(shape.item, above, seen)}
-    if types == {"object"} and shape.closed:
-        children = {name: _schema(shape.child(name), above, seen) for name in shape.names}
-        return {"properties": {name: child for name, child in children.items() if child}}
-    return _ANYTHING
-
-
-def _has_alternatives(union: tuple[Shape, ...]) -> bool:
-    """Whether it is more than one thing or null."""
-    branches = [branch for branch in union if branch.types != {"null"}]
-    return len(branches) > 1 or any(
-        _has_alternatives(inner) for branch in branches for inner in branch.unions
-    )
 
 
 def refuse(run: Run) -> None:

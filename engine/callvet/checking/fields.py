@@ -37,7 +37,7 @@ def settle(run: Run) -> None:
         valid = tool_rules.is_valid(run.corrected)
         tidy = valid and tool_rules.needs_no_tidying(run.corrected)
         if tidy or not schema.repair_or_explain(run, valid):
-            if not (tidy and debris.shows_no_sign(tool_rules, run.corrected)):
+            if not tidy:
                 debris.refuse(run)
             for rule, key, types, check in tool_rules.shortcuts:
                 value = run.with_defaults.get(key)

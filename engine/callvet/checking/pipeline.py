@@ -13,6 +13,7 @@ from callvet.data.plugins import Fail
 from callvet.data.quoting import clip
 from callvet.data.request import Request
 from callvet.kinds.structural import Requirement
+from callvet.schemas import patterns
 from callvet.wording import Phrase
 
 _WHOLE_CALL: list[tuple[paths.Path, Any, Any]] = [((), None, None)]
@@ -28,6 +29,8 @@ def decide(rules: RuleSet, request: Request, ask: Ask) -> Decision:
 def judge(run: Run) -> Run:
     request = run.request
     tool, truncated = request.tool, request.truncated
+    if timed := patterns.Pattern.in_use:  # they share one allowance of time for the whole call
+        patterns.clock.left = patterns.SECONDS
     try:
         tool_rules = run.rules.tools.get(tool) if type(tool) is str and not truncated else None
         if (tool_rules := tool_rules or _open(run, tool, truncated)) is None:
@@ -49,6 +52,9 @@ def judge(run: Run) -> Run:
         run.abandon(Finding((), past_limit(error), name="limits"))
     except Exception as error:
         run.give_up(error)
+    finally:
+        if timed:
+            patterns.clock.left = None
     return run
 
 

@@ -91,7 +91,7 @@ class ToolRules:
     schema: Document
     shape: Shape
     is_valid: Test
-    needs_no_tidying: Test  # false where valid arguments may hold unknown keys or whole floats
+    needs_no_tidying: Test  # false where valid arguments may hold unknown keys, whole floats or debris
     locate: Callable[[Path], str]  # a place in the schema, as file:line
     risk: Risk
     mask: Mask

@@ -67,6 +67,10 @@ def on_one_clock(test: Callable[[T], bool]) -> Callable[[T], bool]:
 class Pattern:
     """`parts` is what a text must match, and must not, as (whether it must, pattern). Raises PatternError."""
 
+    in_use = (
+        False  # whether this process has any timed pattern. Until it does, no call needs to set the clock
+    )
+
     def __init__(self, text: str, whole: bool = False, unicode_words: bool = False) -> None:
         self._text, self._whole, self._unicode_words = text, whole, unicode_words
         reader = Reader(text, SPELLED_OUT if unicode_words else FOR_SCHEMAS, unicode_words)
@@ -80,6 +84,7 @@ class Pattern:
         if self.backtracks:
             self._backtracking  # noqa: B018 (a malformed pattern fails here, not in a call)
         self.is_timed = self.backtracks or self.places > _FEW_PLACES
+        Pattern.in_use |= self.is_timed
         self.untimed_length = 0 if self.backtracks or self.places > _MANY_PLACES else _SHORT_TEXT
         self.search = self._linear if self._linear and not self.is_timed else self._timed_search
 

@@ -8,7 +8,7 @@ from callvet.data import feedback
 from callvet.data.findings import Correction, Problem, Status
 
 
-@dataclass(slots=True, repr=False)
+@dataclass(init=False, repr=False)
 class Verdict:
     """`arguments` (when ok) and `proposed` (when confirming) hold real values; all else is masked."""
 
@@ -25,6 +25,23 @@ class Verdict:
     _undo: list[Callable[[bool], None]] | None = field(default=None, compare=False)
     _to_approve: dict[str, Any] | None = None  # the call as the user is shown it
     _in_inbox: bool = False  # whether someone other than the caller is asked
+
+    def __init__(
+        self,
+        status: Status,
+        tool: str,
+        arguments: dict[str, Any] | None,
+        revision: str,
+        language: str,
+        mask: Callable[[Any], Any],
+    ) -> None:
+        """Most verdicts are plain passes, so the other members are set only where they apply."""
+        self.status = status
+        self.tool = tool
+        self.arguments = arguments
+        self.revision = revision
+        self.language = language
+        self._mask = mask
 
     @property
     def ok(self) -> bool:

@@ -18,6 +18,7 @@ _CLASSES = dict.fromkeys(b"0123456789.", "0") | dict.fromkeys(b"eE", "e") | dict
 _CLASSES[ord("\\")] = "\\"
 _OUTLINE = "".join(_CLASSES.get(byte, " ") for byte in range(256)).encode()
 _LONG_NUMBER = "0" * 16
+_WITHIN_LIMIT = slice(limits.ARGUMENT_BYTES + 1)
 
 _FENCE = re.compile(r"```(?:json5?|python|javascript|js)?(.*)```", re.DOTALL | re.IGNORECASE)
 _STRAY_OBJECT = re.compile(r"\{\s*\}\s*(?=\{)")
@@ -34,16 +35,16 @@ _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 def parse(text: str | bytes, digits: dict[float, Decimal], depth: int = 0) -> tuple[Any, bool]:
     """The value, and whether the text had to be repaired. Raises NotJSONError or LimitError."""
     try:
-        data = text[: limits.ARGUMENT_BYTES + 1].encode() if isinstance(text, str) else text
+        data = text[_WITHIN_LIMIT].encode() if isinstance(text, str) else text
     except UnicodeError:
         raise NotJSONError("json_character") from None
-    if len(data) > limits.ARGUMENT_BYTES:
+    if (size := len(data)) > limits.ARGUMENT_BYTES:
         raise LimitError("bytes", limits.ARGUMENT_BYTES)
     outline = data.translate(_OUTLINE).decode()
     suspect = (
         "0e" in outline
         or _LONG_NUMBER in outline
-        or len(data) > limits.ARGUMENT_VALUES * 2
+        or size > limits.ARGUMENT_VALUES * 2
         or outline.count("[") + depth > limits.DEPTH
         or ("\\" in outline and b"\\u0000" in data)
     )

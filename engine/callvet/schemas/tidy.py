@@ -13,7 +13,7 @@ from callvet.schemas.document import Test
 from callvet.schemas.shape import CONTAINERS, Shape
 
 _MOST_SHAPES = 2000
-_UNSURE = {"not": {"type": "null"}}
+_UNSURE = {"type": "null"}  # so that anything else gets the full search
 _TEXT = {"not": {"type": "string", "pattern": SIGN.pattern}}
 _KEYS: dict[str, Any] = {"patternProperties": {SIGN.pattern: {"not": {}}}}
 _ANYTHING = {"$ref": "#/definitions/anything"}

@@ -13,7 +13,7 @@ from pydantic_ai import RunContext
 
 from callvet import Engine
 from callvet.integrations import langchain, mcp, openai_agents, pydantic_ai
-from callvet.integrations.python_types import marked
+from callvet.schemas.python_types import marked
 from callvet.schemas.tool_names import FORMATS
 from tests.support import outcome, table
 

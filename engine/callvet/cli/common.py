@@ -1,6 +1,7 @@
 """What the commands share: their options, and opening the rules."""
 
 import importlib
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ import click
 from callvet.data.diagnostics import LoadError
 from callvet.data.quoting import printable
 from callvet.loading import files, sources
-from callvet.loading.imports import tool_file
+from callvet.loading.imports import tool_file, tools_in_code
 from callvet.runtime.engine import Engine
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -30,9 +31,9 @@ plugin_option = click.option(
 
 def rules_options(command: Command) -> Command:
     """The RULES argument, with --tools and --plugin."""
-    about = "A JSON file of tool definitions, in any provider's format."
+    about = "A JSON file of tool definitions, or what a module would give to Engine(tools=...)."
     tools = click.option(
-        "--tools", multiple=True, type=click.Path(path_type=Path), metavar="FILE", help=about
+        "--tools", multiple=True, type=click.Path(path_type=Path), metavar="FILE|MODULE:NAME", help=about
     )
     return click.argument("rules", type=click.Path(path_type=Path))(tools(plugin_option(command)))
 
@@ -61,17 +62,31 @@ def open_engine(rules: Path, tools: Sequence[Path], plugins: Sequence[str]) -> E
 
 
 def read_tools(paths: Sequence[Path]) -> list[sources.Source]:
-    return [sources.parse(str(path), files.read(path), tool_file) for path in paths]
+    return [_tools_from(path) for path in paths]
+
+
+def _tools_from(path: Path) -> sources.Source:
+    """`app.tools:TOOLS` and `app/tools.py:TOOLS` name something in a module, unless there is such a file."""
+    given = str(path)
+    module, _, name = given.rpartition(":")
+    is_module = module.endswith(".py") or all(part.isidentifier() for part in module.split("."))
+    if not (is_module and name.isidentifier()) or os.path.exists(given):
+        return sources.parse(given, files.read(path), tool_file)
+    imported = _import("--tools", module)
+    if not hasattr(imported, name):
+        raise Broken(printable(f"--tools {given}: {module} has nothing called {name}"))
+    return tools_in_code(given, getattr(imported, name))
 
 
 def import_plugins(names: Sequence[str]) -> list[ModuleType]:
-    modules = []
-    for name in names:
-        path = Path(name)
-        folder, module = (path.parent, path.stem) if path.suffix == ".py" else (Path(), name)
-        sys.path.insert(0, str(folder.absolute()))
-        try:
-            modules.append(importlib.import_module(module))
-        except Exception as error:
-            raise Broken(printable(f"--plugin {name}: {type(error).__name__}: {error}")) from None
-    return modules
+    return [_import("--plugin", name) for name in names]
+
+
+def _import(option: str, name: str) -> ModuleType:
+    path = Path(name)
+    folder, module = (path.parent, path.stem) if path.suffix == ".py" else (Path(), name)
+    sys.path.insert(0, str(folder.absolute()))
+    try:
+        return importlib.import_module(module)
+    except Exception as error:
+        raise Broken(printable(f"{option} {name}: {type(error).__name__}: {error}")) from None

@@ -14,11 +14,11 @@ from callvet.data.limits import LimitError
 from callvet.data.not_done import NotDone
 from callvet.data.request import Request
 from callvet.integrations.gate import Admission, Gate, HostContext, Question
-from callvet.integrations.python_types import marked
 from callvet.reading import jsontext
 from callvet.reading.plain import NotJSONError
 from callvet.runtime.engine import Engine
 from callvet.runtime.execution import Ending, Signals
+from callvet.schemas.python_types import marked
 from callvet.toolbox.responses import call_key
 from callvet.toolbox.stop_reasons import is_whole
 

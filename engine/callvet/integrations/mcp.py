@@ -12,9 +12,9 @@ from callvet.data import not_done
 from callvet.data.not_done import NotDone
 from callvet.data.request import Request
 from callvet.integrations.gate import Gate, HostContext, Question
-from callvet.integrations.python_types import marked
 from callvet.runtime.engine import Engine
 from callvet.runtime.execution import Ending, Signals
+from callvet.schemas.python_types import marked
 from callvet.wording import say
 
 try:

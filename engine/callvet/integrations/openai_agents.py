@@ -9,9 +9,9 @@ from typing import Any
 from callvet.data.not_done import NotDone
 from callvet.data.request import Request
 from callvet.integrations.gate import Admission, Gate, HostContext, Question
-from callvet.integrations.python_types import marked
 from callvet.runtime.engine import Engine
 from callvet.runtime.execution import ending_of
+from callvet.schemas.python_types import marked
 
 try:
     from agents import (

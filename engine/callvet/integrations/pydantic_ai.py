@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, Self
 from callvet.data.not_done import NotDone
 from callvet.data.request import Request
 from callvet.integrations.gate import Admission, Gate, HostContext
-from callvet.integrations.python_types import marked
 from callvet.runtime.engine import Engine
 from callvet.runtime.execution import Signals
+from callvet.schemas.python_types import marked
 from callvet.toolbox.responses import call_key
 from callvet.toolbox.stop_reasons import is_whole
 from callvet.wording import say

@@ -44,18 +44,25 @@ def host_tools(given: Any) -> list[Source]:
     """Definitions from code. The command line gives files that it has parsed, so that mistakes name them."""
     if isinstance(given, list) and all(isinstance(each, Source) for each in given):
         return given
-    source = Source(HOST)
-    _read_definitions(source, list(given) if isinstance(given, Iterator | ValuesView) else given, {})
-    return [source]
+    return [tools_in_code(HOST, given)]
 
 
-def _read_definitions(source: Source, data: Any, places: dict[str, list[Place]]) -> None:
-    """An item that cannot be read is kept with its fault, or left out if it has no name. Not all may be such."""
+def tools_in_code(name: str, given: Any) -> Source:
+    source = Source(name)
+    _read_definitions(source, list(given) if isinstance(given, Iterator | ValuesView) else given, None)
+    return source
+
+
+def _read_definitions(source: Source, data: Any, places: dict[str, list[Place]] | None) -> None:
+    """An item that cannot be read is kept with its fault, or left out if it has no name. Not all may be such.
+
+    `places` has the lines of a file by tool name. Without it, an item's number stands for its line.
+    """
     items = list(definitions(data))
     any_read = any(isinstance(found, Definition) for found in items)
     positions: dict[str, int] = {}
     for number, found in enumerate(items, 1):
-        place = Place(source.name, number if source.name == HOST else 1)
+        place = Place(source.name, number if places is None else 1)
         if isinstance(found, DefinitionError):
             where = _where(found.pointer)
             if not any_read:
@@ -65,7 +72,7 @@ def _read_definitions(source: Source, data: Any, places: dict[str, list[Place]])
             if not (any_read and found.name):
                 continue
             found = Definition(found.name, "", None, fault=("not_a_definition", {"where": where}))
-        place = (places.get(found.name) or [place]).pop(0)
+        place = ((places or {}).get(found.name) or [place]).pop(0)
         position = positions.setdefault(found.name, len(source.tools)) if found.name else len(source.tools)
         if position == len(source.tools):
             source.tools.append(Imported(found, place))

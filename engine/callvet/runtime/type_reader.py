@@ -5,27 +5,25 @@ defaults, and runs validators that may rewrite a value. The rules saw none of th
 the JSON that it came from.
 """
 
-import dataclasses
 import json
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping, Set
+from collections.abc import Collection, Mapping, Set
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
-from enum import Enum
 from functools import lru_cache
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
 
-from pydantic import AliasChoices, BaseModel, RootModel, TypeAdapter, ValidationError
-from pydantic.fields import FieldInfo
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from callvet.checking.failures import log_failure
 from callvet.data.paths import Path, exists
 from callvet.reading.numbers import exact, read_plain
 from callvet.schemas.annotations import alternatives, bare, for_pydantic
+from callvet.schemas.python_values import Field, fields_of, unwrapped
 from callvet.schemas.shape import Shape
 from callvet.wording import Phrase
 
@@ -123,46 +121,6 @@ def _sentence(error: ErrorDetails) -> Phrase:
     starts = (key for start, key in _SENTENCES.items() if error["type"].startswith(start))
     is_about_form = not error["type"].endswith(("_past", "_future"))
     return Phrase(next(starts, "convert_refused") if is_about_form else "convert_refused")
-
-
-class Field(NamedTuple):
-    name: str
-    keys: tuple[str, ...]  # what JSON may call it, the usual name first
-    has_factory: bool
-
-
-@lru_cache(maxsize=1024)
-def fields_of(kind: Any) -> tuple[Field, ...]:
-    """The fields that a pydantic model, a dataclass or a named tuple is made from."""
-    described: dict[str, FieldInfo] = getattr(kind, "__pydantic_fields__", {})
-    if described:
-        return tuple(
-            Field(name, (*_aliases(info), name), info.default_factory is not None)
-            for name, info in described.items()
-            if info.init is not False
-        )
-    if dataclasses.is_dataclass(kind):
-        return tuple(
-            Field(each.name, (each.name,), each.default_factory is not dataclasses.MISSING)
-            for each in dataclasses.fields(kind)
-            if each.init
-        )
-    return tuple(Field(name, (name,), False) for name in getattr(kind, "_fields", ()))
-
-
-def _aliases(info: FieldInfo) -> Iterator[str]:
-    alias = info.validation_alias or info.alias
-    choices = alias.choices if isinstance(alias, AliasChoices) else [alias]
-    return (each for each in choices if isinstance(each, str))
-
-
-def unwrapped(value: Any) -> Any:
-    """What a member of an Enum, a RootModel or a secret holds; anything else as it is."""
-    if isinstance(value, Enum):
-        return unwrapped(value.value)
-    if isinstance(value, RootModel):
-        return unwrapped(value.root)
-    return unwrapped(value.get_secret_value()) if hasattr(value, "get_secret_value") else value
 
 
 class _Differs(Exception):

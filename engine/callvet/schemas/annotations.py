@@ -34,7 +34,25 @@ def parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     written = as_written(function)
     module = sys.modules.get(getattr(written, "__module__", ""))
     names = getattr(written, "__globals__", vars(module) if module else {})
-    return {name: each.replace(annotation=_evaluated(each.annotation, names)) for name, each in found.items()}
+    own = list(found.values())[1 if takes_self(function) else 0 :]
+    return {each.name: each.replace(annotation=_evaluated(each.annotation, names)) for each in own}
+
+
+def takes_self(function: Callable[..., Any]) -> bool:
+    """Whether this is a method that is not bound yet. Its first parameter is no argument of a tool."""
+    owner = getattr(function, "__qualname__", "").rpartition(".")[0]
+    if not inspect.isfunction(function) or not owner or owner.endswith("<locals>"):
+        return False
+    return next(iter(inspect.signature(function).parameters), None) in ("self", "cls")
+
+
+def tool_name(source: Any) -> str:
+    """The name of a function or a class, or a pydantic model's `title`. Empty if it has none."""
+    if isinstance(source, partial) and not hasattr(source, "__name__"):
+        return tool_name(source.func)
+    title = source.model_config.get("title") if is_pydantic(source) else None
+    name = title or getattr(source, "__name__", "")
+    return "" if name == "<lambda>" else name
 
 
 def as_written(function: Any) -> Any:

@@ -1,4 +1,7 @@
-"""Reading tool definitions in the formats of OpenAI (Chat and Responses), Anthropic, Gemini, Bedrock and MCP."""
+"""Reading tool definitions in the formats of OpenAI (Chat and Responses), Anthropic, Gemini, Bedrock and MCP.
+
+A function or a pydantic model is a definition too.
+"""
 
 import contextlib
 import json
@@ -11,6 +14,7 @@ from callvet.data.paths import Path
 from callvet.data.plugins import JSON_TYPES
 from callvet.data.quoting import quote
 from callvet.reading.plain import NotJSONError, plain
+from callvet.schemas.annotations import tool_name
 from callvet.schemas.dialects import standardise
 from callvet.schemas.tool_names import Format
 
@@ -80,6 +84,8 @@ def definitions(data: Any, pointer: Path = ()) -> Iterator[Definition | Definiti
     if isinstance(data, list | tuple) and len(pointer) < 10:
         for index, member in enumerate(data):
             yield from definitions(member, (*pointer, index))
+    elif callable(data):
+        yield _function({"name": tool_name(data), "parameters": data}, pointer)
     elif not isinstance(data, Mapping) or len(pointer) >= 10:
         yield DefinitionError(pointer)
     elif data.get("type") == "namespace" and isinstance(data.get("name"), str):
@@ -140,6 +146,14 @@ def _function(data: Mapping[str, Any], pointer: Path) -> Definition | Definition
         return DefinitionError(pointer)
     if not isinstance(description, str) or (key is None and data.keys() - _PLAIN_KEYS):
         return DefinitionError(pointer, name)
+    if key and callable(data[key]):
+        from callvet.schemas.signatures import SignatureError, described  # which imports pydantic
+
+        try:
+            own_description, schema = described(data[key])
+        except SignatureError as error:
+            return Definition(name, "", None, fault=(error.args[0], {"name": quote(name), **error.args[1]}))
+        description, data = description or own_description, {**data, key: schema}
     try:
         name, description = plain([name, description])
         options = {option: plain(as_data(data[option])) for option in _OPTIONS if option in data}

@@ -43,7 +43,7 @@ def _annotations(function: Callable[..., Any]) -> Iterator[tuple[str, Any]]:
     return ((name, hint) for name, hint in hints.items() if name != "return" and not isinstance(hint, str))
 
 
-class _Marker(GenerateJsonSchema):
+class Marker(GenerateJsonSchema):
     def datetime_schema(self, schema: Any) -> Json:
         return super().datetime_schema(schema) | _time_mark(schema)
 
@@ -69,7 +69,7 @@ def _time_mark(schema: Mapping[str, Any]) -> Json:
 
 def _typed_schema(annotation: Any) -> Json:
     try:
-        return TypeAdapter(annotation).json_schema(schema_generator=_Marker)
+        return TypeAdapter(annotation).json_schema(schema_generator=Marker)
     except Exception:  # a framework's context, or any other class that pydantic cannot describe
         return {}
 

@@ -5,11 +5,13 @@ from callvet.data.diagnostics import Diagnostic, LoadError
 from callvet.data.findings import Correction, Problem, Status
 from callvet.data.not_done import NotDone
 from callvet.data.plugins import Call, Check, Fail, Fix, lookup
+from callvet.data.refused import Refused
 from callvet.data.store import StoreError
 from callvet.data.verdict import Verdict
 from callvet.kinds.protocol import Checker, Export, Field, OptionError, rule
 from callvet.reading.entries import Entries
 from callvet.runtime.engine import Engine
+from callvet.runtime.guard import call_options
 from callvet.runtime.live import EngineStatus
 from callvet.toolbox.box import Toolbox
 from callvet.toolbox.session import Session
@@ -37,12 +39,14 @@ __all__ = [
     "Outcome",
     "Pending",
     "Problem",
+    "Refused",
     "Session",
     "Status",
     "StoreError",
     "Toolbox",
     "Turn",
     "Verdict",
+    "call_options",
     "lookup",
     "rule",
 ]

@@ -78,7 +78,7 @@ class Converter:
             self._read_again = False
         shape = decision.known_tool.shape if decision and decision.known_tool else None
         rounded: Collection[float] = decision.digits if decision else ()
-        whole = self._takes_whole(arguments, shape)
+        whole = self.whole_parameter(arguments, shape)
         converted = {whole: arguments} if whole else self._with_required(arguments, shape)
         faults: list[tuple[Path, Phrase]] = []
         for name, value in converted.items():
@@ -97,7 +97,7 @@ class Converter:
         needed = [name for name in self._required if name not in arguments and name in defaults]
         return arguments | {name: deepcopy(defaults[name]) for name in needed}
 
-    def _takes_whole(self, arguments: dict[str, Any], shape: Shape | None) -> str | None:
+    def whole_parameter(self, arguments: dict[str, Any], shape: Shape | None) -> str | None:
         """The function's one parameter, if that is a pydantic model whose fields are the tool's arguments."""
         if (name := self._model) is None or (reader := self._readers[name]) is None:
             return None

@@ -11,7 +11,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any, Self
+from typing import Any, Self, overload
 
 from callvet.checking.awaiting import decide_async
 from callvet.checking.commit import commit, needs_store, without_store
@@ -28,6 +28,7 @@ from callvet.loading.imports import host_tools
 from callvet.loading.loader import Loader
 from callvet.runtime.approvals import Approvals
 from callvet.runtime.execution import Execution
+from callvet.runtime.guard import Context, Conversation, Function, guarded
 from callvet.runtime.listeners import Listeners
 from callvet.runtime.live import EngineStatus, LiveRules
 from callvet.runtime.state import EngineState, StrPath
@@ -115,6 +116,27 @@ class Engine:
         """As `check`, but the event loop never waits on a lookup or on the state store."""
         request = Request(tool, arguments, context, now, truncated, dry_run, approved, conversation)
         return (await self._ajudge(request))[1]
+
+    @overload
+    def guard(
+        self,
+        function: Function,
+        /,
+        *,
+        name: str | None = None,
+        context: Context = None,
+        conversation: Conversation = None,
+    ) -> Function: ...
+
+    @overload
+    def guard(
+        self, /, *, name: str | None = None, context: Context = None, conversation: Conversation = None
+    ) -> Callable[[Function], Function]: ...
+
+    def guard(self, function: Any = None, /, **options: Any) -> Any:
+        """Decorate a function, so that it runs on the checked arguments of each call, or else raises Refused."""
+        decorate: Callable[[Any], Any] = partial(guarded, self, **options)
+        return decorate if function is None else decorate(function)
 
     def begin(self, request: Request) -> Execution:
         """Check a call, and then be told how its tool ends. For callvet's own toolbox and adapters."""

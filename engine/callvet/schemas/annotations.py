@@ -108,8 +108,8 @@ def is_typed_dict(annotation: Any) -> bool:
     return isinstance(annotation, type) and issubclass(annotation, dict) and hasattr(annotation, "__total__")
 
 
-def is_json(annotation: Any) -> bool:
-    """Whether every value of this type is plain JSON data, so that there is nothing to convert."""
+def is_json(annotation: Any, or_any: bool = True) -> bool:
+    """Whether this type asks for nothing but JSON data. With `or_any`, a part of it may take any value at all."""
     pending, seen = [annotation], []
     while pending:
         for each in alternatives(pending.pop()):
@@ -117,6 +117,8 @@ def is_json(annotation: Any) -> bool:
             if each in seen:
                 continue
             seen.append(each)
+            if not or_any and not inner and kind in (Any, object, list, *_ABSTRACT_LISTS, *_MAPPINGS):
+                return False
             if kind is Literal:
                 pending += map(type, inner)
             elif is_typed_dict(kind):

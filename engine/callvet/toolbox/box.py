@@ -7,7 +7,7 @@ from typing import Any
 
 from callvet.checking.threads import Workers
 from callvet.runtime.engine import Engine
-from callvet.toolbox.handlers import check_handler
+from callvet.runtime.handlers import check_handler
 from callvet.toolbox.retries import RetryCounter
 from callvet.toolbox.session import Session
 from callvet.toolbox.steps import Setup

@@ -20,10 +20,10 @@ from callvet.data.store import StoreError, new_id
 from callvet.data.verdict import Verdict
 from callvet.runtime.engine import Engine
 from callvet.runtime.execution import Ending, Execution, ending_of
+from callvet.runtime.handlers import other_defaults, takes
 from callvet.schemas.tool_names import Format
 from callvet.toolbox import cards, migration, results, retries, views
 from callvet.toolbox.drivers import Driver, Result
-from callvet.toolbox.handlers import other_defaults, takes
 from callvet.toolbox.tickets import Card, Next, Pending, Sealer
 from callvet.toolbox.turn import Outcome, OutcomeStatus
 from callvet.wording import Phrase, say

@@ -10,7 +10,9 @@ from callvet.reading.entries import as_number
 from callvet.reading.numbers import exact
 from callvet.reading.plain import same
 from callvet.reading.text import resembling
-from callvet.toolbox.results import as_data
+from callvet.schemas.annotations import has_default
+from callvet.schemas.python_values import as_json
+from callvet.schemas.shape import Shape
 
 
 def check_handler(rules: RuleSet, name: str, handler: object) -> None:
@@ -21,6 +23,11 @@ def check_handler(rules: RuleSet, name: str, handler: object) -> None:
         raise ValueError(f"there is a handler for {name!r}, but the rules have no such tool{hint}")
     if not callable(handler) or inspect.isgeneratorfunction(handler) or inspect.isasyncgenfunction(handler):
         raise TypeError(f"the handler for {name!r} must be a function that returns its result")
+    if (engine := getattr(handler, "_guarded_by", None)) is not None and engine.rules is rules:
+        raise TypeError(
+            f"the handler for {name!r} is guarded by this engine already, so each call would be checked and "
+            "charged twice: give the function without @engine.guard, which is its __wrapped__"
+        )
     for key in other_defaults(rules.tools[name], handler):
         raise ValueError(
             f"the handler for {name!r} has another default for {key!r} than the schema's "
@@ -38,18 +45,19 @@ def other_defaults(tool: ToolRules, handler: Callable[..., Any]) -> Iterator[str
     for each in parameters:
         if (
             each.name in defaults
-            and each.default is not each.empty
-            and not _equal(each.default, defaults[each.name])
+            and has_default(each)
+            and not _equal(each.default, defaults[each.name], tool.shape.child(each.name))
         ):
             yield each.name
 
 
-def _equal(own: Any, declared: Any) -> bool:
+def _equal(own: Any, declared: Any, shape: Shape) -> bool:
     if isinstance(own, Decimal) and type(declared) in (int, float, str):
         return own == (as_number(declared) if isinstance(declared, str) else exact(declared))
     try:
-        return same(as_data(own), declared)
-    except (TypeError, ValueError):
+        prints_as_it = not isinstance(own, str | int | float | None) and str(own) == declared
+        return prints_as_it or same(as_json(own, shape), declared)
+    except (TypeError, ValueError, RecursionError):
         return False
 
 

@@ -285,7 +285,7 @@ def test_lists(folder, text, line, words):
         "value twice": ({"v.yaml": "values: {cap: 6}"}, "v.yaml:1:10", "at a.yaml:2"),
         "tool twice": ({"b.yaml": "tools: {t: {}}"}, "b.yaml:1:9", "at a.yaml:4"),
         "setting twice": ({"b.yaml": "settings: {timezone: UTC}"}, "b.yaml:1:12", "at a.yaml:1"),
-        "list twice": ({"lists/cities.txt": "a"}, "lists/cities.yaml:1:1", "at lists/cities.txt:1"),
+        "list twice": ({"lists/cities.txt": "a"}, "lists/cities.yaml:1:1", "and lists/cities.txt are both"),
         "schema twice": (
             {"b.yaml": "import: t.json", "t.json": '[\n{"name": "t"}]'},
             "a.yaml:6:7",

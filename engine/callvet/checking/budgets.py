@@ -15,7 +15,7 @@ from callvet.data.plugins import Fail
 from callvet.data.store import Spend
 from callvet.expressions import values
 from callvet.kinds.structural import Budget, Period
-from callvet.reading.numbers import EXACT, spelled
+from callvet.reading.numbers import EXACT, as_decimal, spelled
 from callvet.reading.spellings import blocklist_form
 from callvet.wording import Phrase
 
@@ -42,9 +42,10 @@ def judge(run: Run, totals: Sequence[Decimal]) -> None:
         if demand.exceeds(total):
             rule, budget = demand.rule, demand.rule.body
             assert isinstance(budget, Budget)
+            key = "over_budget" if budget.amount else "over_count"
             phrase = Phrase(
-                "over_budget" if budget.amount else "over_count",
-                cap=spelled(budget.cap),
+                f"private_{key}" if budget.private else key,
+                cap=spelled(demand.spend.cap or 0),
                 left=spelled(max(demand.left(total), Decimal(0)).normalize(EXACT)),
                 per=Phrase(f"per_{budget.per}"),
             )
@@ -67,6 +68,11 @@ def _spend(run: Run, rule: Rule) -> Spend | None:
         amount = values.decimal(number)
     except Inexact:
         raise values.EvaluationError("a budget's sum has no end of decimals: use round()") from None
+    cap = (
+        budget.cap
+        if isinstance(budget.cap, Decimal)
+        else max(as_decimal(values.number(budget.cap(run))), Decimal(0))
+    )
     by = values.as_json(run, [part.evaluate(run) for part in budget.by])
     if amount < 0 or None in by:
         fail = Fail(Phrase("budget_negative" if amount < 0 else "budget_no_key"), code="invalid_spend")
@@ -79,7 +85,7 @@ def _spend(run: Run, rule: Rule) -> Spend | None:
     ]
     # Release 0.1 kept a total for each spelling. The one for this spelling still counts.
     as_spelt = key(rule.name, budget.per, run.now, by) if folded != by else None
-    return Spend(key(rule.name, budget.per, run.now, folded), amount, budget.cap, _KEEP[budget.per], as_spelt)
+    return Spend(key(rule.name, budget.per, run.now, folded), amount, cap, _KEEP[budget.per], as_spelt)
 
 
 def _folded(value: Any) -> Any:

@@ -30,9 +30,9 @@ def _find(rules: RuleSet, tool_rules: ToolRules) -> MaskedRules:
         return bool(tool_rules.mask({}, tuple(0 if step == EVERY else step for step in field)) == MASKED)
 
     found = tuple(r for r in tool_rules.field_rules if isinstance(r.body, Document) or is_hidden(r.field))
-    # What a condition, a nested call or a loop over a hidden array rests on can be anywhere in the folder.
+    # What a condition, an option, a nested call or a loop over a hidden array rests on can be anywhere in the folder.
     open_ended = (
-        any(rule.when and is_hidden(rule.field) for rule in found)
+        any(rule.reads_more and is_hidden(rule.field) for rule in found)
         or any(isinstance(rule.body, ToolCall) for rule in tool_rules.field_rules)
         or any(isinstance(r.body, Requirement) and is_hidden(r.body.over) for r in tool_rules.requirements)
     )

@@ -1,11 +1,13 @@
 """What a rule folder compiles into: one frozen rule set, with the rules of each tool."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime, tzinfo
+from decimal import Decimal
 from typing import Any, Literal
 
 from callvet.checking.masking import Mask
+from callvet.data.diagnostics import Diagnostic
 from callvet.data.findings import Severity
 from callvet.data.paths import EVERY, Path, Pattern
 from callvet.data.plugins import Call, Check
@@ -19,6 +21,8 @@ from callvet.schemas.definitions import Definition
 from callvet.schemas.document import Document, Test
 from callvet.schemas.shape import Shape
 
+_KEPT_DAYS = 4
+
 
 @dataclass(frozen=True, slots=True)
 class FieldCheck:
@@ -27,6 +31,10 @@ class FieldCheck:
     checker: Checker
     types: frozenset[str]
     options: Mapping[str, Any]
+    varies: bool = False  # whether it has more options, which are expressions
+    on: "Callable[[date], FieldCheck] | None" = (
+        None  # if it has a list with validity dates: its form on one day
+    )
 
     def refuses(self, value: Any) -> bool:
         """Whether the value fails in every call, as far as the kind lets that be known ahead of one."""
@@ -61,6 +69,15 @@ class Rule:
     def always_rejects(self) -> bool:
         """Whether it rejects, and under no condition."""
         return self.when is None and self.severity == "reject"
+
+    @property
+    def is_dated(self) -> bool:
+        return isinstance(self.body, FieldCheck) and self.body.on is not None
+
+    @property
+    def reads_more(self) -> bool:
+        """Whether this field rule has a condition or an option that may read more than its own field."""
+        return self.when is not None or (isinstance(self.body, FieldCheck) and self.body.varies)
 
 
 # A field rule and, if it always applies to one top-level argument: that argument, the Python types that the rule
@@ -112,6 +129,17 @@ class ToolRules:
     def rules(self) -> list[Rule]:
         return sorted((*self.field_rules, *self.requirements, *self.budgets), key=lambda rule: rule.position)
 
+    def on(self, day: date) -> "ToolRules":
+        if not any(rule.is_dated for rule in self.field_rules):
+            return self
+        rules = tuple(
+            replace(rule, body=body.on(day))
+            if isinstance(body := rule.body, FieldCheck) and body.on
+            else rule
+            for rule in self.field_rules
+        )
+        return replace(self, field_rules=rules, shortcuts=tuple(map(shortcut_of, rules)))
+
 
 @dataclass(frozen=True, slots=True)
 class Example:
@@ -124,6 +152,26 @@ class Example:
     now: datetime | None
     lookups: Mapping[str, Any]
     source: str
+
+
+@dataclass(frozen=True, slots=True)
+class StaffList:
+    """A list's file, and the use that rules make of it."""
+
+    file: str
+    titles: Mapping[str, str]  # by language
+    review: bool
+    blocks: bool  # whether some rule is stricter with a value that is on it
+    allows: bool  # whether some rule is stricter with a value that is not
+
+
+@dataclass(frozen=True, slots=True)
+class Limit:
+    """What staff may set a value to."""
+
+    titles: Mapping[str, str]
+    min: Decimal | None
+    max: Decimal | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,7 +188,22 @@ class RuleSet:
     examples: tuple[Example, ...]
     lists: Mapping[str, Entries]
     values: Mapping[str, Any]
+    staff_lists: Mapping[str, StaffList]
+    limits: Mapping[str, Limit]
+    unused: tuple[Diagnostic, ...]  # the lists and values that no rule reads
+    dated: bool  # whether a field rule has a list with validity dates
     imported: tuple[Definition, ...] = ()  # whether or not the rules name them
     derived: dict[object, Any] = field(
         default_factory=dict, compare=False
     )  # caches that end with this revision
+
+    def on(self, day: date) -> "RuleSet":
+        """The rules as they stand on one day. Only that form can offer the entries of a dated list to the model."""
+        if not self.dated:
+            return self
+        days: dict[date, RuleSet] = self.derived.get("days") or {}
+        if (found := days.get(day)) is None:
+            tools = {name: tool_rules.on(day) for name, tool_rules in self.tools.items()}
+            found = replace(self, tools=tools, dated=False, derived={})
+            self.derived["days"] = dict([*days.items(), (day, found)][-_KEPT_DAYS:])
+        return found

@@ -59,6 +59,8 @@ class Run(Scope):
             raise ValueError("`now` must be an aware datetime: the host's time zone is never assumed")
         else:
             self.now = now.astimezone(zone or UTC)
+        if rules.dated:
+            self.rules = rules.on(self.now.date())
         self.asker = asker
         self.answers: dict[tuple[str, str], Any] = {}
         self.findings: list[Finding] = []

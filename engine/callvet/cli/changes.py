@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from callvet.checking.ruleset import RuleSet
-from callvet.data.quoting import listed, printable, quote
+from callvet.data.quoting import clip, listed, printable, quote
 from callvet.reading.entries import Entries
 from callvet.reading.plain import same
 from callvet.wording import Phrase
@@ -41,14 +41,14 @@ def _membership(
         "change_removed": [name for name in old if name not in new],
         "change_changed": changed,
     }
-    parts = [Phrase(key, names=_some(names)) for key, names in groups.items() if names]
+    parts = [Phrase(key, names=_first(listed(names))) for key, names in groups.items() if names]
     if parts:
         yield Phrase("change", owner=owner, parts=parts)
 
 
-def _some(names: list[str]) -> list[Any]:
-    rest = len(names) - _MOST_NAMED
-    return [*listed(names[:_MOST_NAMED]), *[Phrase("change_more", count=rest)] * (rest > 0)]
+def _first(parts: list[Any]) -> list[Any]:
+    rest = len(parts) - _MOST_NAMED
+    return [*parts[:_MOST_NAMED], *[Phrase("change_more", count=rest)] * (rest > 0)]
 
 
 def _list(name: str, old: Entries, new: Entries) -> Iterator[Phrase]:
@@ -58,6 +58,29 @@ def _list(name: str, old: Entries, new: Entries) -> Iterator[Phrase]:
             for e in (old, new)
         )
         yield from _membership(name, was, now)
+        if edits := list(_data(old, new)):
+            yield Phrase("change", owner=name, parts=_first(edits))
+
+
+def _data(old: Entries, new: Entries) -> Iterator[Phrase]:
+    """For each entry that stayed, the columns that changed. An entry with several rows has several values in each."""
+    was, now = _columns(old), _columns(new)
+    for entry, name in now | was:
+        before, values = (each.get((entry, name), [None]) for each in (was, now))
+        if entry in old.names and entry in new.names and before != values:
+            shown = (
+                [Phrase("change_blank") if v is None else clip(str(v)) for v in each]
+                for each in (before, values)
+            )
+            yield Phrase("change_data", entry=clip(entry), name=name, before=next(shown), after=next(shown))
+
+
+def _columns(entries: Entries) -> dict[tuple[str, str], list[Any]]:
+    found: dict[tuple[str, str], list[Any]] = {}
+    for row in entries.rows:
+        for name, value in row.data.items():
+            found.setdefault((row.entry, name), []).append(value)
+    return found
 
 
 def _values(path: str, old: Any, new: Any) -> Iterator[Phrase]:

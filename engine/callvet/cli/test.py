@@ -64,6 +64,8 @@ class _Tester:
         if self._last is not None:
             click.secho("\n".join(changes.describe(self._last, rules)), bold=True)
         self._last = rules
+        for unused in rules.unused:
+            click.secho(str(unused), fg="yellow")
         return self._examples(rules)
 
     def _examples(self, rules: RuleSet) -> int:

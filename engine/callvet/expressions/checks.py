@@ -13,6 +13,7 @@ from callvet.expressions.syntax import ExpressionError
 from callvet.expressions.types import ORDERED, TEXT, Kinds, Type
 from callvet.expressions.values import MISSING
 from callvet.reading.dates import read_iso
+from callvet.reading.entries import Entries
 from callvet.reading.plain import same
 from callvet.reading.text import resembling
 from callvet.schemas.patterns import PatternError, whole_matcher
@@ -54,6 +55,10 @@ def mismatch(node: ast.AST, left: Kinds, right: Kinds) -> ExpressionError:
 
 def member(node: ast.AST, parent: Type, key: Type, tool: str) -> Type:
     """The type of `parent[key]`."""
+    if parent.kinds == {"entries"}:
+        if isinstance(parent.constant, Entries) and parent.constant.columns == {}:
+            raise ExpressionError("list_no_data", part=shown(node))
+        return replace(parent.any_member(), constant=MISSING, certain=False)
     if isinstance(key.constant, str):
         _key(node, parent, key.constant, tool)
         return parent.key(key.constant)
@@ -71,6 +76,10 @@ def _key(node: ast.AST, parent: Type, name: str, tool: str) -> None:
     if isinstance(parent.constant, dict) and name not in parent.constant:
         what = _UNKNOWN.get(parent.origin, "unknown_member")
         raise ExpressionError(what, owner=shown(node), name=quote(name), hint=meant(name, parent.constant))
+    if parent.columns is not None and name not in parent.columns:
+        raise ExpressionError(
+            "unknown_column", owner=shown(node), name=quote(name), hint=meant(name, parent.columns)
+        )
     if parent.shape and parent.shape.closed and not parent.shape.covers(name):
         what, owner = (
             ("unknown_argument", tool) if parent.origin == ("args",) else ("unknown_member", shown(node))

@@ -3,7 +3,8 @@
 import ast
 import inspect
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from callvet.expressions.environment import RESERVED, Compiled, Environment, Use
 from callvet.expressions.functions import FUNCTIONS, no_repeats
 from callvet.expressions.program import Evaluate, Program, Target
 from callvet.expressions.scaled import Scaled
-from callvet.expressions.syntax import ExpressionError, parse
+from callvet.expressions.syntax import ExpressionError, names_read, parse
 from callvet.expressions.types import BOOLEAN, COLLECTIONS, LIST, MAPPING, NUMBER, Kinds, Type
 from callvet.expressions.values import MISSING, Scope
 from callvet.schemas.shape import Shape
@@ -46,16 +47,48 @@ class Compiler:
         self._program = Program()
         self._variables: dict[str, Code] = {}
         self._names = 0
+        self._negated = False  # whether a call fares worse if the part being compiled is true
 
     def value(self, source: str) -> Compiled:
-        code = self._any(parse(source), nullable=True)
+        code = self._any(self._parse(source), nullable=True)
         return Compiled(self._program.link(code.text), code.type)
 
     def number(self, source: str) -> Evaluate:
-        return self._program.link(_as_number(self._operand(parse(source), NUMBER.kinds)).text)
+        return self._program.link(_as_number(self._operand(self._parse(source), NUMBER.kinds)).text)
 
-    def condition(self, source: str) -> Evaluate:
-        return self._program.link(self._condition(parse(source)))
+    def condition(self, source: str, tightens: bool = False) -> Evaluate:
+        """A `when` `tightens`: it brings a rule to bear by being true."""
+        tree = self._parse(source)
+        return self._program.link(self._negation(tree) if tightens else self._condition(tree))
+
+    def option(self, source: str, wanted: Kinds) -> Compiled:
+        code = self._operand(self._parse(source), wanted)
+        if wanted == NUMBER.kinds:
+            code = _as_number(code)
+        return Compiled(self._program.link(code.text), code.type)
+
+    @contextmanager
+    def only_shown(self) -> Iterator[None]:
+        """For a message's holes, which decide nothing: they neither guard a table nor make a list a blocklist."""
+        uses = self.uses
+        before = set(uses.compared), dict(uses.gaps), set(uses.blocklists), set(uses.allowlists)
+        try:
+            yield
+        finally:
+            uses.compared, uses.gaps, uses.blocklists, uses.allowlists = before
+
+    def _parse(self, source: str) -> ast.expr:
+        tree = parse(source)
+        self.uses.named |= names_read(tree)
+        return tree
+
+    def _negation(self, node: ast.expr) -> str:
+        """A condition under a `not`."""
+        self._negated = not self._negated
+        try:
+            return self._condition(node)
+        finally:
+            self._negated = not self._negated
 
     def _any(self, node: ast.expr, nullable: bool = False) -> Code:
         code = self._form(node)
@@ -91,7 +124,7 @@ class Compiler:
                 word = " or " if isinstance(junction, ast.Or) else " and "
                 return Code(f"({word.join(map(self._condition, parts))})", BOOLEAN)
             case ast.UnaryOp(ast.Not(), operand):
-                return Code(f"(not {self._condition(operand)})", BOOLEAN)
+                return Code(f"(not {self._negation(operand)})", BOOLEAN)
             case ast.UnaryOp(ast.USub(), operand):
                 return self._negative(node, self._operand(operand, NUMBER.kinds))
             case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
@@ -117,6 +150,7 @@ class Compiler:
     def _operand(self, node: ast.expr, wanted: Kinds = types.ALL) -> Code:
         """A part that is computed with, so that null will not do."""
         code = self._any(node)
+        tables.usable(node, code.type, wanted, self.uses, self.environment)
         checks.expect(node, code.type.kinds, wanted)
         self._need(node, code.type)
         return code
@@ -167,7 +201,7 @@ class Compiler:
             return self._reserved(name)
         if name in environment.lets:
             (evaluate, found), uses = environment.lets[name]
-            self.uses.add(uses)
+            self.uses.add(uses, self._negated)
             return Code(self._apply(evaluate), found)
         if name not in environment.arguments.names:
             hint = checks.meant(name, [*environment.arguments.names, *environment.lets, *self._variables])
@@ -178,6 +212,8 @@ class Compiler:
 
     def _reserved(self, name: str) -> Code:
         environment = self.environment
+        if name not in _WORDS:
+            self.uses.roots.add(name)
         match name:
             case "args":
                 return Code(
@@ -187,7 +223,6 @@ class Compiler:
                 return Code("s.context", Type(MAPPING, environment.context, origin=(name,)))
             case "values" | "lists":
                 table = getattr(environment, name)
-                self.uses.lists |= name == "lists"
                 return Code(self._program.constant(table), Type(MAPPING, constant=table, origin=(name,)))
             case "item":
                 if environment.item is None:
@@ -207,8 +242,10 @@ class Compiler:
         found = checks.member(parent_node, parent.type, key.type, self.environment.tool)
         if found.constant is not MISSING:
             return Code(self._program.constant(found.constant), found)
-        if parent.type.kinds == MAPPING:
+        if parent.type.kinds in (MAPPING, {"entries"}):
             tables.lookup_in(node, key.type, parent.type, self.environment)
+        self.uses.gaps |= dict.fromkeys(tables.gaps(node, parent.type, key.type, self.environment))
+        found = replace(found, cells=tables.cells(parent.type, key.type, self.environment))
         if parent.type.is_argument and parent.type.certain and found.certain:
             return Code(f"{parent.text}[{key.text}]", found)  # plain JSON, and the schema requires the key
         # An omitted argument is null. Any other missing key is a mistake.
@@ -224,10 +261,22 @@ class Compiler:
         parent = self._has(node.value)
         key = self._constant(node.attr) if isinstance(node, ast.Attribute) else self._has(node.slice)
         found = checks.member(node.value, parent.type, key.type, self.environment.tool)
+        self._note_compared(key.type)
         if parent.type.kinds == MAPPING:
             tables.lookup_in(node, key.type, parent.type, self.environment)
         code = Code(f"peek(s, {parent.text}, {key.text})", found)
         return self._as_declared(node, code, whole=False, nullable=True)
+
+    def _note_compared(self, *operands: Type) -> None:
+        """A rule that tests a key may be keeping some of its values away from a table."""
+        if all(operand.constant is not None for operand in operands):
+            self.uses.compared.update(operand.origin for operand in operands if operand.origin)
+            self.uses.compared.update(each.constant for each in operands if isinstance(each.constant, str))
+
+    def _like(self, node: ast.expr, operand: Type, other: Type) -> None:
+        """What is ordered against a number, or computed with one, must be a number in every cell."""
+        if other.kinds == NUMBER.kinds or (other.is_argument and _may_spell_number(other)):
+            tables.usable(node, operand, NUMBER.kinds, self.uses, self.environment)
 
     def _list(self, items: list[Code]) -> Code:
         if all(item.type.constant is not MISSING for item in items):
@@ -243,6 +292,8 @@ class Compiler:
         return self._arithmetic(node, "sub", self._constant(0), operand)
 
     def _arithmetic(self, node: ast.expr, name: str, left: Code, right: Code) -> Code:
+        self._like(node, left.type, right.type)
+        self._like(node, right.type, left.type)
         results = {
             values.RESULTS.get((name, a, b), "") for a in left.type.kinds for b in right.type.kinds
         } - {""}
@@ -277,12 +328,20 @@ class Compiler:
         return Code(text, BOOLEAN)
 
     def _relation(self, node: ast.expr, name: str, nodes: list[ast.expr], left: Code, right: Code) -> str:
+        if name in ("lt", "le", "gt", "ge"):
+            self._like(nodes[0], left.type, right.type)
+            self._like(nodes[1], right.type, left.type)
+        self._note_compared(left.type, right.type)
         checks.comparison(node, name, left.type, right.type, self.environment)
         mixed = (
             left.type.mixed or right.type.mixed or (right.type.kinds == LIST and right.type.looped().mixed)
         )
         if name in ("in", "notin"):
             self._need(nodes[1], right.type)
+            if right.type.kinds == {"entries"} and len(right.type.origin) == 2:
+                blocks = (name == "notin") != self._negated
+                (self.uses.blocklists if blocks else self.uses.allowlists).add(right.type.origin[1])
+                self.uses.searched.add(right.type.origin[1])
             tables.lookup_in(node, left.type, right.type, self.environment)
             if right.type.shape and right.type.kinds == MAPPING and isinstance(left.type.constant, str):
                 checks.member(nodes[1], right.type, left.type, self.environment.tool)
@@ -366,6 +425,12 @@ class Compiler:
         if name in _ON_NUMBERS:
             operands = [_as_numbers(each) for each in operands]
         given = [operand.type for operand in operands]
+        if name in ("get", "startswith", "endswith", "matches", "lower"):
+            self._note_compared(*given[:2])
+        for part, operand, other in (
+            zip(nodes, given, given[1:] + given[:1], strict=True) if name in ("min", "max") else ()
+        ):
+            self._like(part, operand, other)
         if given[0].kinds == LIST and function.items is not types.ALL:
             self._check_items(nodes[0], given[0].looped(), function.items)
         if name == "get":
@@ -378,7 +443,10 @@ class Compiler:
             )
             operands = [found, *operands[2:]]
         checks.arguments(name, given, self.environment)
-        return Code(self._apply(function.run, *(operand.text for operand in operands)), function.gives(given))
+        result = function.gives(given)
+        if name == "get":
+            result = replace(result, cells=tables.cells(given[0], given[1], self.environment))
+        return Code(self._apply(function.run, *(operand.text for operand in operands)), result)
 
     def _check_items(self, node: ast.expr, item: Type, wanted: Kinds) -> None:
         checks.expect(node, item.kinds, wanted)

@@ -17,9 +17,10 @@ _PLAIN = {str: "string", int: "integer", bool: "boolean", dict: "object", type(N
 
 def type_check(shape: Shape, node: ast.expr, whole: bool, nullable: bool) -> Callable[[Scope, Any], Any]:
     """A function that returns its value, or raises. If the value is used `whole`, a list's items are checked too."""
+    plain = frozenset(cls for cls, name in _PLAIN.items() if name in shape.types)
 
     def check(scope: Scope, value: Any) -> Any:
-        if not ((nullable and value is None) or _fits(value, shape, whole)):
+        if not (type(value) in plain or (nullable and value is None) or _fits(value, shape, whole)):
             raise EvaluationError(
                 f"{clip(ast.unparse(node))} is not of the type that settings.context declares"
             )

@@ -1,6 +1,6 @@
 """What an expression may name, and what a rule's expressions turn out to use."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -21,20 +21,47 @@ class Compiled(NamedTuple):
     type: Type
 
 
+class Gap(NamedTuple):
+    """A value that a key's enum allows, and that the table which the key is used on lacks."""
+
+    key: Origin
+    value: Any
+    place: Place  # the table's
+
+
 @dataclass
 class Uses:
     origins: dict[Origin, None] = field(default_factory=dict)  # every argument and value that is read
     tested: set[Origin] = field(default_factory=set)  # with has(x), or against null
     needed: dict[Origin, str] = field(default_factory=dict)  # optional, yet computed with; and its text
+    compared: set[Origin | str] = field(
+        default_factory=set
+    )  # what a test looks at, and the texts that it looks for
+    gaps: dict[Gap, None] = field(default_factory=dict)
     lookups: bool = False
-    lists: bool = False
+    roots: set[str] = field(default_factory=set)  # which of args, context, values, lists, item, now and today
+    named: set[tuple[str, str | None]] = field(
+        default_factory=set
+    )  # ("values", name); None if it is computed
+    searched: set[str] = field(default_factory=set)  # the staff lists after an `in`
+    blocklists: set[str] = field(default_factory=set)  # those that a value must not be on
+    allowlists: set[str] = field(default_factory=set)
 
-    def add(self, other: "Uses") -> None:
+    def add(self, other: "Uses", negated: bool = False) -> None:
         self.origins |= other.origins
         self.tested |= other.tested
         self.needed |= other.needed
+        self.compared |= other.compared
+        self.gaps |= other.gaps
         self.lookups |= other.lookups
-        self.lists |= other.lists
+        self.roots |= other.roots
+        self.named |= other.named
+        self.searched |= other.searched
+        self.blocklists |= other.allowlists if negated else other.blocklists
+        self.allowlists |= other.blocklists if negated else other.allowlists
+
+    def reads(self, root: str, name: str) -> bool:
+        return (root, name) in self.named or (root, None) in self.named
 
     def test(self, origin: Origin) -> None:
         self.tested.update(origin[: n + 1] for n in range(len(origin)))
@@ -59,6 +86,7 @@ class Environment:
     lookup_names: list[str]
     locate: Callable[[Origin, Any], Place]  # a value or a list, or a member of one
     has_timezone: bool
+    undeclared: Collection[str] = ()  # the lists whose data has the types that its own values suggest
     choices: Mapping[Origin, list[str]] = field(default_factory=dict)  # all that an inline `one_of` allows
     lets: Mapping[str, Let] = field(default_factory=dict)
     item: Type | None = None

@@ -170,7 +170,7 @@ def _found_or_default(given: list[Type]) -> Type:
     return replace(types.either(found, *given[2:], Type(frozenset())), optional=False)
 
 
-@_function(COLLECTIONS - {"entries"}, _TEXT | _NUMBER, ALL, gives=_found_or_default, optional=1)
+@_function(COLLECTIONS, _TEXT | _NUMBER, ALL, gives=_found_or_default, optional=1)
 def _get(scope: Scope, found: Any, default: Any = None) -> Any:
     """The compiler does the looking up, so that it can check the type of what is found in `context`."""
     return default if found is None else found

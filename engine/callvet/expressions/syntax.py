@@ -84,3 +84,18 @@ def _keep_backslashes(quoted: re.Match[str]) -> str:
     if quoted[1]:
         return quoted[0]
     return _ESCAPE.sub(lambda e: e[0] if e[1] in "\\'\"nt" or len(e[1]) > 1 else "\\" + e[0], quoted[0])
+
+
+def names_read(tree: ast.expr) -> set[tuple[str, str | None]]:
+    """Each `values.x` and `lists.x` in a tree, as a pair. The name is None where only a call can tell it."""
+    names: dict[ast.AST, str] = {}
+    found: set[tuple[str, str | None]] = set()
+    for node in ast.walk(tree):  # which comes to a parent before its children
+        match node:
+            case ast.Attribute(parent, name) | ast.Subscript(parent, ast.Constant(str() as name)):
+                names[parent] = name
+            case ast.Call(ast.Name("get"), [parent, ast.Constant(str() as name), *_]):
+                names[parent] = name
+            case ast.Name("values" | "lists" as root):
+                found.add((root, names.get(node)))
+    return found

@@ -12,12 +12,15 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from callvet.data.quoting import quote
-from callvet.expressions.checks import shown
-from callvet.expressions.environment import Environment
+from callvet.expressions.checks import named, shown
+from callvet.expressions.environment import Environment, Gap, Uses
 from callvet.expressions.syntax import ExpressionError
-from callvet.expressions.types import Type
+from callvet.expressions.types import Cells, Kinds, Type
+from callvet.expressions.values import MISSING, kind
 from callvet.reading.dates import read_iso
 from callvet.reading.entries import Entries, as_number
+from callvet.reading.numbers import EXACT, exact, spelled
+from callvet.reading.text import misspelt
 from callvet.wording import Phrase
 
 
@@ -28,6 +31,63 @@ def lookup_in(node: ast.AST, key: Type, table: Type, environment: Environment) -
         for member, hint in _slips(key, members, environment):
             error = ExpressionError("table_slip", member=quote(member), part=shown(node), hint=hint)
             error.place = environment.locate(table.origin, member)
+            raise error
+
+
+def cells(parent: Type, key: Type, environment: Environment) -> Cells:
+    """What `parent[key]` may be, where the parent is a table under `values` or a member of one."""
+    if isinstance(parent.constant, Entries):  # where no type is declared, a wrong one is the list's mistake
+        rows = parent.constant.rows[:1] if set(parent.origin[1:]) & set(environment.undeclared) else ()
+        return tuple(((*parent.origin, row.entry), row.data) for row in rows)
+    is_table = parent.origin[:1] == ("values",) and parent.origin[1:] and isinstance(parent.constant, dict)
+    keys = [key.constant] if isinstance(key.constant, str) else _options(key, environment)
+    return tuple(
+        ((*origin, name), table[name])
+        for origin, table in (((parent.origin, parent.constant),) if is_table else parent.cells)
+        if isinstance(table, dict)
+        for name in (table if keys is None else map(_as_key, keys))
+        if name in table
+    )
+
+
+def gaps(node: ast.AST, parent: Type, key: Type, environment: Environment) -> Iterator[Gap]:
+    """For `parent[key]`, which fails on a key that is absent. Whether a rule guards against that is known later."""
+    is_table = parent.origin[1:] and isinstance(parent.constant, dict | Entries)
+    for origin, table in ((parent.origin, parent.constant),) if is_table else parent.cells:
+        if isinstance(key.constant, str) and isinstance(table, dict):
+            slips = (name for name in table if key.constant not in table and misspelt(name, key.constant))
+            if slip := next(slips, None):
+                hint = Phrase("meant", name=quote(key.constant))
+                error = ExpressionError("table_slip", member=quote(slip), part=shown(node), hint=hint)
+                error.place = environment.locate(origin, slip)
+                raise error
+        elif isinstance(table, dict) or (isinstance(table, Entries) and table.columns):
+            wanted = _options(key, environment) if key.constant is MISSING else [key.constant]
+            for value in wanted or ():
+                if not (_as_key(value) in table if isinstance(table, dict) else table.record(_as_key(value))):
+                    yield Gap(key.origin, value, environment.locate(origin, None))
+
+
+def _options(key: Type, environment: Environment) -> list[Any] | None:
+    options = environment.choices.get(key.origin) or (key.shape and key.shape.options)
+    return [option for option in options if type(option) in (str, int, float)] if options else None
+
+
+def _as_key(value: Any) -> str:
+    return value if isinstance(value, str) else spelled(exact(value).normalize(EXACT))
+
+
+def usable(node: ast.AST, found: Type, wanted: Kinds, uses: Uses, environment: Environment) -> None:
+    """One cell of another kind, such as `USD: 七百` among numbers, would fail every call that reaches it."""
+    spelt = wanted == {"number"} and found.kinds == {"number", "text"}  # such text is read as its number
+    for origin, value in found.cells:
+        if value is None or kind(value) in wanted:
+            continue
+        if not (
+            isinstance(value, str) and (value in uses.compared or (spelt and as_number(value) is not None))
+        ):
+            error = ExpressionError("table_cell", value=quote(value), part=shown(node), wanted=named(wanted))
+            error.place = environment.locate(origin, None)
             raise error
 
 

@@ -1,13 +1,16 @@
 """What is known at load about the value of an expression."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from callvet.data.plugins import JSON_TYPES
 from callvet.expressions.values import MISSING, kind
+from callvet.reading.entries import Entries
 from callvet.schemas.shape import Shape
 
 Kinds = frozenset[str]
+Cells = tuple[tuple[tuple[str, ...], Any], ...]  # each value that something may be, after its origin
 
 ALL = frozenset({"boolean", "number", "text", "list", "mapping", "entries", "date", "datetime", "duration"})
 COLLECTIONS = frozenset({"list", "mapping", "entries"})
@@ -29,6 +32,8 @@ class Type:
     certain: bool = False  # neither null nor missing, and no other than its schema says
     may_be_absent: bool = False  # the expression itself allows for null, as `get` does
     lowered: bool = False  # text in lower case
+    columns: Mapping[str, str] | None = None  # of a staff list's row, with their types
+    cells: Cells = ()  # for a member of a table under `values`
 
     @property
     def is_argument(self) -> bool:
@@ -42,6 +47,10 @@ class Type:
     def key(self, name: str) -> "Type":
         if self.constant is not MISSING and isinstance(self.constant, dict):
             return replace(of_constant(self.constant.get(name)), origin=self._step(name))
+        if isinstance(self.constant, Entries):
+            return self.any_member()
+        if self.columns is not None and (column := self.columns.get(name)):
+            return Type(frozenset({column}), origin=self._step(name))
         if self.shape is None:
             return Type(origin=self._step(name))
         child, required = self.shape.child(name), name in self.shape.required
@@ -56,6 +65,8 @@ class Type:
         if self.shape is not None:
             found = of_shape(self.shape.member, self._step("*"))
             return replace(found, certain=self.certain and found.certain and self.shape.is_array)
+        if isinstance(self.constant, Entries):
+            return Type(MAPPING, origin=self._step("*"), columns=self.constant.columns)
         if isinstance(self.constant, dict | list):
             values = self.constant.values() if isinstance(self.constant, dict) else self.constant
             return either(*map(of_constant, values))

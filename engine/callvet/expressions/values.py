@@ -107,7 +107,7 @@ def elements(scope: Scope, value: Any, cost: int = 1) -> Any:
     if type(value) is not list:
         if kind(value) not in ("list", "mapping", "entries"):
             raise wrong("a list", value)
-        value = value.names if isinstance(value, Entries) else value
+        value = value.on(scope.now.date()).names if isinstance(value, Entries) else value
     scope.steps -= len(value) * cost
     if scope.steps < 0:
         scope.spend(0)
@@ -129,6 +129,9 @@ def member(scope: Scope, container: Any, key: Any) -> Any:
     """The value at a key or position, or MISSING."""
     if container is None or key is None:
         return MISSING
+    if type(container) is Entries:
+        row = container.on(scope.now.date()).record(key if isinstance(key, str) else decimal(number(key)))
+        return MISSING if row is None else row
     if kind(container) == "mapping":
         if isinstance(key, str):
             if (found := container.get(key, MISSING)) is MISSING and _is_uuid(scope, key):
@@ -183,6 +186,8 @@ def contains(scope: Scope, value: Any, container: Any, mixed: bool) -> bool:
     if container_kind == "mapping":
         return member(scope, container, value) is not MISSING
     if container_kind == "entries":
+        if container.dated:
+            container = container.on(scope.now.date())
         if value_kind == "date":
             value = value.isoformat()
         elif value_kind != "text":

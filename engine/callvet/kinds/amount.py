@@ -1,6 +1,7 @@
 """`amount`."""
 
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 from callvet.data.plugins import Call, Fail, Fix
@@ -9,9 +10,13 @@ from callvet.reading.numbers import exact, json_number, read_amount, read_plain,
 from callvet.wording import Phrase
 
 _WHOLE_FLOATS = 2**53  # from here on, a float's value and its digits part ways
+_INEXACT = Fail(Phrase("too_many_digits"), code="too_many_decimals")
+_UNREADABLE = Fail(Phrase("not_an_amount"), code="invalid_amount")
+_PRIVATE_FLOOR = Fail(Phrase("private_too_small"), code="too_small")
+_PRIVATE_CAP = Fail(Phrase("private_too_large"), code="too_large")
 
 
-@rule("amount", types=["number", "string"])
+@rule("amount", types=["number", "string"], hides_private=True)
 def amount(
     field: Field,
     *,
@@ -21,63 +26,79 @@ def amount(
     decimals: int | None = None,
 ) -> Checker:
     """Bound an amount exactly. It must be above 0 unless a lower bound says otherwise."""
-    if min is not None and above is not None:
+    floors = {"min", "above"} & field.varying
+    if len(floors | {name for name, bound in (("min", min), ("above", above)) if bound is not None}) > 1:
         raise OptionError(Phrase("amount_two_floors"), "above")
-    if min is None and above is None:
+    if min is None and above is None and not floors:
         above = Decimal(0)
-    if max is not None and ((min is not None and min > max) or (above is not None and above >= max)):
-        raise OptionError(Phrase("amount_empty", max=spelled(max), floor=spelled(min or above or 0)), "max")
+    is_empty = max is not None and ((min is not None and min > max) or (above is not None and above >= max))
+    if is_empty and not field.varying - {
+        "decimals"
+    }:  # a balance of 0 is no mistake: every amount is too large
+        phrase = Phrase("amount_empty", max=spelled(max or 0), floor=spelled(min or above or 0))
+        raise OptionError(phrase, ("max", "min", "above"))
     if decimals is not None and not 0 <= decimals <= 100:
         raise OptionError(Phrase("amount_decimals"), "decimals")
-    limits = {"at_least": min, "more_than": above, "at_most": max}
-    wanted = [Phrase(key, limit=spelled(limit)) for key, limit in limits.items() if limit is not None]
-    too_small = Fail(Phrase("too_small", wanted=wanted), code="too_small")
-    too_large = Fail(Phrase("too_large", wanted=wanted), code="too_large")
-    too_fine = Fail(Phrase("too_many_decimals", decimals=decimals), code="too_many_decimals")
-    inexact = Fail(Phrase("too_many_digits"), code="too_many_decimals")
-    unreadable = Fail(Phrase("not_an_amount"), code="invalid_amount")
+    limits = (("min", "at_least", min), ("above", "more_than", above), ("max", "at_most", max))
+    wanted = [
+        Phrase(key, limit=spelled(limit))
+        for option, key, limit in limits
+        if limit is not None and option not in field.private
+    ]
+    too_small = (
+        _PRIVATE_FLOOR
+        if floors & field.private
+        else Fail(Phrase("too_small", wanted=wanted), code="too_small")
+    )
+    too_large = (
+        _PRIVATE_CAP if "max" in field.private else Fail(Phrase("too_large", wanted=wanted), code="too_large")
+    )
+    too_fine = _too_fine(None if "decimals" in field.private else decimals)
     # A float orders as its shortest digits do, so one that is well inside the bounds needs no Decimal.
     low, high = _clamped(min or above or 0), _clamped(_WHOLE_FLOATS if max is None else max)
-    scale = 10 ** (decimals or 0)
+    scale = 0 if decimals is None else 10**decimals
 
     def read(text: str) -> Decimal | Fail | Fix:
         if "string" in field.types and (number := read_plain(text)) is not None:
             return number
         if (number := read_amount(text)) is None:
-            return unreadable
+            return _UNREADABLE
         fixed = spelled(number) if "string" in field.types else json_number(number)
         if field.accepts(text) and not field.accepts(fixed):  # the schema asks for a spelling of its own
             return number
-        return unreadable if fixed is None else Fix(fixed, reason="amount")
+        return _UNREADABLE if fixed is None else Fix(fixed, reason="amount")
 
     def check(value: Any, call: Call) -> Fail | Fix | None:
-        if type(value) is str:
-            number = read(value)
-            if not isinstance(number, Decimal):
-                return number
-        elif (
-            low < value < high
-            and not call.digits
-            and (decimals is None or round(value * scale) / scale == value)
-        ):
+        is_inside = type(value) is not str and low < value < high and not call.digits
+        if is_inside and (not scale or round(value * scale) / scale == value):
             return None
-        else:
-            number = call.digits.get(value) or exact(value)
+        return judge(value, call)
+
+    def judge(value: Any, call: Call) -> Fail | Fix | None:
+        number = read(value) if type(value) is str else call.digits.get(value) or exact(value)
+        if not isinstance(number, Decimal):
+            return number
         if (min is not None and number < min) or (above is not None and number <= above):
             return too_small
         if max is not None and number > max:
             return too_large
         if decimals is not None and scale % number.as_integer_ratio()[1]:
             return too_fine
-        return inexact if value in call.digits else None  # the tool would get a rounded amount
+        return _INEXACT if value in call.digits else None  # the tool would get a rounded amount
 
     bounds = {"minimum": min, "exclusiveMinimum": above, "maximum": max}
     numbers = {keyword: json_number(bound) for keyword, bound in bounds.items() if bound is not None}
-    sentences = [Phrase("export_must_be", wanted=wanted)] if "string" in field.types else []
+    sentences = [Phrase("export_must_be", wanted=wanted)] if wanted and "string" in field.types else []
     if decimals is not None and field.types & {"number", "string"}:
         sentences.append(Phrase("export_decimals", decimals=decimals))
     export = Export(keywords={key: n for key, n in numbers.items() if n is not None}, sentences=sentences)
     return Checker(check, export=export, filters_choices=True, drops_empty=True)
+
+
+@cache
+def _too_fine(decimals: int | None) -> Fail:
+    key = "private_too_many_decimals" if decimals is None else "too_many_decimals"
+    return Fail(Phrase(key, decimals=decimals), code="too_many_decimals")
 
 
 def _clamped(bound: Decimal | int) -> float:

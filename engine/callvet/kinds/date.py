@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from callvet.data.plugins import Call, Fail, Fix
 from callvet.data.quoting import quote
-from callvet.kinds.protocol import Checker, Export, Field, OptionError, rule
+from callvet.kinds.protocol import Checker, DateText, Export, Field, OptionError, rule
 from callvet.reading.dates import Bound, instant, read_bound, read_iso, read_spelling, read_weekday
 from callvet.reading.entries import Entries
 from callvet.reading.numbers import read_plain
@@ -17,12 +17,12 @@ _PER_SECOND = {"seconds": 1, "milliseconds": 1000}
 _MOST_CLOSED_DAYS = 10  # that the model is told of
 
 
-@rule("date", types=["string", "number"])
+@rule("date", types=["string", "number"], hides_private=True)
 def date_window(
     field: Field,
     *,
-    earliest: str | None = None,
-    latest: str | None = None,
+    earliest: DateText | None = None,
+    latest: DateText | None = None,
     weekdays: Sequence[str] | None = None,
     except_: Entries | None = None,
     epoch: Literal["seconds", "milliseconds"] | None = None,
@@ -31,10 +31,12 @@ def date_window(
     if not epoch and "string" not in field.types:
         raise OptionError(Phrase("date_needs_epoch", field=field.path))
     zone = field.timezone
-    window = _Window(_bound(earliest, "earliest", zone), _bound(latest, "latest", zone), zone, epoch)
-    open_days = None if weekdays is None else _weekdays(weekdays)
+    window = _Window(
+        _bound(earliest, "earliest", zone), _bound(latest, "latest", zone), zone, epoch, field.private
+    )
+    open_days = None if weekdays is None else _weekdays(weekdays, "weekdays" in field.varying)
     closed_days = _dates(except_) if except_ else frozenset()
-    window.verify(field, by_day=bool(weekdays or except_))
+    window.verify(field, by_day=bool(weekdays or except_ or field.varying & {"weekdays", "except"}))
 
     def read(value: Any, call: Call) -> date | Fail | Fix:
         if epoch:
@@ -50,7 +52,7 @@ def date_window(
             "not_a_time" if field.format == "date-time" else "not_a_date", "invalid_date", call
         )
 
-    plain_days = not (epoch or open_days or closed_days) and window.by_day
+    plain_days = open_days is None and not (epoch or closed_days) and window.by_day
 
     def check(value: Any, call: Call) -> Fail | Fix | None:
         if plain_days and type(value) is str and type(day := read_iso(value)) is date:
@@ -73,6 +75,8 @@ def date_window(
         if failure := window.judge(day, moment, call):
             return failure
         if open_days is not None and day.weekday() not in open_days:
+            if "weekdays" in field.private or not open_days:
+                return Fail(Phrase("closed_day"), code="closed_day")
             names = [Phrase(f"weekday_{n}") for n in open_days]
             return Fail(
                 Phrase("wrong_weekday", day=Phrase(f"weekday_{day.weekday()}"), days=names), code="closed_day"
@@ -89,6 +93,7 @@ class _Window:
     latest: Bound | None
     zone: tzinfo | None
     epoch: str | None
+    private: frozenset[str]  # the options that may not be told
     last: tuple[date | None, date | None, date | None] = (
         None,
         None,
@@ -123,8 +128,11 @@ class _Window:
         return int(value > end) - int(value < end)
 
     def refuse(self, key: str, code: str, call: Call) -> Fail:
-        low, high = (end and self._show(end) for end in self.ends(call.now))
+        ends = zip(("earliest", "latest"), self.ends(call.now), strict=True)
+        low, high = (end and option not in self.private and self._show(end) for option, end in ends)
         window = Phrase(f"window_{'from' if low else 'any'}_{'to' if high else 'any'}", low=low, high=high)
+        if {"too_early": "earliest", "too_late": "latest"}.get(key) in self.private:
+            key = f"private_{key}"
         by_day = self.zone and not self.epoch and self.by_day
         clock = Phrase(
             "today_is" if by_day else "now_is", now=self._show(call.now.date() if by_day else call.now)
@@ -161,14 +169,19 @@ class _Window:
         except (ValueError, OverflowError):
             raise OptionError(Phrase("date_far")) from None
         # With one end fixed and one moving, the window closes as time passes, and that is no mistake.
-        if len(bounds) == 2 and bool(bounds[0].fixed) == bool(bounds[1].fixed):
+        if (
+            len(bounds) == 2
+            and not field.varying & {"earliest", "latest"}
+            and bool(bounds[0].fixed) == bool(bounds[1].fixed)
+        ):
             if type(ends[0]) is not type(ends[1]):
                 ends = [
                     end.astimezone(self.zone).date() if isinstance(end, datetime) else end for end in ends
                 ]
             if ends[0] > ends[1]:
                 raise OptionError(
-                    Phrase("date_empty", earliest=bounds[0].text, latest=bounds[1].text), "latest"
+                    Phrase("date_empty", earliest=bounds[0].text, latest=bounds[1].text),
+                    ("latest", "earliest"),
                 )
 
 
@@ -185,10 +198,10 @@ def _bound(text: str | None, option: str, zone: tzinfo | None) -> Bound | None:
     return Bound(bound.text, by_day=False, fixed=moment)
 
 
-def _weekdays(names: Sequence[str]) -> list[int]:
+def _weekdays(names: Sequence[str], may_be_empty: bool) -> list[int]:
     days = {name: read_weekday(name) for name in names}
     unknown = [name for name, day in days.items() if day is None]
-    if unknown or not days:
+    if unknown or not (days or may_be_empty):
         raise OptionError(Phrase("date_weekday", value=quote(unknown[0] if unknown else [])), "weekdays")
     return sorted({day for day in days.values() if day is not None})
 

@@ -17,7 +17,7 @@ _MOST_CHARACTERS = 500
 _EXAMPLES = 5
 
 
-@rule("one_of", types=["string", "number"])
+@rule("one_of", types=["string", "number"], hides_private=True)
 def one_of(
     field: Field, *, list: Entries, fuzzy: Sequence[Mode] = (), never: Entries | None = None
 ) -> Checker:
@@ -60,7 +60,7 @@ def one_of(
     return Checker(check, export=export, filters_choices=True, allowed=entries, never=never, drops_empty=True)
 
 
-@rule("none_of", types=["string", "number"])
+@rule("none_of", types=["string", "number"], hides_private=True)
 def none_of(field: Field, *, list: Entries) -> Checker:
     """Refuse every entry and alias in any spelling, without saying what else is listed."""
     failure = Fail(Phrase("blocked"), code="blocked")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import tzinfo
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, NewType, ParamSpec, TypeVar
 
 from callvet.data.diagnostics import Place
 from callvet.data.plugins import JSON_TYPES, NUMBER_TYPES, Check, check_name
@@ -14,11 +14,13 @@ from callvet.wording import Message
 P = ParamSpec("P")
 Made = TypeVar("Made", bound="Check | Checker")
 
+DateText = NewType("DateText", str)  # the type of an option that is a date in words, such as `30 days ahead`
+
 
 class OptionError(ValueError):
-    """Raised by a rule's factory when its options cannot work. `at` is the option at fault, or a place."""
+    """Raised by a rule's factory when its options cannot work. `at` is the option at fault, several, or a place."""
 
-    def __init__(self, message: Message, at: str | Place | None = None) -> None:
+    def __init__(self, message: Message, at: str | tuple[str, ...] | Place | None = None) -> None:
         super().__init__(message)
         self.message = message
         self.at = at
@@ -33,6 +35,8 @@ class Field:
     format: str | None
     accepts: Callable[[Any], bool]
     timezone: tzinfo | None
+    varying: frozenset[str] = frozenset()  # the options that expressions give, call by call
+    private: frozenset[str] = frozenset()  # those of them whose values the model may not be told
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +73,7 @@ class RuleKind(Generic[P, Made]):
     name: str
     factory: Callable[P, Made]
     types: frozenset[str]
+    hides_private: bool = False
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Made:
         return self.factory(*args, **kwargs)
@@ -78,15 +83,20 @@ AnyKind = RuleKind[Any, Any]
 
 
 def rule(
-    name: str, *, types: Collection[str] = JSON_TYPES
+    name: str, *, types: Collection[str] = JSON_TYPES, hides_private: bool = False
 ) -> Callable[[Callable[P, Made]], RuleKind[P, Made]]:
     """Declare a rule kind for fields of these JSON types.
 
     The decorated factory runs once, at load. Its keyword-only parameters are the options in YAML, and one
-    positional parameter before them, if it has one, receives the `Field`.
+    positional parameter before them, if it has one, receives the `Field`. Where an option is an expression, or a
+    list with validity dates, it runs again for each distinct value.
+
+    While an option is private, the check's messages are replaced by a plain refusal. A kind that `hides_private`
+    keeps its own: it promises to leave the options in `field.private` out of them and out of its export. At load it
+    is called once without its varying options, except that a list is given empty.
     """
     check_name(name)
     if unknown := set(types) - JSON_TYPES:
         raise ValueError(f"rule {name!r}: {sorted(unknown)} are not JSON types")
     allowed = frozenset(types) | (NUMBER_TYPES if "number" in types else frozenset())
-    return lambda factory: RuleKind(name, factory, allowed)
+    return lambda factory: RuleKind(name, factory, allowed, hides_private)

@@ -36,10 +36,11 @@ class BudgetKey(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Budget:
-    cap: Decimal
+    cap: Decimal | Evaluate
     per: Period
     amount: Evaluate | None  # None: calls are counted
     by: tuple[BudgetKey, ...]
+    private: bool = False  # whether the cap may not be told
 
 
 STRUCTURAL: dict[str, type] = {

@@ -70,7 +70,7 @@ STRUCTURAL_KINDS = {
     "budget": _mapping(
         "A cap on a running total. The rule needs an id.",
         ("max", "per"),
-        max=_of(["number", "string"], "The cap: a number, or values.x."),
+        max=_of(["number", "string"], "The cap: a number, or an expression such as values.x."),
         per=_choice("The calendar period.", *get_args(Period)),
         sum=_expression("What to add up. Without it, calls are counted."),
         by=_texts("Expressions; there is one total for each combination of their values."),
@@ -95,11 +95,36 @@ _SETTINGS = _mapping(
     caller=_texts("The context keys that say who is calling (default: user_id).") | {"minItems": 1},
     risk_levels=_named("Changes to the risk levels, and new ones.", _mapping("A risk level.", **_RISK)),
 )
+_TITLE = _of(
+    ["string", "object"],
+    "What staff call it; or one title per language.",
+    properties={language: {"type": "string", "minLength": 1} for language in LANGUAGES},
+    additionalProperties=False,
+    minProperties=1,
+)
+_COLUMN = _mapping(
+    "The header that staff see; or the header, a type and a default.",
+    header=_of(["string", "number"], "The header (default: the column's name)."),
+    type=_choice("What its cells hold (default: text).", "text", "number", "date", "boolean"),
+    default=_of(
+        ["string", "number", "boolean", "null"], "What a blank cell means. Without it, one is a mistake."
+    ),
+) | {"type": ["string", "number", "object"]}
 _LIST = _mapping(
     "What engineers say about a staff list.",
-    reveal=_of("boolean", "Whether the model may be shown the entries."),
+    title=_TITLE,
+    review=_of("boolean", "Whether a second person must publish an edit that is made in the console."),
+    reveal=_of("boolean", "Whether the model may be shown the entries and their data."),
     min_entries=_of("integer", "A shorter list stops the load.", minimum=0),
     pattern=_of("string", "A regular expression that each entry must match whole."),
+    sheet=_of(["string", "number"], "Which sheet of a workbook to read."),
+    columns=_named("entry, aliases, from, until, and any other name for data that rules read.", _COLUMN),
+)
+_LIMIT = _mapping(
+    "What engineers say about a value that staff edit.",
+    title=_TITLE,
+    min=_of("number", "The least that it may be set to."),
+    max=_of("number", "The most that it may be set to."),
 )
 
 
@@ -142,6 +167,7 @@ def file_schema(kinds: Mapping[str, Json] | None = None) -> Json:
             **{"import": _texts("JSON files of tool definitions, in any provider's format.")},
             values=_named("Constants, read as values.x.", True),
             lists=_named("Settings for the lists under lists/.", _LIST),
+            limits=_named("Bounds for values, by the value's name.", _LIMIT),
             shared=_of("array", "Rules for many tools, run before each tool's own.", items=group),
             tools=_named("The tools, by name.", tool),
         ),

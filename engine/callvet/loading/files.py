@@ -10,7 +10,14 @@ from typing import NamedTuple
 from callvet.data import limits
 
 _YAML = (".yaml", ".yml")
-ENDINGS = (*_YAML, ".txt", ".json")
+SHEETS = (".csv", ".tsv", ".xlsx")
+ENDINGS = (*_YAML, *SHEETS, ".txt", ".json")
+# What may lie among the lists without being meant as one: a README, what editors and spreadsheet programs write
+# while they save (Vim's 4913, Excel's eight hexadecimal digits), their backups, and a file manager's own files.
+_NOT_A_LIST = re.compile(
+    r"read[ _-]?me(?:[._-][a-z]{2})?(?:\.\w+)?|[0-9]{4,5}|[0-9a-f]{8}|sed\w{6}|thumbs\.db|desktop\.ini|icon\r"
+    r"|.*(?:~|\.(?:bak|orig|swp|swo|tmp|temp|xlk|wbk|lock|lck|part|partial|crdownload)|:zone\.identifier|___jb_\w+)"
+)
 # Endings that were surely meant as YAML. Passing over such a file would switch its rules off.
 _NEAR_YAML = re.compile(r"\.(?:ymal|yalm|yam|yal|aml|yamll|yaaml|yamml|ymll|ylm|ya?ml\.txt|ya?ml\s+)$")
 
@@ -19,6 +26,8 @@ class Unreadable(NamedTuple):
     cause: str  # a catalogue key
     detail: str = ""
 
+
+NOT_READ = Unreadable("list_ending")  # a file among the lists that is of no kind that a list can be
 
 Snapshot = dict[str, bytes | Unreadable]  # by path from the rule folder, with "/"
 
@@ -52,7 +61,8 @@ def read(path: Path) -> bytes | Unreadable:
 def scan(root: Path, imports: Iterable[str] = ()) -> Snapshot:
     """The rule files and lists of a folder, or one rule file, and the files that they import."""
     found = dict(_walk(root, "", ())) if root.is_dir() else {root.name: read(root)}
-    return found | {name: read(base(root) / name) for name in imports if name not in found}
+    unread = (name for name in imports if found.get(name, NOT_READ) == NOT_READ)
+    return found | {name: read(base(root) / name) for name in unread}
 
 
 def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[str, bytes | Unreadable]]:
@@ -69,9 +79,13 @@ def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[
         name, suffix = prefix + path.name, path.suffix.lower()
         if path in folders:
             yield from _walk(path, f"{name}/", (*above, real))
+        elif is_list(name) and _NOT_A_LIST.fullmatch(path.name.lower()):
+            continue
         elif _NEAR_YAML.search(name.lower()):
             yield name, Unreadable("file_ending")
-        elif suffix in _YAML or (suffix == ".txt" and is_list(name)):
+        elif suffix in _YAML or (suffix in (".txt", *SHEETS) and is_list(name)):
             yield name, read(path)
         elif not suffix and path.is_symlink() and not path.exists():  # it may have led to a folder of rules
             yield name, Unreadable("file_missing")
+        elif is_list(name):
+            yield name, NOT_READ

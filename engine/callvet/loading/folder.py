@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import tzinfo
-from itertools import filterfalse
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -12,18 +11,18 @@ from callvet.checking.ruleset import Risk
 from callvet.data.diagnostics import Place
 from callvet.data.quoting import clip, quote
 from callvet.expressions.checks import meant
-from callvet.loading import files, lists
+from callvet.expressions.environment import Origin, Uses
+from callvet.loading.limits import check_limits
 from callvet.loading.options import VALUE
 from callvet.loading.registry import Registry
 from callvet.loading.reload_cache import ReloadCache
 from callvet.loading.schema_checks import compile_written
-from callvet.loading.sources import Imported, Source
-from callvet.reading.entries import Entries
+from callvet.loading.sources import Imported
+from callvet.loading.staff_lists import ListFile, StaffLists
 from callvet.reading.text import misspelt
-from callvet.schemas.patterns import PatternError, whole_matcher
 from callvet.schemas.shape import Shape, shape_of
 from callvet.sources.mistakes import Abandon, Mistake, Mistakes
-from callvet.sources.nodes import Node
+from callvet.sources.nodes import Named, Node
 from callvet.wording import Phrase
 
 RISK_COLUMNS = ("correct", "unknown_arguments", "confirm")
@@ -35,12 +34,6 @@ _RISKS = {
 }
 
 
-@dataclass
-class Named:
-    place: Place
-    node: Node
-
-
 def with_columns(risk: Risk, node: Node) -> Risk:
     return replace(risk, **{column: node.take(column) for column in RISK_COLUMNS if node.get(column)})
 
@@ -49,7 +42,7 @@ class Folder:
     def __init__(
         self,
         rule_files: list[Node],
-        staff_lists: list[Source],
+        list_files: list[ListFile],
         imported: Iterable[Imported],
         registry: Registry,
         cache: ReloadCache,
@@ -66,7 +59,10 @@ class Folder:
         self.context = self._context()
         self.caller = self._caller()
         self.values = {name: named.node.value for name, named in self._values.items()}
-        self.lists = self._lists(staff_lists)
+        self.limits = check_limits(self._merged("limits"), self._values, self.language, mistakes)
+        self.staff = StaffLists(list_files, self._merged("lists"), self.timezone is not None, cache, mistakes)
+        self.lists = self.staff.entries
+        self.uses = Uses()  # of all the rules
         self.tools = self._merged("tools")
         self.risks = dict(self._risks())
         self.shared = [group for file in rule_files for group in file.each("shared")]
@@ -78,10 +74,11 @@ class Folder:
     def twice(self, name: str, place: Place, other: Place) -> Abandon:
         return self.mistakes.add(place, "defined_twice", name=quote(name), other=other)
 
-    def resolve(self, node: Node) -> Node:
+    def resolve(self, node: Node, uses: Uses) -> Node:
         """The value that `values.x` names; any other node as it is."""
         if not (isinstance(node.value, str) and VALUE.fullmatch(node.value)):
             return node
+        uses.named.add(("values", node.value.split(".")[1]))
         members: Any = {name: named.node for name, named in self._values.items()}
         for step in node.value.split(".")[1:]:
             if not isinstance(members, dict) or step not in members:
@@ -93,24 +90,33 @@ class Folder:
             raise Abandon
         return found
 
-    def entries(self, node: Node) -> Entries:
-        """A staff list by its name, or a list written in place."""
-        if node.text is None:
-            return lists.from_node(node, self.mistakes).entries(public=True)
-        name = node.text.removeprefix("lists.")
+    def list_named(self, node: Node) -> str:
+        name = (node.text or "").removeprefix("lists.")
         if name not in self.lists:
-            hint = Phrase("or_inline", hint=meant(name, self.lists), value=clip(node.text))
+            hint = Phrase("or_inline", hint=meant(name, self.lists), value=clip(node.text or ""))
             raise self.mistakes.add(node.place, "unknown_list", name=quote(name), hint=hint)
-        return self.lists[name]
+        return name
 
-    def locate(self, origin: tuple[str, ...], member: Any) -> Place:
-        root, name, *rest = origin
-        if root == "lists":
-            return self.lists[name].places[member]
-        node = self._values[name].node.trail(tuple(rest))[-1]
+    def value_at(self, origin: Origin) -> Node:
+        """The node of `values`, a name, and keys; as far as they go."""
+        return self._values[origin[1]].node.trail(origin[2:])[-1]
+
+    def locate(self, origin: Origin, member: Any) -> Place:
+        """Where a list or a value stands; with `member`, where that entry, item or key of it does."""
+        if origin[0] == "lists":
+            entry = origin[2] if origin[2:] else member
+            return self.lists[origin[1]].places.get(entry) or Place(self.staff.files[origin[1]].name)
+        node = self.value_at(origin)
         if isinstance(node.children, list):
-            return next(item.place for item in node.children if item.value == member)
+            return next((item.place for item in node.children if item.value == member), node.place)
         return node.key_place(member)
+
+    def unused(self) -> Iterator[Mistake]:
+        """The lists and values that no rule reads."""
+        yield from self.staff.unused(self.uses)
+        for name, named in self._values.items():
+            if not self.uses.reads("values", name):
+                yield Mistake(named.place, Phrase("value_unused", name=quote(name)))
 
     def traced(self, mistake: Mistake) -> Mistake:
         """An expression that got text from another file's `values` is that file's mistake: staff look there."""
@@ -188,40 +194,3 @@ class Folder:
                 )
             risk = with_columns(_RISKS.get(name, _RISKS["medium"]), level)
             yield name, risk if name in _RISKS else replace(risk, high=risk.confirm or not risk.correct)
-
-    def _lists(self, sources: list[Source]) -> dict[str, Entries]:
-        by_name: dict[str, Source] = {}
-        for source in sources:
-            if (first := by_name.setdefault(name := files.list_name(source.name), source)) is not source:
-                self.twice(name, Place(source.name), Place(first.name))
-        settings = self._merged("lists")
-        for name in settings.keys() - by_name.keys():
-            self.mistakes.add(
-                settings[name].place, "unknown_list", name=quote(name), hint=meant(name, by_name)
-            )
-        found = {}
-        for name, source in by_name.items():
-            about = settings[name].node if name in settings else Node({}, Place(source.name))
-            found[name] = source.entries(public=about.take("reveal", False))
-            if not source.mistakes:
-                self._check_list(found[name], Place(source.name), about)
-        return found
-
-    def _check_list(self, entries: Entries, place: Place, about: Node) -> None:
-        if len(entries) < about.take("min_entries", 0):
-            self.mistakes.add(
-                place, "list_short", count=len(entries), least=about.take("min_entries"), other=about.place
-            )
-        pattern, passed = about.get("pattern"), self.cache.passed.setdefault(entries, set())
-        if pattern and pattern.value not in passed:
-            try:
-                refused = list(filterfalse(whole_matcher(pattern.value), entries.names))
-            except PatternError:
-                self.mistakes.add(pattern.place, "bad_pattern", pattern=quote(pattern.value))
-                return
-            for entry in refused[:100]:
-                self.mistakes.add(
-                    entries.places[entry], "entry_pattern", entry=quote(entry), pattern=pattern.value
-                )
-            if not refused:
-                passed.add(pattern.value)

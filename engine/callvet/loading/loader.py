@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from callvet.checking.masking import Mask
-from callvet.checking.ruleset import RuleSet
+from callvet.checking.ruleset import RuleSet, StaffList
 from callvet.data.diagnostics import LoadError, Place
 from callvet.loading import files, sources
 from callvet.loading.files import Snapshot, Unreadable
@@ -17,10 +17,11 @@ from callvet.loading.imports import tool_file
 from callvet.loading.registry import Registry
 from callvet.loading.reload_cache import ReloadCache
 from callvet.loading.sources import Source
+from callvet.loading.staff_lists import ListFile
 from callvet.loading.tools import compile_tools, read_examples
 from callvet.reading.text import squash
 from callvet.schemas.tool_names import real_names
-from callvet.sources.mistakes import Mistakes
+from callvet.sources.mistakes import Mistake, Mistakes
 from callvet.sources.nodes import Node
 
 # What may seem to be missing only because a file, or a part of one, could not be read.
@@ -37,6 +38,9 @@ class Loader:
         self.imports: tuple[str, ...] = ()  # as of the last load, good or bad
         self._host = host
         self._parsed: dict[str, tuple[bytes | Unreadable, Source]] = {}
+        # Also as of the last load, good or bad: each file under lists/ by its path, and each list by its name.
+        self.list_files: dict[str, ListFile] = {}
+        self.staff_lists: dict[str, StaffList] = {}
         self._cache = ReloadCache()
         self._language = "en"
 
@@ -45,17 +49,19 @@ class Loader:
 
     def load(self, snapshot: Snapshot) -> RuleSet:
         """Raises LoadError. The snapshot is brought up to date with the files that it imports."""
-        names = [name for name in snapshot if name not in self.imports]
-        staff_lists = [
-            self._source(snapshot, name, sources.staff_list) for name in names if files.is_list(name)
-        ]
-        rule_files = [
-            self._source(snapshot, name, sources.rule_file) for name in names if not files.is_list(name)
-        ]
+        names = [name for name in snapshot if name not in self.imports and not files.is_list(name)]
+        rule_files = [self._source(snapshot, name, sources.rule_file) for name in names]
         nodes = [source.node for source in rule_files if source.node]
         mistakes = Mistakes()
         imports = [*self._imported(snapshot, nodes, mistakes), *self._host]
         self._parsed = {name: parsed for name, parsed in self._parsed.items() if name in snapshot}
+        self.list_files = {
+            name: kept
+            if (kept := self.list_files.get(name)) and kept.content == content
+            else ListFile(name, content)
+            for name, content in snapshot.items()
+            if files.is_list(name) and name not in self.imports
+        }
         if self.root and not rule_files:
             mistakes.add(Place(self.root.name), "no_rule_files")
         incomplete = (
@@ -64,20 +70,23 @@ class Loader:
 
         tools = [tool for source in imports for tool in source.tools]
         found = Mistakes()
-        folder = Folder(nodes, staff_lists, tools, self.registry, self._cache, found)
+        folder = Folder(nodes, list(self.list_files.values()), tools, self.registry, self._cache, found)
         self._cache.narrow([*rule_files, *imports], folder.lists.values())
         by_tool = compile_tools(folder, every_import=self.root is None)
         examples = tuple(read_examples(folder))
+        self.staff_lists = folder.staff.described(folder.uses)
+        if not incomplete and not any(source.mistakes for source in rule_files) and _all_compiled(folder):
+            folder.staff.check_use(folder.uses)
         mistakes += [folder.traced(each) for each in found if not (incomplete and each.phrase.key in _ECHOES)]
-        mistakes += [
-            mistake for source in (*staff_lists, *rule_files, *imports) for mistake in source.mistakes
-        ]
+        mistakes += [mistake for source in (*rule_files, *imports) for mistake in source.mistakes]
         if mistakes:
             language = self._language_of(snapshot) if len(nodes) < len(rule_files) else folder.language
-            first = sorted(mistakes, key=lambda mistake: mistake.place)[:_MOST_DIAGNOSTICS]
+            first = sorted(_without_vague(mistakes), key=lambda mistake: mistake.place)[:_MOST_DIAGNOSTICS]
             raise LoadError(mistake.diagnostic(language) for mistake in first)
 
         self._language = folder.language
+        for name in folder.uses.searched:
+            folder.lists[name].prepare_blocking()
         by_spelling: dict[str, list[str]] = {}
         for name in by_tool:
             by_spelling.setdefault(squash(name), []).append(name)
@@ -98,6 +107,10 @@ class Loader:
             examples=examples,
             lists=folder.lists,
             values=folder.values,
+            staff_lists=self.staff_lists,
+            limits=folder.limits,
+            unused=tuple(sorted(each.diagnostic(folder.language) for each in folder.unused())),
+            dated=any(rule.is_dated for tool_rules in by_tool.values() for rule in tool_rules.field_rules),
             imported=tuple(tool.definition for tool in tools),
         )
 
@@ -120,7 +133,7 @@ class Loader:
         self.imports = tuple(wanted)
         found = []
         for name, place in wanted.items():
-            if name not in snapshot and self.root:
+            if snapshot.get(name, files.NOT_READ) == files.NOT_READ and self.root:
                 snapshot[name] = files.read(files.base(self.root) / name)
             if snapshot[name] == Unreadable("file_missing"):
                 mistakes.add(place, "import_missing", name=name)
@@ -143,12 +156,25 @@ class Loader:
         return digest.hexdigest()[:12]
 
 
+def _all_compiled(folder: Folder) -> bool:
+    """Whether every rule got far enough to show which lists it reads, and how."""
+    rule_files = {named.place.file for named in folder.tools.values()} | {n.place.file for n in folder.shared}
+    return not any(mistake.place.file in rule_files for mistake in folder.mistakes)
+
+
+def _without_vague(mistakes: list[Mistake]) -> list[Mistake]:
+    """That a value does not fit its pattern, its field or its rule is not worth saying where the cause is known."""
+    vague = ("entry_pattern", "entry_refused", "table_cell", "limit_not_number")
+    explained = {mistake.place for mistake in mistakes if mistake.phrase.key not in vague}
+    return [each for each in mistakes if each.phrase.key not in vague or each.place not in explained]
+
+
 def _has_gaps(source: Source) -> bool:
     """Whether a mistake in a rule file may have hidden a setting, a value, an import or a tool."""
     node = source.node
     if node is None or not isinstance(node.children, dict):
         return True
-    sections = ("settings", "import", "values", "lists", "shared", "tools")
+    sections = ("settings", "import", "values", "lists", "limits", "shared", "tools")
     return any(
         name not in sections or child.broken or (child.damaged and name in sections[:3])
         for name, child in node.children.items()

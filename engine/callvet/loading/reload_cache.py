@@ -4,6 +4,7 @@ from collections.abc import Collection
 from weakref import WeakKeyDictionary
 
 from callvet.checking.ruleset import Rule
+from callvet.expressions.environment import Uses
 from callvet.loading.sources import Source
 from callvet.reading.entries import Entries
 from callvet.schemas.document import Document
@@ -17,8 +18,8 @@ class ReloadCache:
         # The tests that each list's entries have passed, so that a long list is gone through once for each.
         self.passed: WeakKeyDictionary[Entries, set[object]] = WeakKeyDictionary()
         self.schemas: dict[Node, Document] = {}
-        # By tool and position, each with the staff lists that its options name.
-        self.rules: dict[tuple[str, int, Node], tuple[Rule, list[Entries]]] = {}
+        # By tool and position, each with the staff lists that its options name, and what it uses.
+        self.rules: dict[tuple[str, int, Node], tuple[Rule, Collection[Entries], Uses]] = {}
         self._sources: list[Source] = []
 
     def narrow(self, sources: list[Source], lists: Collection[Entries]) -> None:

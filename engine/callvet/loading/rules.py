@@ -10,31 +10,30 @@ from callvet.checking.ruleset import FieldCheck, Rule
 from callvet.data import paths
 from callvet.data.diagnostics import Place
 from callvet.data.paths import EVERY, Pattern
-from callvet.data.quoting import clip, quote
+from callvet.data.quoting import quote
 from callvet.expressions import types
 from callvet.expressions.checks import meant
 from callvet.expressions.compiler import Compiler
-from callvet.expressions.environment import Environment
+from callvet.expressions.environment import Environment, Uses
 from callvet.expressions.program import Evaluate
 from callvet.expressions.templates import Template, template
-from callvet.kinds.lists import declared
-from callvet.kinds.protocol import Checker, Field, OptionError
 from callvet.kinds.structural import STRUCTURAL, Budget, BudgetKey, Requirement, ToolCall
+from callvet.loading.field_checks import FieldCheckBuilder
 from callvet.loading.field_paths import follow
 from callvet.loading.file_schema import RULE_KEYS
 from callvet.loading.folder import Folder
-from callvet.loading.schema_checks import compile_schema, compile_written
+from callvet.loading.option_expressions import PerCall, compile_option, is_expression
+from callvet.loading.schema_checks import compile_written
 from callvet.loading.structure import unknown_key
 from callvet.reading.entries import Entries
 from callvet.reading.numbers import exact
 from callvet.reading.plain import JSON_TYPE
 from callvet.reading.text import misspelt
 from callvet.schemas.document import Document
-from callvet.schemas.keywords import ASSERTIONS
 from callvet.sources import typing_slips
-from callvet.sources.mistakes import Abandon, Mistake
+from callvet.sources.mistakes import Abandon
 from callvet.sources.nodes import Node
-from callvet.wording import Phrase, in_language, rendered
+from callvet.wording import Phrase, in_language
 
 
 def source_of(node: Node) -> str:
@@ -46,9 +45,18 @@ class RuleBuilder:
     """Compiles a rule in two steps, since any expression may rest on what the tool's field rules allow."""
 
     def __init__(
-        self, folder: Folder, environment: Environment, tools: Collection[str], node: Node, position: int
+        self,
+        folder: Folder,
+        environment: Environment,
+        tools: Collection[str],
+        lets: Collection[str],
+        node: Node,
+        position: int,
     ) -> None:
-        """Read the rule's kind and field, and call its factory if it has one. Raises Abandon or ExpressionError."""
+        """Read the rule's kind and field, and call its factory unless an option is an expression.
+
+        `lets` are the `let` names that it will see. Raises Abandon or ExpressionError.
+        """
         self._folder = folder
         self._mistakes = folder.mistakes
         self._tool = environment.tool
@@ -60,11 +68,14 @@ class RuleBuilder:
         self._single_item_types: frozenset[str] = frozenset()
         self._shape = environment.arguments
         self._item: types.Type | None = None
-        self._lists: list[Entries] = []
+        self._lets = lets
+        self._lists: Collection[Entries] = ()
+        self._fields: FieldCheckBuilder | None = None
+        self.uses = Uses()
         self._check: FieldCheck | None = None
         self._cached = folder.cache.rules.get((self._tool, position, node))
         if self._cached:
-            rule, self._lists = self._cached
+            rule, self._lists, self.uses = self._cached
             self.field, self._check = rule.field, rule.body if isinstance(rule.body, FieldCheck) else None
             return
         before = len(self._mistakes)
@@ -73,7 +84,7 @@ class RuleBuilder:
         self._read_field()
         if self._type is FieldCheck and (options := self._options()):
             with self._mistakes.at(options.place):
-                self._check = self._field_check(options)
+                self._start_field_check()
         self._has_mistakes = len(self._mistakes) > before
 
     @property
@@ -91,13 +102,17 @@ class RuleBuilder:
         compiler = Compiler(
             replace(environment, item=self._item, validated=self._type in (Requirement, Budget))
         )
+        compiler.uses = self.uses
         if not compiler.environment.validated:  # a field rule skips a field that is absent
             compiler.uses.test(("args", *self.field))
         when = message = None
         body: Any = self._check
         if condition := node.get("when"):
             with mistakes.at(condition.place):
-                when = compiler.condition(source_of(condition))
+                when = compiler.condition(source_of(condition), tightens=True)
+        if self._fields and self._fields.has_expressions:
+            with mistakes.at(node.place):
+                body = self._fields.build(compiler)
         if (options := self._options()) and self._type is not FieldCheck:
             with mistakes.at(options.place):
                 body = self._structural(options, compiler)
@@ -108,7 +123,7 @@ class RuleBuilder:
             paths.dotted(origin[1:]) for origin in compiler.uses.origins if origin[0] == "args" and origin[1:]
         )
         if text := node.get("message"):
-            with mistakes.at(text.place):
+            with mistakes.at(text.place), compiler.only_shown():
                 message = self._message(text, compiler)
         if body is None or node.damaged or self._has_mistakes or len(mistakes) > before:
             raise Abandon
@@ -132,19 +147,13 @@ class RuleBuilder:
             source=str(node.place),
             fingerprint=hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest(),
         )
-        if not compiler.uses.lists:  # an expression may reach any list
-            self._folder.cache.rules[self._tool, self._position, node] = rule, self._lists
+        if "lists" not in self.uses.roots:  # an expression may reach any list
+            self._folder.cache.rules[self._tool, self._position, node] = rule, self._lists, self.uses
         return rule
 
     def _options(self) -> Node | None:
         options = self._node.get(self._kind)
         return options if options and not options.damaged else None
-
-    def _entries(self, node: Node) -> Entries:
-        entries = self._folder.entries(node)
-        if node.text is not None:
-            self._lists.append(entries)
-        return entries
 
     def _read_kind(self) -> str:
         node, registry = self._node, self._folder.registry
@@ -184,8 +193,11 @@ class RuleBuilder:
     def _structural(self, node: Node, compiler: Compiler) -> Requirement | ToolCall | Budget | Document:
         if self._type is Requirement:
             own = Compiler(compiler.environment)
-            holds = own.condition(source_of(node))
-            compiler.uses.add(own.uses)
+            own.uses.compared |= compiler.uses.compared
+            try:
+                holds = own.condition(source_of(node))
+            finally:
+                compiler.uses.add(own.uses)
             return Requirement(holds, self._over, source_of(node), tuple(own.uses.origins))
         if self._type is ToolCall:
             return self._tool_call(node)
@@ -210,67 +222,16 @@ class RuleBuilder:
             kinds = [Phrase(f"type_{name}") for name in sorted(found - {"integer"} or found)]
             raise self._mistakes.add(place, key, kind=self._kind, field=paths.dotted(self.field), kinds=kinds)
 
-    def _field_check(self, node: Node) -> FieldCheck:
-        folder, shape, name = self._folder, self._shape, self._kind
-        options = folder.registry.kind(name)
+    def _start_field_check(self) -> None:
+        options = self._folder.registry.kind(self._kind)
         assert options is not None
-        self._check_types(options.kind.types, self._node.key_place(name))
-        arguments, nodes = options.read(node, folder.resolve, self._entries, self._mistakes)
-        field = Field(
-            paths.dotted(self.field), shape.types, shape.keyword("format"), shape.accepts, folder.timezone
+        self._check_types(options.kind.types, self._node.key_place(self._kind))
+        self._fields = FieldCheckBuilder(
+            self._folder, options, self._tool, paths.dotted(self.field), self._shape, self._node, self._lets
         )
-        try:
-            made = options.kind.factory(*[field] * options.takes_field, **arguments)
-            checker = made if isinstance(made, Checker) else Checker(made)
-            if not callable(checker.check):
-                raise TypeError("its factory must return the check")
-        except OptionError as error:
-            at = error.at if isinstance(error.at, Place) else nodes.get(error.at or "", node).place
-            if isinstance(error.message, Phrase):
-                self._mistakes.append(Mistake(at, error.message))
-                raise Abandon from None
-            detail = clip(rendered(error.message, folder.language), 300)
-            raise self._mistakes.add(at, "plugin_options", name=name, detail=detail) from None
-        except Exception as error:
-            detail = str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"
-            raise self._mistakes.add(
-                node.place, "plugin_options", name=name, detail=clip(detail, 300)
-            ) from None
-        if checker.export and checker.export.keywords:
-            compile_schema(dict(checker.export.keywords), lambda _: node.place, self._mistakes)
-        for entries, loosely in (checker.allowed, False), (checker.blocked, True):
-            if entries:
-                self._check_entries(entries, loosely)
-        return FieldCheck(checker, options.kind.types, arguments)
-
-    def _check_entries(self, entries: Entries, loosely: bool) -> None:
-        """An entry that the field's own schema refuses could never be sent."""
-        shape = self._shape
-        constraints = [{key: part.raw.get(key) for key in (*ASSERTIONS, "not")} for part in shape.everything]
-        test, passed = (
-            (json.dumps(constraints), loosely),
-            self._folder.cache.passed.setdefault(entries, set()),
-        )
-        if test in passed:
-            return
-        refused = [
-            entry
-            for entry in entries.names
-            if not shape.accepts(declared(entry, shape.types))
-            and not ("integer" in shape.types and shape.accepts(declared(entry, ())))
-            and not (loosely and (shape.accepts(entry.lower()) or shape.accepts(entry.upper())))
-        ]
-        for entry in refused[:100]:
-            field = f"{self._tool}.{paths.dotted(self.field)}"
-            self._mistakes.add(
-                entries.places.get(entry, self._node.place),
-                "entry_refused",
-                entry=quote(entry),
-                field=field,
-                other=self._node.place,
-            )
-        if not refused:
-            passed.add(test)
+        self._lists, self.uses = self._fields.staff_lists, self._fields.uses
+        if not self._fields.has_expressions:
+            self._check = self._fields.build()
 
     def _tool_call(self, node: Node) -> ToolCall:
         self._check_types(frozenset({"object"}), node.place)
@@ -309,7 +270,13 @@ class RuleBuilder:
         for key in node.each("by"):
             with mistakes.at(key.place):
                 by.append(_budget_key(key.value, compiler))
-        cap = self._folder.resolve(node.trail(("max",))[-1])
+        cap = node.trail(("max",))[-1]
+        if is_expression(cap, types.NUMBER.kinds, self._folder, self._lets):
+            option = compile_option(cap, types.NUMBER.kinds, self._folder, compiler)
+            if isinstance(option, PerCall):
+                return Budget(option.evaluate, node.take("per"), amount, tuple(by), option.private)
+            cap = option
+        cap = self._folder.resolve(cap, self.uses)
         if type(cap.value) not in (int, float) or cap.value < 0:
             wanted, hint = Phrase("yaml_number"), Phrase("how_number")
             raise mistakes.add(

@@ -6,11 +6,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from callvet.data.diagnostics import Place
-from callvet.loading import lists
 from callvet.loading.file_schema import file_schema
 from callvet.loading.files import Unreadable
 from callvet.loading.structure import Structure
-from callvet.reading.entries import Entries
 from callvet.reading.text import decode
 from callvet.schemas.definitions import Definition
 from callvet.sources import typing_slips
@@ -28,19 +26,12 @@ class Imported(NamedTuple):
 
 @dataclass(eq=False)
 class Source:
-    """What one file holds: `node` for a rule file, `listing` for a list, `tools` for definitions."""
+    """What one file holds: `node` for a rule file, `tools` for definitions."""
 
     name: str
     mistakes: Mistakes = field(default_factory=Mistakes)
     node: Node | None = None
-    listing: lists.Listing = field(default_factory=lists.Listing)
     tools: list[Imported] = field(default_factory=list)
-    _entries: dict[bool, Entries] = field(default_factory=dict)
-
-    def entries(self, public: bool) -> Entries:
-        if public not in self._entries:
-            self._entries = {public: self.listing.entries(public)}
-        return self._entries[public]
 
 
 Reader = Callable[[Source, str], None]
@@ -48,35 +39,31 @@ Reader = Callable[[Source, str], None]
 
 def parse(name: str, content: bytes | Unreadable, reader: Reader) -> Source:
     source = Source(name)
-    if isinstance(content, Unreadable):
-        source.mistakes.add(Place(name), content.cause, detail=content.detail)
-        return source
-    try:
-        text = decode(content)
-    except UnicodeDecodeError as error:
-        source.mistakes.add(Place(name, content.count(b"\n", 0, error.start) + 1), "file_encoding")
-    else:
+    if (text := text_of(name, content, source.mistakes)) is not None:
         reader(source, text)
     return source
 
 
-def _composed(text: str) -> str:
+def text_of(name: str, content: bytes | Unreadable, mistakes: Mistakes) -> str | None:
+    if isinstance(content, Unreadable):
+        mistakes.add(Place(name), content.cause, detail=content.detail)
+        return None
+    try:
+        return decode(content)
+    except UnicodeDecodeError as error:
+        mistakes.add(Place(name, content.count(b"\n", 0, error.start) + 1), "file_encoding")
+        return None
+
+
+def composed(text: str) -> str:
     """Some systems save `é` as two characters, where models send one."""
     return unicodedata.normalize("NFC", text)
 
 
 def rule_file(source: Source, text: str) -> None:
-    node = read_yaml(source.name, _composed(text), source.mistakes, is_list=False)
+    node = read_yaml(source.name, composed(text), source.mistakes, is_list=False)
     if node is not None:
         _RULE_FILE.prune(node, source.name, source.mistakes)
         for _, _, value in node.pairs("values"):
             typing_slips.check_value(value, source.mistakes)
         source.node = None if node.broken else node
-
-
-def staff_list(source: Source, text: str) -> None:
-    text = _composed(text)
-    if source.name.lower().endswith(".txt"):
-        source.listing = lists.from_text(source.name, text, source.mistakes)
-    elif node := read_yaml(source.name, text, source.mistakes, is_list=True):
-        source.listing = lists.from_node(node, source.mistakes)

@@ -8,14 +8,14 @@ from fnmatch import fnmatchcase
 from itertools import count
 
 from callvet.checking.masking import Mask, NestedCall, is_secret_name
-from callvet.checking.ruleset import Example, Rule, ToolRules, shortcut_of
+from callvet.checking.ruleset import Example, FieldCheck, Rule, ToolRules, shortcut_of
 from callvet.data import paths
 from callvet.data.diagnostics import Place
 from callvet.data.paths import Path, Pattern
 from callvet.data.quoting import clip, quote
 from callvet.expressions.checks import meant
 from callvet.expressions.compiler import Compiler
-from callvet.expressions.environment import RESERVED, Compiled, Environment, Let
+from callvet.expressions.environment import RESERVED, Compiled, Environment, Let, Uses
 from callvet.expressions.program import once
 from callvet.expressions.types import Type
 from callvet.kinds.structural import Budget, Requirement, ToolCall
@@ -114,6 +114,18 @@ def _time(folder: Folder, node: Node | None) -> datetime | None:
     return moment if moment.tzinfo else moment.replace(tzinfo=folder.timezone or UTC)
 
 
+def _keeps_out(rule: Rule, value: object) -> bool:
+    """Whether a field rule may reject this value."""
+    body = rule.body
+    if rule.severity != "reject" or not isinstance(body, FieldCheck | Document):
+        return False
+    if isinstance(body, Document):
+        return not body.root.valid(value)
+    if (allowed := body.checker.allowed) is not None:
+        return str(value) not in allowed.names
+    return body.refuses(value) or not body.checker.filters_choices
+
+
 class _ToolBuilder:
     def __init__(
         self, folder: Folder, name: str, groups: dict[str, list[Node]], budgets: dict[str, Node]
@@ -152,12 +164,12 @@ class _ToolBuilder:
             if "array" not in array.types:
                 self._mistakes.add(place, "not_an_array", path=paths.dotted(pattern))
         field_rules = [rule for rule in rules if not isinstance(rule.body, Requirement | Budget)]
-        # A condition should see corrected values, and a lookup only valid ones.
-        unsettled = {paths.dotted(rule.field) for rule in field_rules if rule.when}
+        # A condition or an option should see corrected values, and a lookup only valid ones.
+        unsettled = {paths.dotted(rule.field) for rule in field_rules if rule.reads_more}
         field_rules.sort(
             key=lambda rule: (
                 rule.uses_lookups,
-                rule.when is not None,
+                rule.reads_more,
                 not unsettled.isdisjoint(rule.arguments),
             )
         )
@@ -226,27 +238,44 @@ class _ToolBuilder:
             folder.registry.lookup_names(),
             folder.locate,
             has_timezone=folder.timezone is not None,
+            undeclared=folder.staff.undeclared,
         )
         builders: list[list[tuple[Node, RuleBuilder]]] = [[] for _ in blocks]
-        positions = count()
+        positions, lets = count(), set[str]()
         for block, found in zip(blocks, builders, strict=True):
+            lets = lets | {name for name, _, _ in block.pairs("let")}
             for node in block.each("rules"):
                 with self._mistakes.at(node.place):
                     found.append(
-                        (node, RuleBuilder(folder, environment, self._groups, node, next(positions)))
+                        (node, RuleBuilder(folder, environment, self._groups, lets, node, next(positions)))
                     )
         choices = {
             ("args", *b.field): only for found in builders for _, b in found if (only := b.only_values)
         }
         environment = replace(environment, choices=choices)
-        rules: list[Rule] = []
+        rules: list[tuple[Rule, Uses]] = []
         for block, found in zip(blocks, builders, strict=True):
             for name, place, node in block.pairs("let"):
                 environment = self._with_let(environment, name, place, node)
             for node, builder in found:
                 with self._mistakes.at(node.place):
-                    rules.append(self._uniquely_named(builder.build(environment), node, block))
-        return rules
+                    rules.append(
+                        (self._uniquely_named(builder.build(environment), node, block), builder.uses)
+                    )
+                folder.uses.add(builder.uses)
+        self._check_gaps(rules)
+        return [rule for rule, _ in rules]
+
+    def _check_gaps(self, rules: list[tuple[Rule, Uses]]) -> None:
+        """A table may lack a value that its key can have only if some rule keeps that value away from it."""
+        guards = [uses for rule, uses in rules if isinstance(rule.body, Requirement) and rule.always_rejects]
+        for rule, uses in rules:
+            for gap in uses.gaps:
+                on_key = (other for other, _ in rules if ("args", *other.field) == gap.key)
+                if not any(gap.key in each.compared for each in (uses, *guards)) and not any(
+                    _keeps_out(other, gap.value) for other in on_key
+                ):
+                    self._mistakes.add(gap.place, "table_gap", value=quote(gap.value), other=rule.source)
 
     def _uniquely_named(self, rule: Rule, node: Node, block: Node) -> Rule:
         if not node.get("id"):

@@ -19,6 +19,8 @@ _SPELLINGS = [
     re.compile(rf"(?P<month>[a-z]+)\.? {_DAY}(?:st|nd|rd|th)?(?:, ?| ){_YEAR}"),
     re.compile(rf"{_DAY}(?:st|nd|rd|th)?[ -](?P<month>[a-z]+)\.?,?[ -]{_YEAR}"),
 ]
+_YEAR_LAST = re.compile(r"([0-9]{1,2})([-/.]) ?([0-9]{1,2})\2 ?([0-9]{4})")
+_WHOLE_DAY = re.compile(r"[t ](?:0?0:00(?::00)?|23:59(?::59)?|12:00(?::00)? am)(?:\.[0-9]+)?$")
 _NAMED_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1, "the day after tomorrow": 2}
 _NAMED_DAYS |= {"前天": -2, "昨天": -1, "昨日": -1, "今天": 0, "今日": 0, "明天": 1, "明日": 1}
 _NAMED_DAYS |= {"后天": 2, "後天": 2, "大后天": 3}
@@ -58,6 +60,22 @@ def _read_day(text: str, today: date | None) -> date | None:
             except ValueError:
                 return None
     return None
+
+
+def day_readings(text: str) -> dict[str, date]:
+    """What a day in a sheet means with the day first (`dmy`), and with the month first (`mdy`), where it can be.
+
+    A time of midnight, or of the day's last minute, is what a program adds to a day, and is passed over.
+    """
+    text = _WHOLE_DAY.sub("", " ".join(narrow(text[:64]).lower().split()))
+    text = re.sub(r"^([0-9]{4})([0-9]{2})([0-9]{2})$", r"\1-\2-\3", text)
+    if (named := re.match(r"([a-z]+),? (.*)", text)) and _NAMES.weekday(named[1]) is not None:
+        text = named[2]
+    spellings = {"dmy": text, "mdy": text}
+    if parts := _YEAR_LAST.fullmatch(text):
+        first, _, second, year = parts.groups()
+        spellings = {"dmy": f"{year}-{second}-{first}", "mdy": f"{year}-{first}-{second}"}
+    return {order: day for order, spelling in spellings.items() if (day := _read_day(spelling, None))}
 
 
 def read_weekday(name: str) -> int | None:

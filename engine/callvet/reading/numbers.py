@@ -2,6 +2,7 @@
 
 import re
 from decimal import Context, Decimal, DivisionByZero, Inexact, InvalidOperation, Overflow
+from fractions import Fraction
 
 from callvet.data import limits
 from callvet.reading.text import narrow
@@ -18,6 +19,14 @@ PLAIN = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 # One comma and no point ("1,234") is a decimal comma in much of the world.
 _GROUPED = re.compile(r"-?[1-9][0-9]{0,2}(?:(?:,[0-9]{3})+\.[0-9]+|(?:,[0-9]{3}){2,})")
 _UNITS = {"万": 4, "萬": 4, "亿": 8, "億": 8}
+# A number as a sheet shows it, by its decimal mark. Groups are of three digits or, in India, of two and then three.
+_BY_MARK = {
+    mark: re.compile(
+        rf"[-+]?(?:[0-9]*|[1-9][0-9]{{0,2}}([{other} '’])(?:(?:[0-9]{{3}}\1)*|(?:[0-9]{{2}}\1)+)[0-9]{{3}})"
+        rf"(?:[{mark}][0-9]+|(?<=[0-9]))"
+    )
+    for mark, other in (".,", ",.")
+}
 
 
 def exact(number: int | float | Decimal) -> Decimal:
@@ -52,3 +61,25 @@ def read_amount(text: str) -> Decimal | None:
         text = text[:-1].rstrip()
     number = read_plain(text.replace(",", "") if _GROUPED.fullmatch(text) else text)
     return None if number is None else Decimal(spelled(EXACT.scaleb(number, power)))
+
+
+def readings(text: str) -> dict[str, Decimal]:
+    """What a number in a sheet means if its decimal mark is a point, and if it is a comma, where it can be."""
+    if len(text) > limits.NUMBER_DIGITS:
+        return {}
+    text = " ".join(narrow(text).replace("−", "-").split())
+    power = (_UNITS | {"%": -2}).get(text[-1:], 0)
+    if power:
+        text = text[:-1].rstrip()
+    return {
+        mark: EXACT.scaleb(Decimal(re.sub(f"[^-0-9{mark}]", "", text).replace(",", ".")), power)
+        for mark, pattern in _BY_MARK.items()
+        if pattern.fullmatch(text)
+    }
+
+
+def as_decimal(number: int | Decimal | Fraction) -> Decimal:
+    """A limit that an expression gave. One with no end of decimals, such as a third, keeps a float's digits."""
+    if not isinstance(number, Fraction):
+        return Decimal(number)
+    return Decimal(number.numerator) if number.denominator == 1 else exact(float(number))

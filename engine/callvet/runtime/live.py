@@ -26,6 +26,7 @@ class EngineStatus:
     loaded_at: datetime
     diagnostics: tuple[Diagnostic, ...] = ()
     counting_since: datetime | None = None  # when the state store was first used, if it is open
+    unused: tuple[Diagnostic, ...] = ()  # the lists and values of this revision that no rule reads
 
 
 class LiveRules:
@@ -42,7 +43,7 @@ class LiveRules:
         self._snapshot = loader.scan()
         self.rules = loader.load(self._snapshot)
         prepare(self.rules)
-        self.status = EngineStatus(self.rules.revision, datetime.now(UTC))
+        self.status = EngineStatus(self.rules.revision, datetime.now(UTC), unused=self.rules.unused)
         _instances.add(self)
 
     def watch(self) -> None:
@@ -89,7 +90,7 @@ class LiveRules:
                 self.status = replace(self.status, diagnostics=diagnostics)
             else:
                 self.rules = rules
-                self.status = EngineStatus(rules.revision, datetime.now(UTC))
+                self.status = EngineStatus(rules.revision, datetime.now(UTC), unused=rules.unused)
             if not repeated:
                 self._announce(self.status)
             return True

@@ -13,7 +13,7 @@ from callvet.checking.ruleset import RuleSet
 from callvet.checking.threads import Busy, Workers
 from callvet.data.diagnostics import LoadError, Place
 from callvet.data.store import Store, StoreError, Write, new_id
-from callvet.loading.mistakes import Mistake
+from callvet.sources.mistakes import Mistake
 from callvet.stores import check_state, open_store
 from callvet.wording import Phrase
 

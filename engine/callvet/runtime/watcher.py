@@ -2,11 +2,14 @@
 
 import contextlib
 import glob
+import io
+import math
 import os
 import stat
 import sys
 import threading
 import time
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,11 +19,14 @@ from watchdog.observers.api import BaseObserver
 
 from callvet.checking.failures import logger
 from callvet.loading import files
-from callvet.loading.files import Snapshot
+from callvet.loading.files import Snapshot, Unreadable
 
 POLL_SECONDS = 0.4  # between scans, for the changes that send no event
 QUIET_SECONDS = 0.2  # content must stand still this long
 OPEN_SECONDS = 60.0  # how long a writer that has gone silent is waited for
+SHEET_SECONDS = (
+    5.0  # the same for a CSV file whose last line is whole, since a spreadsheet program keeps it open
+)
 
 # Our own reads send `opened` and `closed_no_write`, so those are left out.
 _EVENTS = [
@@ -38,6 +44,15 @@ def _open_for_writing(paths: set[str]) -> bool:
             if os.readlink(link) in paths and os.lstat(link).st_mode & stat.S_IWUSR:
                 return True
     return False
+
+
+def _patience(path: Path, content: bytes | Unreadable) -> float:
+    """How long to wait for a program that has written to this file and not closed it."""
+    if not (isinstance(content, bytes) and path.name.lower().endswith(files.SHEETS)):
+        return OPEN_SECONDS
+    if path.suffix.lower() == ".xlsx":  # whose table of contents is written last
+        return 0 if zipfile.is_zipfile(io.BytesIO(content)) else OPEN_SECONDS
+    return SHEET_SECONDS if content.rstrip(b"\0").endswith((b"\n", b"\r")) else OPEN_SECONDS
 
 
 class Watcher(events.FileSystemEventHandler):
@@ -119,10 +134,12 @@ class Watcher(events.FileSystemEventHandler):
         return {os.path.realpath(base / name) for name in snapshot}
 
     def _being_written(self, snapshot: Snapshot) -> bool:
-        recent, paths = time.monotonic() - OPEN_SECONDS, self._real_paths(snapshot)
-        if any(self._writing.get(path, recent) > recent for path in paths):
+        now, base = time.monotonic(), files.base(self._root)
+        paths = {os.path.realpath(base / name): _patience(base / name, snapshot[name]) for name in snapshot}
+        if any(now - self._writing.get(path, -math.inf) < seconds for path, seconds in paths.items()):
             return True
-        return self._blind > recent and _open_for_writing(paths)
+        unseen = {path for path, seconds in paths.items() if now - self._blind < seconds}
+        return bool(unseen) and _open_for_writing(unseen)
 
     def _observe(self, snapshot: Snapshot) -> None:
         """Watch the folders where the files really are. A watch dies in silence when its folder is replaced."""

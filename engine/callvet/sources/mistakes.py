@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from callvet.data.diagnostics import Diagnostic, Place
-from callvet.data.quoting import printable
+from callvet.data.quoting import printable, quote
 from callvet.expressions.syntax import ExpressionError
-from callvet.wording import Phrase
+from callvet.sources.cells import CellPlace
+from callvet.wording import Phrase, say
 
 
 class Mistake(NamedTuple):
@@ -16,6 +17,9 @@ class Mistake(NamedTuple):
 
     def diagnostic(self, language: str) -> Diagnostic:
         message, hint = (printable(self.phrase.render(language, form)) for form in ("text", "hint"))
+        if isinstance(place := self.place, CellPlace):
+            key = "in_sheet" if place.sheet else "in_cell"
+            message = say(language, key, sheet=quote(place.sheet), cell=place.cell, message=message)
         return Diagnostic(printable(self.place.file), *self.place[1:], message, hint, language)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from callvet.data.diagnostics import Place
 from callvet.data.paths import Path
@@ -55,3 +55,20 @@ class Node:
 
     def key_place(self, key: str) -> Place:
         return self.keys[key].place if self.keys and key in self.keys else self.place
+
+
+class Named(NamedTuple):
+    """A value, and the place of its name."""
+
+    place: Place
+    node: Node
+
+
+def node_of(value: Any, place: Place) -> Node:
+    """Plain data that no file holds, as if it stood at this place, in quotes."""
+    if isinstance(value, list):
+        return Node(value, place, children=[node_of(item, place) for item in value])
+    if isinstance(value, dict):
+        children = {key: node_of(member, place) for key, member in value.items()}
+        return Node(value, place, children=children, keys={key: node_of(key, place) for key in value})
+    return Node(value, place, "" if value is None else str(value))

@@ -7,7 +7,9 @@ import yaml
 
 from callvet.data.diagnostics import Place
 from callvet.data.quoting import clip, quote
-from callvet.reading.text import narrow
+from callvet.reading.names import NAME_ENDING
+from callvet.reading.numbers import EXACT, readings, spelled
+from callvet.reading.text import fold, narrow, words
 from callvet.sources.mistakes import Mistake, Mistakes
 from callvet.sources.nodes import Node
 from callvet.wording import Phrase
@@ -34,7 +36,10 @@ _SYNTAX = [
 ]
 _MISTYPED_NUMBER = re.compile(
     r"-?[0-9]{1,3}(?:[, _'][0-9]{3})+(?:\.[0-9]+)?|[0-9]+,[0-9]+|[$¥￥€£] ?[0-9][0-9.,]*|[0-9][0-9.,]* ?[万亿千元块]+"
+    r"|[1-9][0-9]{0,2}(?:(?:\.[0-9]{3})+,[0-9]+|(?:\.[0-9]{3})+\.000)"
 )
+# Thousands in much of the world. Where it is meant as a fraction, nobody needs the last 0.
+POINT_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{2}0")
 # A `#` that YAML takes for text and a clerk for the start of a note. `C#` and `3#楼` are names.
 _NOTE = re.compile(r"\s[#＃]|(?<![0-9０-９])＃|(?<=[^\x00-\x7f])#(?![0-9])|(?<=[a-z])#(?=\s)")
 _NO_COLON = re.compile(r"([^\[【［]+)[\[【［]([^\[【［]+)[\]】］]")
@@ -84,18 +89,44 @@ def _quoted(line: str) -> str:
     )
 
 
-def explain_empty(key: Node, value: Node, previous: Node | None, in_braces: bool) -> Mistake:
+def split_number(key: Node, previous: Node | None, line: str) -> Mistake | None:
+    """In braces, `{USD: 700,50}` is the number 700 and a key `50`. `line` is that of the previous value."""
+    if not (previous and previous.bare and (key.text or "")[:1].isdigit() and previous.text):
+        return None
+    typed = re.match(r"-?[0-9][0-9.]*(?:, ?[0-9][0-9.]*(?![0-9.]*:))+", line[previous.place.column - 1 :])
+    return typed and Mistake(previous.place, number_comma(typed[0]))
+
+
+def number_comma(typed: str) -> Phrase:
+    found = readings(typed.replace(" ", ""))
+    if not found:
+        return Phrase("number_commas", typed=clip(typed))
+    key = "number_comma" if "." in found else "number_decimal_comma"
+    return Phrase(key, typed=clip(typed), number=clip(spelled(found.get(".", found.get(",", 0)))))
+
+
+def split_name(first: Node, second: Node, entry: str | None = None) -> Mistake | None:
+    """Two neighbours in brackets that are one name with a comma in it. With `entry`, they are its aliases."""
+    one, two = first.text or "", second.text or ""
+    if not (first.bare and second.bare and first.place.line == second.place.line):
+        return None
+    is_ending = NAME_ENDING.fullmatch(two) and not NAME_ENDING.fullmatch(one)
+    touching = second.place.column == first.place.column + len(one) + 1
+    split: object
+    if entry is None:  # in a list of legal forms or of countries, `LLC` and `U.S.` are entries
+        split = is_ending and re.fullmatch(r"[A-Za-z]{2,}\.", two)
+    elif is_ending:  # `[Acme, S.A.]`, but not `[America, U.S.]`
+        split = "." not in two[:-1] or fold(one) in fold(entry)
+    else:  # `[1,000 Islands]`, or `[Smith, John]` for John Smith
+        in_number = touching and re.search(r"(?<![\w-])[0-9]{1,3},[0-9]{3}\b", f"{one[-4:]},{two[:4]}")
+        split = in_number or (entry.isascii() and sorted(words(f"{one} {two}")) == sorted(words(entry)))
+    name = f"{one},{two}" if touching else f"{one}, {two}"
+    return Mistake(first.place, Phrase("name_split", name=quote(name))) if split else None
+
+
+def explain_empty(key: Node, value: Node, in_braces: bool) -> Mistake:
     """Why a key has no value."""
     text = key.text or ""
-    if (
-        in_braces
-        and previous
-        and previous.bare
-        and text[:1].isdigit()
-        and (previous.text or "")[-1:].isdigit()
-    ):
-        phrase = Phrase("number_comma", typed=f"{previous.text},{text}", number=f"{previous.text}{text}")
-        return Mistake(previous.place, phrase)
     if re.search("[:：]", text):
         return Mistake(
             key.place, Phrase("slip_colon" if ":" in text else "slip_full_width", line=mended(text))
@@ -127,6 +158,9 @@ def check_value(node: Node, mistakes: Mistakes, among_numbers: bool = False) -> 
             check_value(member, mistakes, numbers)
             if len(mistakes) == before and isinstance(node.children, list):
                 mistakes.extend(entry_mistakes(member))
+    elif node.bare and POINT_THOUSANDS.fullmatch(node.text or ""):
+        mistakes.append(Mistake(node.place, number_unclear(node.text or "")))
+        node.broken = True
     elif node.bare and isinstance(node.value, str):
         text = narrow(node.value)
         wide = text != node.value and text.replace(".", "").isdigit()
@@ -139,6 +173,11 @@ def check_value(node: Node, mistakes: Mistakes, among_numbers: bool = False) -> 
             node.broken = True
         else:
             mistakes.extend(text_mistakes(node))
+
+
+def number_unclear(typed: str) -> Phrase:
+    small, large = (spelled(number.normalize(EXACT)) for number in sorted(readings(typed).values()))
+    return Phrase("number_unclear", typed=clip(typed), small=small, large=large)
 
 
 def entry_mistakes(node: Node) -> list[Mistake]:

@@ -133,6 +133,13 @@ class _Reader:
             key, value = self.node(key_source, depth), self.node(value_source, depth)
             if key.text is None:
                 raise self._mistakes.add(key.place, "yaml_key")
+            is_empty = value.text == "" and value.bare
+            if is_empty and source.flow_style and previous:
+                split = typing_slips.split_number(key, previous, self._lines[previous.place.line - 1])
+                if split:
+                    self._mistakes.append(split)
+                    previous.broken = previous.damaged = True
+                    continue
             if key.text == "<<" and key.bare:
                 merged += value.children if isinstance(value.children, list) else [value]
             elif key.text in children:
@@ -140,10 +147,8 @@ class _Reader:
                     key.place, "defined_twice", name=quote(key.text), other=keys[key.text].place
                 )
                 node.damaged = True
-            elif value.text == "" and value.bare and not self._is_list:
-                self._mistakes.append(
-                    typing_slips.explain_empty(key, value, previous, bool(source.flow_style))
-                )
+            elif is_empty and not self._is_list:
+                self._mistakes.append(typing_slips.explain_empty(key, value, bool(source.flow_style)))
                 value.broken = value.damaged = True
             if key.text not in children and not (key.text == "<<" and key.bare):
                 children[key.text], keys[key.text], previous = value, key, value

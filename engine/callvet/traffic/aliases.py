@@ -4,6 +4,7 @@ import json
 import re
 from typing import Literal, get_args
 
+from callvet.loading.files import SHEETS
 from callvet.reading.fuzzy import Matcher, Mode
 from callvet.reading.text import fold, words
 
@@ -12,7 +13,7 @@ _MARKS = re.compile(r"\d+|[+#]|^-|-$")
 _BARE = re.compile(r"(?!(?i:null|true|false)$)[^\W\d_]\w*(?:[ -]\w+)*")
 _HAN = re.compile("[\u3400-\u9fff]+")
 
-Form = Literal["list", "text", "inline", "enum"]
+Form = Literal["list", "text", "sheet", "inline", "enum"]
 
 
 def likeness(value: str, entry: str) -> Literal["same", "unsure", "other"]:
@@ -41,11 +42,16 @@ def form_of(place: str) -> Form:
     file = place.rsplit(":", 2)[0].lower()
     if not file.startswith("lists/"):
         return "inline" if place else "enum"
+    if file.endswith(SHEETS):
+        return "sheet"
     return "text" if file.endswith(".txt") else "list" if place.endswith(":3") else "inline"
 
 
 def line(form: Form, entry: str, alias: str, field: str, choices: list[str]) -> str:
     """A list may name an entry twice, so nothing that is already written has to change."""
+    if form == "sheet":
+        # In quotes, a comma stays part of the alias, and a spreadsheet takes nothing for a formula or a number.
+        return alias if _BARE.fullmatch(alias) else '"{}"'.format(" ".join(alias.replace('"', "'").split()))
     pair = f"{_scalar(entry)}: [{_scalar(alias)}]"
     if form == "enum":
         entries = ", ".join(f"{{{pair}}}" if choice == entry else _scalar(choice) for choice in choices)

@@ -1,6 +1,7 @@
 """Large staff tables and per-tenant limits: `python -m benchmarks.sheets`. docs/lists.md gives the method."""
 
 import csv
+import gc
 import json
 import random
 import statistics
@@ -68,22 +69,24 @@ def folder(root: Path, ending: str, count: int, tools: int = 1) -> Path:
     return root
 
 
-def load_seconds(root: Path) -> float:
-    """From the files to the first verdict."""
+def load_seconds(root: Path) -> tuple[float, str]:
+    """From the files to the first verdict. On a busy machine, only the processor's time says much."""
     times = []
     for _ in range(LOADS):
-        start = time.perf_counter()
+        gc.collect()  # of the engine before
+        start, used = time.perf_counter(), time.process_time()
         engine = Engine(root)
         assert engine.check("pay0", {"payee": f"供应商{ROWS - 1}", "amount": 1}).ok
-        times.append(time.perf_counter() - start)
+        times.append((time.perf_counter() - start, time.process_time() - used))
         del engine
-    return statistics.median(times)
+    elapsed, processor = map(statistics.median, zip(*times, strict=True))
+    return elapsed, f"{elapsed:.2f} s ({processor:.2f} s of processor)"
 
 
 def loading(scratch: Path) -> None:
     for ending, most in ("csv", 1), ("xlsx", 4):
-        seconds = load_seconds(folder(scratch / ending, ending, ROWS))
-        show(f"load {ROWS:,} rows from {ending}", f"{seconds:.2f} s", f"{most} s", seconds <= most)
+        seconds, figure = load_seconds(folder(scratch / ending, ending, ROWS))
+        show(f"load {ROWS:,} rows from {ending}", figure, f"{most} s", seconds <= most)
     many = folder(scratch / "many", "csv", ROWS, TOOLS)
     with mock.patch.object(entries, "Spellings", wraps=entries.Spellings) as index:
         engine = Engine(many)
@@ -92,7 +95,7 @@ def loading(scratch: Path) -> None:
     del engine, index
     show(
         f"indexes built for {TOOLS} tools",
-        f"{built}, in a load of {load_seconds(many):.2f} s",
+        f"{built}, in {load_seconds(many)[1]}",
         "1",
         built == 1,
     )

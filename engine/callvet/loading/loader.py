@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import posixpath
 import re
 from collections.abc import Iterable
@@ -28,12 +29,15 @@ from callvet.sources.nodes import Node
 _ECHOES = frozenset({"unknown_value", "no_such_tool", "no_parameters", "needs_timezone"})
 _MOST_DIAGNOSTICS = 1000
 
+RuleSource = str | os.PathLike[str]
+
 
 class Loader:
     """Loads one folder again and again, keeping what did not change. It is not for two threads at once."""
 
-    def __init__(self, root: Path | None, host: list[Source], plugins: Iterable[object]) -> None:
-        self.root = root
+    def __init__(self, rules: RuleSource | None, host: list[Source], plugins: Iterable[object]) -> None:
+        # Links are left unresolved, so that a repointed one is followed.
+        self.root = None if rules is None else Path(os.path.abspath(rules))
         self.registry = Registry(plugins)
         self.imports: tuple[str, ...] = ()  # as of the last load, good or bad
         self._host = host

@@ -1,6 +1,5 @@
 """The engine: what a service holds."""
 
-import os
 import time
 import weakref
 from collections.abc import Callable, Iterable, Mapping
@@ -9,7 +8,6 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from pathlib import Path
 from time import perf_counter
 from typing import Any, Self, overload
 
@@ -25,7 +23,7 @@ from callvet.data.store import StoreError
 from callvet.data.verdict import Verdict
 from callvet.export import formats
 from callvet.loading.imports import host_tools
-from callvet.loading.loader import Loader
+from callvet.loading.loader import Loader, RuleSource
 from callvet.runtime.approvals import Approvals
 from callvet.runtime.execution import Execution
 from callvet.runtime.guard import Context, Conversation, Function, guarded
@@ -49,7 +47,7 @@ class Engine:
 
     def __init__(
         self,
-        rules: StrPath | None = None,
+        rules: RuleSource | None = None,
         *,
         tools: Any = None,
         plugins: Iterable[object] = (),
@@ -62,18 +60,16 @@ class Engine:
     ) -> None:
         if rules is None and tools is None:
             raise TypeError("Engine needs a rule folder, or tools=, or both")
-        # Links are left unresolved, so that a repointed one is followed.
-        root = None if rules is None else Path(os.path.abspath(rules))
-        self.state = EngineState(state, root, inbox)  # for callvet's own use
+        loader = Loader(rules, host_tools(tools or []), plugins)
+        self.state = EngineState(state, loader.root, inbox)  # for callvet's own use
         self.approvals = Approvals(self.state.store_in_use)
         self._lookups = Lookups()
         self._ask = self._lookups.ask
         self._listeners = Listeners(None if log is None else LogFile(log), on_reload, on_verdict)
         # Nothing that the watcher holds leads back here, so an engine that is dropped can be collected.
         report = partial(_report, self._listeners, self.state)
-        self._live = LiveRules(Loader(root, host_tools(tools or []), plugins), self.state.prepare, report)
+        self._live = LiveRules(loader, self.state, report, watch)
         if watch:
-            self._live.watch()
             weakref.finalize(self, self._live.abandon)
 
     @property

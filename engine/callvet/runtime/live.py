@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from callvet.checking.failures import logger
-from callvet.checking.ruleset import RuleSet
 from callvet.data.diagnostics import Diagnostic, LoadError
 from callvet.loading.files import Snapshot
 from callvet.loading.loader import Loader
+from callvet.runtime.state import EngineState
 
 if TYPE_CHECKING:
     from callvet.runtime.watcher import Watcher
@@ -30,21 +30,23 @@ class EngineStatus:
 
 
 class LiveRules:
-    """`prepare` may refuse a rule set with LoadError. `report` hears of each swap and each refusal."""
+    """`report` hears of each swap and each refusal."""
 
     def __init__(
-        self, loader: Loader, prepare: Callable[[RuleSet], None], report: Callable[[EngineStatus], None]
+        self, loader: Loader, state: EngineState, report: Callable[[EngineStatus], None], watch: bool
     ) -> None:
         self.loader = loader
-        self._prepare = prepare
+        self._state = state
         self._report = report
         self._lock = threading.RLock()  # between loads only: checks never take it
         self._watcher: Watcher | None = None
         self._snapshot = loader.scan()
         self.rules = loader.load(self._snapshot)
-        prepare(self.rules)
+        state.prepare(self.rules)
         self.status = EngineStatus(self.rules.revision, datetime.now(UTC), unused=self.rules.unused)
         _instances.add(self)
+        if watch:
+            self.watch()
 
     def watch(self) -> None:
         from callvet.runtime.watcher import Watcher  # watchdog is imported only by those who watch
@@ -79,7 +81,7 @@ class LiveRules:
             diagnostics: tuple[Diagnostic, ...] = ()
             try:
                 rules = self.loader.load(snapshot)
-                self._prepare(rules)
+                self._state.prepare(rules)
             except LoadError as error:
                 diagnostics = error.diagnostics
             if self.loader.scan() != snapshot:

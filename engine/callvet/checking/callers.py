@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from callvet.checking.decision import Decision
 from callvet.checking.defaults import with_defaults
+from callvet.expressions.objects import Record, as_data, record
 
 
 class CallDigests(NamedTuple):
@@ -17,8 +19,29 @@ class CallDigests(NamedTuple):
 def caller_of(decision: Decision) -> dict[str, Any]:
     """The values that the context has for the keys in `settings.caller`, as numbers or text."""
     context = decision.request.context
-    found = {} if context is None else {key: context.get(key) for key in decision.rules.caller}
-    return {key: v if type(v) is int else str(v) for key, v in found.items() if v is not None and v != ""}
+    found = {} if context is None else {key: _at(context, key) for key in decision.rules.caller}
+    return {key: v if type(v) is int else _text(v) for key, v in found.items() if v is not None and v != ""}
+
+
+def _at(data: Any, key: str) -> Any:
+    """The value at a key, or else at a path such as `user.id`."""
+    if not isinstance(data, Mapping) and (data := record(data)) is None:
+        return None
+    if (found := data.get(key)) is not None or "." not in key:
+        return as_data(found)
+    first, _, rest = key.partition(".")
+    return _at(data.get(first), rest)
+
+
+def _text(value: Any) -> str:
+    """An object goes by its fields, since its own text may hold no more than its place in memory."""
+
+    def described(value: Any) -> Any:
+        return dict(data) if isinstance(data := as_data(value), Record) else str(data)
+
+    return (
+        json.dumps(value, ensure_ascii=False, default=described) if isinstance(value, Record) else str(value)
+    )
 
 
 def digests(decision: Decision, *, with_conversation: bool = True) -> CallDigests:

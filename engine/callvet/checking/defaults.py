@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from callvet.data.limits import LimitError
+from callvet.expressions.objects import PLAIN, record
 from callvet.schemas.shape import Shape
 
 
@@ -19,8 +20,8 @@ def with_defaults(shape: Shape, value: Any, most: int = sys.maxsize) -> Any:
         if type(value) is list and shape.may_need_tidying:
             items = [complete(shape.child(index), item) for index, item in enumerate(value)]
             return value if all(new is old for new, old in zip(items, value, strict=True)) else items
-        if not isinstance(value, Mapping):
-            return value
+        if type(value) is not dict and (type(value) in PLAIN or not isinstance(value, Mapping)):
+            return value if type(value) in PLAIN else complete_object(shape, value)
         if shape.unions and type(value) is dict:
             with suppress(ValueError):  # context need not be JSON
                 shape = shape.narrowed(value)
@@ -29,12 +30,26 @@ def with_defaults(shape: Shape, value: Any, most: int = sys.maxsize) -> Any:
             raise LimitError("values", most)
         for key in shape.names if shape.closed or not isinstance(value, dict) else value:
             if key in value and (child := shape.child(key)).may_need_tidying and not child.integer_only:
-                member = value[key]
+                try:
+                    member = value[key]
+                except Exception:  # a host's field that cannot be had fails only the rules that read it
+                    continue
                 if (whole := complete(child, member)) is not member:
                     filled[key] = whole
         if not filled:
             return value
         # A host's own mapping may be lazy, so it is not read whole.
         return value | filled if type(value) is dict else ChainMap(filled, value)
+
+    def complete_object(shape: Shape, value: Any) -> Any:
+        """One of the host's own, in the context."""
+        if "object" in shape.types and (fields := record(value)) is not None:
+            whole = complete(shape, fields)
+            return value if whole is fields else record(value, whole.maps[0])
+        # Such as an ORM's collection. A list that fetches its items one by one is not read whole.
+        if getattr(type(value), "__iter__", None) in (list.__iter__, tuple.__iter__):
+            whole = complete(shape, items := list(value))
+            return value if whole is items else whole
+        return value
 
     return complete(shape, value)

@@ -6,6 +6,7 @@ from typing import Any
 
 from callvet.data.quoting import clip
 from callvet.expressions import values
+from callvet.expressions.objects import as_data, row_names
 from callvet.expressions.values import EvaluationError, Scope
 from callvet.schemas.shape import Shape
 
@@ -35,9 +36,10 @@ def _fits(value: Any, shape: Shape, whole: bool) -> bool:
         number = values.number(value)
         name = "integer" if number == int(number) else "number"
     if name not in shape.types:
-        return False
+        return "object" in shape.types and bool(row_names(value))  # a named tuple is both
     if name != "array" or not whole or not shape.item.everything:
         return True
+    value = as_data(value)
     if not shape.positions and all(_PLAIN.get(cls) in shape.item.types for cls in set(map(type, value))):
         return True
     return all(_fits(item, shape.child(index), whole) for index, item in enumerate(value))

@@ -10,6 +10,7 @@ from typing import Any
 
 from callvet.data import limits
 from callvet.expressions import types, values
+from callvet.expressions.objects import PLAIN, as_data
 from callvet.expressions.types import ALL, BOOLEAN, COLLECTIONS, NUMBER, ORDERED, TEXT, Kinds, Type
 from callvet.expressions.values import MISSING, EvaluationError, Scope, elements, identity, kind, number, text
 from callvet.reading.dates import read_iso
@@ -62,6 +63,8 @@ def _one_of_them(given: list[Type]) -> Type:
 
 @_function(COLLECTIONS | _TEXT, gives=NUMBER)
 def _len(scope: Scope, value: Any) -> int:
+    if type(value) not in PLAIN:
+        value = as_data(value)
     return len(value if isinstance(value, str) else elements(scope, value, 0))
 
 
@@ -78,6 +81,7 @@ def _sorted(scope: Scope, collection: Any) -> list[Any]:
     def compare(left: Any, right: Any) -> int:
         scope.spend(2)
         if kind(left) == kind(right) == "list":  # item by item, as Python orders lists
+            left, right = as_data(left), as_data(right)
             return next(filter(None, map(compare, left, right)), len(left) - len(right))
         left, right = values.orderable(scope, left, right)
         return int(left > right) - int(left < right)
@@ -118,7 +122,7 @@ def _all(scope: Scope, conditions: Iterable[Any]) -> bool:
 
 @_function(_NUMBER | {"duration"}, gives=lambda given: Type(given[0].kinds))
 def _abs(scope: Scope, value: Any) -> Any:
-    if isinstance(value, timedelta):
+    if type(value) not in PLAIN and isinstance(value := as_data(value), timedelta):
         return abs(value)
     return values.ARITHMETIC["sub"](scope, 0, value) if number(value) < 0 else value
 
@@ -138,10 +142,14 @@ def _round(scope: Scope, value: Any, places: Any = 0) -> Any:
 @_function(COLLECTIONS, ALL, gives=NUMBER, optional=1)
 def _count(scope: Scope, collection: Any, wanted: Any = MISSING) -> int:
     """How many items equal `wanted`; without it, how many are neither false nor null."""
+    items = elements(scope, collection)
     if wanted is MISSING:
-        return sum(item is not False and item is not None for item in elements(scope, collection))
-    wanted = identity(scope, wanted)
-    return sum(identity(scope, item) == wanted for item in elements(scope, collection))
+        plain = items if PLAIN.issuperset(map(type, items)) else map(as_data, items)
+        return len([item for item in plain if item is not False and item is not None])
+    same = identity(scope, wanted)
+    if values.may_be_uuid(wanted):
+        return sum(identity(scope, item) == same or values.same_uuid(item, wanted) for item in items)
+    return [identity(scope, item) for item in items].count(same)
 
 
 @_function(_LIST, gives=_same_items)
@@ -159,9 +167,10 @@ def _rows(given: list[Type]) -> Type:
 
 @_function(_LIST, _LIST, gives=_rows, repeats=True)
 def _zip(scope: Scope, *columns: Any) -> list[Any]:
-    if len({len(elements(scope, column)) for column in columns}) > 1:
+    lists = [elements(scope, column) for column in columns]
+    if len(set(map(len, lists))) > 1:
         raise EvaluationError("zip was given lists of unequal lengths")
-    return list(zip(*columns, strict=True))
+    return list(zip(*lists, strict=True))
 
 
 def _found_or_default(given: list[Type]) -> Type:
@@ -204,7 +213,7 @@ def _matches(scope: Scope, value: Any, pattern: Any) -> bool:
 
 
 def _read(value: Any) -> date:
-    found = read_iso(value) if isinstance(value, str) else value
+    found = read_iso(value) if type(value) is str or isinstance(value := as_data(value), str) else value
     if not isinstance(found, date):
         raise EvaluationError("expected a date such as 2026-06-01, or a time such as 2026-06-01T09:30:00")
     return found
@@ -229,7 +238,7 @@ def _datetime(scope: Scope, value: Any) -> datetime:
 def _span(value: Any, unit: timedelta) -> Any:
     """A number of units as a duration, or a duration as a number of units."""
     microseconds = unit // timedelta.resolution
-    if isinstance(value, timedelta):
+    if type(value) not in PLAIN and isinstance(value := as_data(value), timedelta):
         return Fraction(value // timedelta.resolution, microseconds)
     return timedelta(microseconds=round(Fraction(number(value)) * microseconds))
 

@@ -13,6 +13,7 @@ from callvet.data import limits
 from callvet.data.limits import LimitError
 from callvet.data.quoting import clip
 from callvet.expressions import scaled, values
+from callvet.expressions.objects import PLAIN, as_data
 from callvet.expressions.syntax import ExpressionError
 from callvet.expressions.values import MISSING, EvaluationError, Scope
 from callvet.reading.entries import as_number
@@ -71,7 +72,9 @@ def _peek(scope: Scope, parent: Any, key: Any) -> Any:
 
 def _numeric(value: Any) -> Any:
     """Text as the number that it spells, in any way that `Decimal` reads; anything else as it is."""
-    if type(value) is not str or (number := as_number(value)) is None:
+    if type(value) is not str and (type(value) in PLAIN or not isinstance(value := as_data(value), str)):
+        return value
+    if (number := as_number(value)) is None:
         return value
     if len(value) > limits.NUMBER_DIGITS:
         raise LimitError("digits", limits.NUMBER_DIGITS)
@@ -87,13 +90,15 @@ def _contains_number(scope: Scope, value: Any, container: Any, mixed: bool) -> b
     if values.kind(container) == "list":
         return values.contains(scope, _numeric(value), _numerics(scope, container), mixed)
     return values.contains(scope, value, container, mixed) or (
-        not isinstance(container, str) and values.contains(scope, _numeric(value), container, mixed)
+        values.kind(container) != "text" and values.contains(scope, _numeric(value), container, mixed)
     )
 
 
 def _rows(items: Any, target: Target) -> Iterator[Any]:
     """The items, each checked before Python unpacks it: it would unpack text, or a host's object, too."""
     for item in items:
+        if type(item) not in (list, tuple):
+            item = as_data(item)
         _check_row(item, target)
         yield item
 

@@ -1,19 +1,21 @@
 """The values of an expression at run time, and the operators on them.
 
-Every operator looks at its operands' kinds first, so no method of a host's own object is ever called.
+Every operator looks at its operands' kinds first, so no method of a host's own object is ever called. Only a value
+that is not plain data goes through `as_data`, so plain data does not pay for it.
 """
 
 import operator
-import re
 from collections.abc import Callable, Mapping, Set
 from datetime import date, datetime, timedelta, tzinfo
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
+from uuid import UUID
 
 from callvet.data import limits
 from callvet.data.limits import LimitError
 from callvet.data.plugins import Call, Lookup
+from callvet.expressions.objects import UUID_TEXT, as_data, own_key, record
 from callvet.reading.dates import instant, read_iso
 from callvet.reading.entries import Entries
 from callvet.reading.numbers import EXACT, exact, spelled
@@ -25,8 +27,8 @@ _KINDS: dict[type, str] = {type(None): "null", bool: "boolean", str: "text", Ent
 _KINDS |= dict.fromkeys(_NUMBERS, "number")
 _KINDS |= {dict: "mapping", Mapping: "mapping", list: "list", tuple: "list", Set: "list"}
 _KINDS |= {datetime: "datetime", date: "date", timedelta: "duration"}
+_TEXT_ONLY = frozenset({str})
 _LARGEST = 10**limits.RESULT_DIGITS
-_UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 MISSING: Any = object()
 
 
@@ -56,7 +58,10 @@ class Scope(Call):
 def kind(value: Any) -> str:
     found = _KINDS.get(type(value))
     if found is None:
-        found = next((name for cls, name in _KINDS.items() if isinstance(value, cls)), None)
+        value = as_data(value)
+        found = _KINDS.get(type(value)) or next(
+            (name for cls, name in _KINDS.items() if isinstance(value, cls)), None
+        )
     if found is None:
         raise EvaluationError(f"a {type(value).__name__} is not plain data")
     return found
@@ -74,6 +79,7 @@ def number(value: Any) -> Number:
     elif type(value) is not Decimal:
         if kind(value) != "number":
             raise wrong("a number", value)
+        value = as_data(value)
         if not isinstance(value, float | Decimal):
             return value if isinstance(value, Fraction) else int(value)
         value = exact(float(value) if isinstance(value, float) else value)
@@ -90,7 +96,7 @@ def whole(value: Any) -> int:
 
 
 def text(scope: Scope, value: Any) -> str:
-    if not isinstance(value, str):
+    if type(value) is not str and not isinstance(value := as_data(value), str):
         raise wrong("text", value)
     scope.spend(len(value) >> 5)
     return value
@@ -99,6 +105,8 @@ def text(scope: Scope, value: Any) -> str:
 def truth(value: Any) -> bool:
     if value is True or value is False:
         return value
+    if isinstance(found := as_data(value), bool):
+        return found
     raise wrong("true or false", value)
 
 
@@ -107,7 +115,7 @@ def elements(scope: Scope, value: Any, cost: int = 1) -> Any:
     if type(value) is not list:
         if kind(value) not in ("list", "mapping", "entries"):
             raise wrong("a list", value)
-        value = value.on(scope.now.date()).names if isinstance(value, Entries) else value
+        value = value.on(scope.now.date()).names if isinstance(value, Entries) else as_data(value)
     scope.steps -= len(value) * cost
     if scope.steps < 0:
         scope.spend(0)
@@ -122,29 +130,65 @@ def moment(scope: Scope, value: datetime) -> datetime:
 
 
 def _is_uuid(scope: Scope, value: str) -> bool:
-    return len(value) == 36 and scope.has_uuids and bool(_UUID.fullmatch(value))
+    return len(value) == 36 and scope.has_uuids and bool(UUID_TEXT.fullmatch(value))
+
+
+def may_be_uuid(value: Any) -> bool:
+    return len(value) == 36 if type(value) is str else isinstance(value, UUID)
+
+
+def same_uuid(left: Any, right: Any) -> bool:
+    """A host's UUID equals its text in any letter case, whatever the schemas declare."""
+    if not isinstance(left, UUID):
+        left, right = right, left
+    return isinstance(left, UUID) and isinstance(right, str) and str(left) == right.lower()
 
 
 def member(scope: Scope, container: Any, key: Any) -> Any:
     """The value at a key or position, or MISSING."""
     if container is None or key is None:
         return MISSING
-    if type(container) is Entries:
-        row = container.on(scope.now.date()).record(key if isinstance(key, str) else decimal(number(key)))
-        return MISSING if row is None else row
-    if kind(container) == "mapping":
-        if isinstance(key, str):
-            if (found := container.get(key, MISSING)) is MISSING and _is_uuid(scope, key):
-                found = container.get(key.lower(), MISSING)
-                return container.get(key.upper(), MISSING) if found is MISSING else found
-            return found
-        exact_key = number(key)  # JSON and YAML keys are text, but a host's may be numbers
-        found = container.get(spelled(decimal(exact_key).normalize(EXACT)), MISSING)
-        return container.get(exact_key, MISSING) if found is MISSING else found
-    if isinstance(container, list | tuple | str):
-        index = whole(key)
-        return container[index] if -len(container) <= index < len(container) else MISSING
-    raise wrong("a mapping or a list", container)
+    if type(container) is not dict:
+        if type(container) is Entries:
+            name = key if isinstance(key := as_data(key), str) else decimal(number(key))
+            row = container.on(scope.now.date()).record(name)
+            return MISSING if row is None else row
+        if kind(container := as_data(container)) != "mapping":
+            return _item(container, as_data(key))
+    if type(key) is not str:
+        return _by_other_key(scope, container, key)
+    if (found := container.get(key, MISSING)) is not MISSING:
+        return found
+    if len(key) == 36 and _is_uuid(scope, key) and (found := _in_either_case(container, key)) is not MISSING:
+        return found
+    if type(container) is dict and type(next(iter(container), "")) is str:
+        return MISSING
+    return MISSING if (own := own_key(container, key)) is None else container.get(own, MISSING)
+
+
+def _by_other_key(scope: Scope, mapping: Any, given: Any) -> Any:
+    if isinstance(key := as_data(given), str):
+        found = member(scope, mapping, str.__str__(key))
+        return _in_either_case(mapping, key) if found is MISSING and isinstance(given, UUID) else found
+    exact_key = number(key)  # JSON and YAML keys are text, but a host's may be numbers
+    found = mapping.get(spelled(decimal(exact_key).normalize(EXACT)), MISSING)
+    if found is MISSING and (found := mapping.get(exact_key, MISSING)) is MISSING:
+        return MISSING if (own := own_key(mapping, exact_key)) is None else mapping.get(own, MISSING)
+    return found
+
+
+def _in_either_case(mapping: Any, uuid: str) -> Any:
+    found = mapping.get(uuid.lower(), MISSING)
+    return mapping.get(uuid.upper(), MISSING) if found is MISSING else found
+
+
+def _item(container: Any, key: Any) -> Any:
+    if not isinstance(container, list | tuple | str):
+        raise wrong("a mapping or a list", container)
+    if isinstance(key, str) and (fields := record(container)) is not None:  # a named tuple
+        return fields.get(key, MISSING)
+    index = whole(key)
+    return container[index] if -len(container) <= index < len(container) else MISSING
 
 
 def identity(scope: Scope, value: Any) -> Any:
@@ -155,8 +199,9 @@ def identity(scope: Scope, value: Any) -> Any:
     value_kind = kind(value)
     if value_kind == "number":
         return number(value)
+    value = as_data(value)
     if value_kind == "mapping":
-        return frozenset((key, identity(scope, value[key])) for key in elements(scope, value, 3))
+        return frozenset((as_data(key), identity(scope, value[key])) for key in elements(scope, value, 3))
     if value_kind in ("list", "entries"):
         return ("list", *(identity(scope, item) for item in elements(scope, value, 3)))
     if value_kind == "text":
@@ -172,7 +217,9 @@ def equal(scope: Scope, left: Any, right: Any, mixed: bool) -> bool:
         return number(left) == number(right)
     left_kind, right_kind = kind(left), kind(right)
     if left_kind == right_kind or {left_kind, right_kind} == {"list", "entries"}:
-        return bool(identity(scope, left) == identity(scope, right))
+        if identity(scope, left) == identity(scope, right):
+            return True
+        return type(left) is not type(right) and same_uuid(left, right)
     if mixed:
         return False
     raise EvaluationError(f"{left_kind} is compared with {right_kind}")
@@ -182,12 +229,15 @@ def contains(scope: Scope, value: Any, container: Any, mixed: bool) -> bool:
     container_kind, value_kind = kind(container), kind(value)
     if container_kind == "text":
         part, whole_text = text(scope, value), text(scope, container)
-        return part.lower() in whole_text.lower() if _is_uuid(scope, part) else part in whole_text
+        any_case = _is_uuid(scope, part) or type(value) is UUID
+        return part.lower() in whole_text.lower() if any_case else part in whole_text
     if container_kind == "mapping":
         return member(scope, container, value) is not MISSING
     if container_kind == "entries":
         if container.dated:
             container = container.on(scope.now.date())
+        if type(value) is not str:
+            value = as_data(value)
         if value_kind == "date":
             value = value.isoformat()
         elif value_kind != "text":
@@ -198,6 +248,10 @@ def contains(scope: Scope, value: Any, container: Any, mixed: bool) -> bool:
         return True
     wanted, items = identity(scope, value), elements(scope, container)
     if any(identity(scope, item) == wanted for item in items):
+        return True
+    if type(value) is str and _TEXT_ONLY.issuperset(map(type, items)):
+        return False
+    if may_be_uuid(value) and any(same_uuid(value, item) for item in items):
         return True
     kinds = set(map(kind, items)) - {"null"}
     if kinds and not mixed and value_kind not in (*kinds, "null"):
@@ -217,6 +271,8 @@ def orderable(scope: Scope, left: Any, right: Any) -> tuple[Any, Any]:
     if left_kind == right_kind:
         if left_kind == "number":
             return number(left), number(right)
+        if type(left) not in _KINDS or type(right) not in _KINDS:
+            left, right = as_data(left), as_data(right)
         if left_kind == "text":
             # Times with different offsets do not sort as text.
             times = read_iso(text(scope, left)), read_iso(right)
@@ -262,6 +318,8 @@ def _not_numbers(scope: Scope, name: str, left: Any, right: Any) -> Any:
     kinds = kind(left), kind(right)
     if (name, *kinds) not in RESULTS:
         raise EvaluationError(f"cannot {name} {kinds[0]} and {kinds[1]}")
+    if type(left) not in _KINDS or type(right) not in _KINDS:
+        left, right = as_data(left), as_data(right)
     if kinds == ("text", "text"):
         return text(scope, left) + text(scope, right)
     if kinds == ("list", "list"):
@@ -286,12 +344,19 @@ RESULTS = {(name, "number", "number"): "number" for name in ARITHMETIC} | {
 
 def as_json(scope: Scope, value: Any) -> Any:
     """The value as plain JSON data, for a lookup or a message."""
+    if type(value) is str:
+        return value
+    if type(value) not in _KINDS:
+        value = as_data(value)
     value_kind = kind(value)
     if value_kind == "number":
         found = number(value)
         return int(found) if found == int(found) else float(found)
     if value_kind == "mapping":
-        return {str(key): as_json(scope, value[key]) for key in elements(scope, value)}
+        return {
+            key if type(key) is str else str(as_data(key)): as_json(scope, value[key])
+            for key in elements(scope, value)
+        }
     if value_kind in ("list", "entries"):
         return [as_json(scope, item) for item in elements(scope, value)]
     if value_kind == "datetime":

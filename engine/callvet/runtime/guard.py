@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from callvet.runtime.engine import Engine
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Context: TypeAlias = Mapping[str, Any] | Callable[[], Mapping[str, Any] | None] | None
+Context: TypeAlias = Mapping[str, Any] | Callable[[], object] | None  # which may give an object with fields
 Conversation: TypeAlias = str | Callable[[], str | None] | None
 
 
@@ -147,7 +147,7 @@ class _Guard:
         request = Request(
             self._name,
             self._as_json(given),
-            context() if callable(context) else context,
+            cast(Any, context() if callable(context) else context),
             approved=options.approved,
             conversation=conversation() if callable(conversation) else conversation,
         )

@@ -7,12 +7,15 @@ import math
 from collections.abc import Callable, Iterator, Set
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from enum import Enum
 from fractions import Fraction
 from typing import Any
+from uuid import UUID
 
 from callvet.checking.masking import CallScrubber
 from callvet.checking.redeciding import CannotJudge
 from callvet.data import limits
+from callvet.expressions.objects import as_data, row_names
 from callvet.expressions.values import MISSING
 from callvet.traffic.reads import DictLike, ListLike, Noted, NotedList
 
@@ -24,6 +27,7 @@ _SPELLED: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "decimal": (Decimal, str, Decimal),
     "fraction": (Fraction, str, Fraction),
     "datetime": (datetime, datetime.isoformat, datetime.fromisoformat),
+    "uuid": (UUID, str, UUID),
     "date": (date, date.isoformat, date.fromisoformat),
     "seconds": (timedelta, lambda span: str(span.total_seconds()), lambda s: timedelta(seconds=float(s))),
 }
@@ -40,14 +44,17 @@ class Encoder:
             return _UNREAD
         if isinstance(value, Noted):
             return self._mapping(value, depth + 1)
-        if isinstance(value, NotedList) and not value.listed:
-            read = {str(index): self.encode(item, depth + 1) for index, item in value.read.items()}
-            return {"$": "list", "length": len(value), "is": read}
         if isinstance(value, list | tuple | Set):
+            if (isinstance(value, NotedList) and not value.listed) or (
+                type(value) is not list and row_names(value)
+            ):
+                return self._by_position(value, depth + 1)
             items = [self.encode(item, depth + 1) for item in value] if len(value) < self._room else [_UNREAD]
             if _UNREAD in items or _MASKED in items:
                 return _MASKED if _MASKED in items else _UNREAD
             return {"$": "set", "is": items} if isinstance(value, Set) else items
+        if type(value) is not str and isinstance(value, Enum):
+            return self.encode(value.value, depth)
         if isinstance(value, int) and abs(value) >= _LARGEST:
             return _UNREAD
         if isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value)):
@@ -58,8 +65,18 @@ class Encoder:
                 return {"$": tag, "is": text} if self._scrubber.value(text) == text else _MASKED
         return _UNREAD
 
+    def _by_position(self, items: Any, depth: int) -> Any:
+        """A long list, or a named tuple. Only one that stands in a set has no notes of what was read."""
+        names = list(row_names(items))
+        found: dict[str, Any] = {}
+        for index, item in items.read.items() if isinstance(items, NotedList) else enumerate(items):
+            is_secret = names and self._scrubber.hides(None, names[index], item)
+            found[str(index)] = _MASKED if is_secret else self.encode(item, depth)
+        return {"$": "list", "length": len(items), "is": found} | ({"names": names} if names else {})
+
     def _mapping(self, mapping: Noted, depth: int) -> Any:
-        notes, found = mapping.callvet_notes, {}
+        notes = mapping.callvet_notes
+        found: dict[str, Any] = {}
         read = {key: value for key, value in notes.passed.items() if _is_touched(value)} | notes.read
         listed = notes.listed
         for key, present in (notes.present | dict.fromkeys(read, True)).items():
@@ -67,10 +84,12 @@ class Encoder:
             self._room -= 20 + len(name or "")
             if self._room < 0:
                 return _UNREAD
-            if name is None or self._scrubber.value(key) != key:
+            if name is None or self._scrubber.value(plain_key := as_data(key)) != plain_key:
                 listed = False
+            elif not present:  # a UUID's text may be absent where the UUID itself is there
+                found.setdefault(name, _ABSENT)
             elif key not in read:
-                found[name] = _UNREAD if present else _ABSENT
+                found[name] = _UNREAD
             elif self._scrubber.hides(read, name, read[key]):
                 found[name] = _MASKED
             else:
@@ -79,7 +98,7 @@ class Encoder:
 
 
 def _name(key: Any) -> str | None:
-    if isinstance(key, str):
+    if isinstance(key := as_data(key), str):
         return "$" + key if key.startswith("$") else str.__str__(key)
     return f"$#{key}" if type(key) in (int, Decimal) else None
 
@@ -116,7 +135,7 @@ class Decoder:
             if data["$"] == "set":
                 return frozenset(self.decode(data["is"]))
             if data["$"] == "list":
-                return _LoggedList(int(data["length"]), dict(data["is"]), self)
+                return _LoggedList(int(data["length"]), dict(data["is"]), list(data.get("names", ())), self)
             return _SPELLED[data["$"]][2](data["is"])
         except (LookupError, TypeError, ValueError, ArithmeticError):
             if self.paused:
@@ -125,10 +144,17 @@ class Decoder:
 
 
 class _LoggedList(ListLike):
-    """A long list of which only some items were read."""
+    """A long list or a named tuple, of which only some items may have been read."""
 
-    def __init__(self, length: int, items: dict[str, Any], decoder: Decoder) -> None:
-        self._length, self._items, self._decoder = length, items, decoder
+    def __init__(self, length: int, items: dict[str, Any], names: list[str], decoder: Decoder) -> None:
+        self._length, self._items, self._fields, self._decoder = length, items, names, decoder
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name not in self._fields:
+            raise self._decoder.not_logged()  # an attribute of the host's own class
+        return self._item(self._fields.index(name))
 
     def __len__(self) -> int:
         return self._length

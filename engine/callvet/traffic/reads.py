@@ -1,8 +1,11 @@
 """Noting which parts of the host's data the rules read: its context, and the answers of its lookups."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from enum import Enum
 from typing import Any, cast
+from uuid import UUID
 
+from callvet.expressions.objects import PLAIN, as_data, row_names
 from callvet.expressions.values import MISSING
 
 LONGEST_WRAPPED_WHOLE = 100  # items; the items of a longer list are wrapped only as they are read
@@ -17,20 +20,21 @@ class Reads:
         self._wrapped: dict[int, tuple[Any, Any]] = {}  # by id; the source is held so that its id stays taken
 
     def wrap(self, value: Any) -> Any:
-        if type(value) not in (list, tuple) and not isinstance(value, Mapping):
-            return value
+        data = value if type(value) in PLAIN else as_data(value)
+        if not isinstance(data, list | tuple | Mapping):
+            return value if isinstance(value, UUID | Enum) else data
         if id(value) not in self._wrapped:
-            if isinstance(value, Mapping):
-                noted = _Dict(value, self) if isinstance(value, dict) else Noted(value, self)
+            if isinstance(data, Mapping):
+                noted = _Dict(data, self) if isinstance(data, dict) else Noted(data, self)
                 self._wrapped[id(value)] = value, noted
-            elif len(value) > LONGEST_WRAPPED_WHOLE:
-                self._wrapped[id(value)] = value, NotedList(value, self)
-            elif type(value) is tuple:
-                self._wrapped[id(value)] = value, tuple(map(self.wrap, value))
+            elif len(data) > LONGEST_WRAPPED_WHOLE or (type(data) is not list and row_names(data)):
+                self._wrapped[id(value)] = value, NotedList(data, self)
+            elif isinstance(data, tuple):
+                self._wrapped[id(value)] = value, tuple(map(self.wrap, data))
             else:
                 items: list[Any] = []
                 self._wrapped[id(value)] = value, items  # first, since a list may hold itself
-                items += map(self.wrap, value)
+                items += map(self.wrap, data)
         return self._wrapped[id(value)][1]
 
 
@@ -138,11 +142,12 @@ class ListLike(Sequence[Any], list[Any]):  # type: ignore[misc, metaclass]
 
 
 class NotedList(ListLike):
-    """A host's long list, with the items that were read from it."""
+    """A host's long list or named tuple, with the items that were read from it."""
 
     def __init__(self, source: Sequence[Any], reads: Reads) -> None:
         self._source, self._reads = source, reads
         self.read: dict[int, Any] = {}
+        self._fields = row_names(source)
 
     @property
     def listed(self) -> bool:
@@ -151,6 +156,11 @@ class NotedList(ListLike):
 
     def __len__(self) -> int:
         return len(self._source)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self[self._fields.index(name)] if name in self._fields else getattr(self._source, name)
 
     def _item(self, index: int) -> Any:
         if index not in self.read:

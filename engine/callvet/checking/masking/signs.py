@@ -3,9 +3,13 @@
 import re
 from collections import ChainMap
 from collections.abc import Iterable, Iterator
+from datetime import date, datetime
+from decimal import Decimal
+from enum import Enum
 from functools import lru_cache
 from itertools import islice
 from typing import Any
+from uuid import UUID
 
 import jiter
 from rapidfuzz import process
@@ -13,6 +17,7 @@ from rapidfuzz.distance import OSA
 
 from callvet.checking.masking.by_value import SMALLEST_CARD, are_plain_numbers, is_card_number, secret_spans
 from callvet.data.findings import MASKED
+from callvet.expressions.objects import as_data, in_memory
 from callvet.reading.text import misspelt, narrow, words
 
 _ANYWHERE = re.compile("password|passwd|passphrase|passcode|secret(?!ar)|credential|密码|密钥|秘钥|口令|令牌")
@@ -50,6 +55,8 @@ _LIKE_A_NAME = re.compile(r"(?!(?:\D*\d){4})[$@]?[^\W\d][\w .-]{0,63}")
 _HOST_VALUES = 5000
 _CONTAINERS = (dict, list)
 _NUMBERS = (int, float)
+_NO_SECRETS = frozenset({type(None), bool, float, Decimal, date, datetime})
+_SCALARS = _NO_SECRETS | {str, int}
 
 
 @lru_cache(maxsize=4096)
@@ -120,17 +127,29 @@ def host_secrets(sources: Iterable[Any], most_items: int = _HOST_VALUES) -> Iter
 
     Of each list, only the first `most_items` are searched.
     """
-    pending = list(sources)
+    pending, seen = list(sources), set()
     for data in islice(pending, _HOST_VALUES):
+        if type(data) not in _CONTAINERS:
+            if id(data) in seen:  # an ORM's rows lead back to each other
+                continue
+            seen.add(id(data))
+            data = in_memory(data) or data
         if isinstance(data, dict):
             for key, member in islice(dict.items(data), _HOST_VALUES):
-                if isinstance(member, dict | list | ChainMap):
+                if type(member) in _CONTAINERS or not (
+                    type(member) in _SCALARS or isinstance(member, UUID | Enum)
+                ):
                     pending.append(member)
-                elif type(member) in (str, int) and type(key) is str and is_secret_name(key) and member != "":
-                    yield str(member)
-        elif isinstance(data, ChainMap | list):
+                elif (
+                    type(key) is str
+                    and type(member) not in _NO_SECRETS
+                    and is_secret_name(key)
+                    and member != ""
+                ):
+                    yield str(as_data(member))
+        elif isinstance(data, ChainMap | list | tuple):
             members = data.maps if isinstance(data, ChainMap) else data[:most_items]
-            pending += [member for member in members if isinstance(member, dict | list | ChainMap)]
+            pending += [member for member in members if type(member) not in _SCALARS]
 
 
 def shows_no_sign(value: Any) -> bool:

@@ -317,3 +317,22 @@ def test_a_default_that_a_reload_changed_must_be_sent(load, folder):
     write(folder, {"rules.yaml": tool(obj(n={"default": 2}))})
     assert function() == 1 and engine.reload()
     assert outcome(refused(function)) == "n unconvertible" and function(3) == 3
+
+
+def test_a_cancelled_call_may_have_taken_effect(load):
+    engine, started = load(REFUND), asyncio.Event()
+
+    @engine.guard
+    async def t(order_id, amount):
+        started.set()
+        await asyncio.Event().wait()
+
+    async def main():
+        task = asyncio.create_task(t(ID, 50))
+        await started.wait()
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    asyncio.run(main())
+    assert has_left(engine, 50) and not has_left(engine, 51)

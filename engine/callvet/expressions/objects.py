@@ -9,7 +9,10 @@ import inspect
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date, datetime, timedelta
+from decimal import Decimal
 from enum import Enum
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -17,6 +20,7 @@ from uuid import UUID
 from callvet.data.quoting import quote
 
 PLAIN = frozenset({type(None), bool, int, float, str, list, dict})
+_AS_THEY_ARE = PLAIN | {tuple, set, frozenset, Decimal, Fraction, date, datetime, timedelta}
 UUID_TEXT = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 
 
@@ -85,7 +89,7 @@ def record(value: Any, filled: Mapping[str, Any] | None = None) -> Record | None
 
 def as_data(value: Any) -> Any:
     """An enum's value, a UUID's text or an object's record. A named tuple stays a list, and all else as it is."""
-    if type(value) in PLAIN:
+    if type(value) in _AS_THEY_ARE:
         return value
     if isinstance(value, Enum):
         return as_data(value.value)

@@ -112,7 +112,7 @@ def truth(value: Any) -> bool:
 
 def elements(scope: Scope, value: Any, cost: int = 1) -> Any:
     """What a loop goes over: a list's items, a mapping's keys or a staff list's entries."""
-    if type(value) is not list:
+    if type(value) is not list and type(value) is not tuple:
         if kind(value) not in ("list", "mapping", "entries"):
             raise wrong("a list", value)
         value = value.on(scope.now.date()).names if isinstance(value, Entries) else as_data(value)

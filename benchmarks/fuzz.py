@@ -86,7 +86,7 @@ def expression(text: str) -> None:
     for parts in rules["tools"]["t"]["rules"][0], {"require": "false", "message": f"{{{text}}}"}:
         rules["tools"]["t"]["rules"] = [parts]
         if loaded := load({"rules.yaml": json.dumps(rules, ensure_ascii=False).encode()}):
-            list(run_examples(loaded))
+            run_examples(loaded)
 
 
 def folder(data: bytes) -> None:
@@ -95,7 +95,7 @@ def folder(data: bytes) -> None:
     name, old = list(DEMO.items())[file % len(DEMO)]
     start %= len(old)
     if loaded := load(DEMO | {name: old[:start] + data[EDIT.size :] + old[start + cut :]}):
-        list(run_examples(loaded))
+        run_examples(loaded)
         for format in "openai", "gemini":
             definitions(loaded, format, strict=True)
 

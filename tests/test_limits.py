@@ -37,7 +37,7 @@ def test_a_file_past_a_limit_is_refused(load, make, words):
         "a 78-digit integer": (lambda: json.dumps({"numbers": [2**256]}), "pass"),
         "200,000 items": (lambda: json.dumps({"numbers": [1] * 200_000}), "pass"),
         "10,000 corrections": (lambda: {"numbers": ["1"] * 10_000}, "corrected"),
-        "20,000 warnings": (lambda: {"rows": [{"extra": 1}] * 20_000}, "warn"),
+        "20,000 warnings": (lambda: {"rows": [{"n": 1, "extra": 1}] * 20_000}, "warn"),
         "a recursive union": (
             lambda: {"tree": nested(60, lambda x: {"next": x, "a": 1, "b": 1}, {"a": "1"})},
             "corrected",

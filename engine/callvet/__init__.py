@@ -11,6 +11,7 @@ from callvet.data.verdict import Verdict
 from callvet.kinds.protocol import Checker, Export, Field, OptionError, rule
 from callvet.reading.entries import Entries
 from callvet.runtime.engine import Engine
+from callvet.runtime.examples import ExampleReport
 from callvet.runtime.guard import call_options
 from callvet.runtime.live import EngineStatus
 from callvet.toolbox.box import Toolbox
@@ -29,6 +30,7 @@ __all__ = [
     "Engine",
     "EngineStatus",
     "Entries",
+    "ExampleReport",
     "Export",
     "Fail",
     "Field",

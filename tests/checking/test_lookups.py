@@ -6,7 +6,6 @@ import time
 import pytest
 
 from callvet import lookup
-from callvet.runtime.examples import run_examples
 from tests.support import obj, outcome, tool
 
 RULES = tool(
@@ -130,4 +129,4 @@ def test_an_example_awaits_an_async_lookup_behind_a_plain_function(load):
     examples = [{"arguments": {"id": "W1"}, "expect": "reject"}]
     rules = tool(obj("id", id="string"), {"require": "find(id) != null"}, examples=examples)
     engine = load(rules, plugins=[lookup("find")(lambda key: asyncio.sleep(0))])
-    assert [outcome(each.verdict) for each in run_examples(engine.rules)] == ["not_met"]
+    assert engine.test(strict=True).ok

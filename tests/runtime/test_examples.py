@@ -1,6 +1,5 @@
 import pytest
 
-from callvet.runtime.examples import run_examples
 from tests.support import obj, tool
 
 
@@ -8,5 +7,5 @@ from tests.support import obj, tool
 def test_a_rule_that_could_not_be_worked_out_has_not_fired(load, context, passes):
     example = {"arguments": {"n": 5}, "expect": "reject", "rule": "cap", "context": context}
     rules = tool(obj("n", n="integer"), {"id": "cap", "require": "n <= context.cap"}, examples=[example])
-    (result,) = run_examples(load(rules).rules)
-    assert (result.failure is None, bool(result.fired)) == (passes, passes)
+    report = load(rules).test()
+    assert (report.ok, not report.untriggered) == (passes, passes)

@@ -28,9 +28,10 @@ def escapes(run: Run, changes: list[Change]) -> Iterator[tuple[Rule, Path, Any, 
         if not isinstance(rule.body, FieldCheck) or (rule.uses_lookups and run.rejected):
             continue
         for path, value, item in paths.select(run.with_defaults, rule.field, rule.single_item_types):
+            run.item = item
             for change in by_path.get(path, ()):
                 fail = None if change.rule is rule else _block(run, rule.body, change.before)
-                if fail and not _block(run, rule.body, value) and _applies(run, rule, item):
+                if fail and not _block(run, rule.body, value) and _applies(run, rule):
                     yield rule, path, change.before, fail
                     break
 
@@ -55,8 +56,7 @@ def _block(run: Run, body: FieldCheck, value: Any) -> Fail | None:
     return result if isinstance(result, Fail) and result.code == BLOCKED else None
 
 
-def _applies(run: Run, rule: Rule, item: Any) -> bool:
-    run.item = item
+def _applies(run: Run, rule: Rule) -> bool:
     try:
         return rule.when is None or rule.when(run)
     except Exception:  # the rule's own turn has reported it

@@ -53,9 +53,9 @@ def judge(run: Run, totals: Sequence[Decimal]) -> None:
 
 
 def spends(run: Run, approved: Collection[str] = ()) -> list[Spend]:
-    """What to ask of the store. A cap that only warns, or whose digest is `approved`, counts but cannot refuse."""
+    """What to ask of the store. A cap that cannot stop a call, or whose digest is `approved`, only counts."""
     return [
-        replace(spend, cap=None) if rule.severity == "warn" or rule.fingerprint in approved else spend
+        replace(spend, cap=None) if not rule.can_stop or rule.fingerprint in approved else spend
         for rule, spend in run.demands
     ]
 
@@ -76,9 +76,7 @@ def _spend(run: Run, rule: Rule) -> Spend | None:
     by = values.as_json(run, [part.evaluate(run) for part in budget.by])
     if amount < 0 or None in by:
         fail = Fail(Phrase("budget_negative" if amount < 0 else "budget_no_key"), code="invalid_spend")
-        run.add(
-            Finding(rule.field, fail, rule=rule, severity="warn" if rule.severity == "warn" else "reject")
-        )
+        run.add(Finding(rule.field, fail, rule=rule, severity="reject" if rule.can_stop else rule.severity))
         return None
     folded = [
         _folded(value) if part.is_free_text else value for part, value in zip(budget.by, by, strict=True)

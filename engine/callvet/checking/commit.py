@@ -1,24 +1,26 @@
 """From a decision to its verdict: a call spends its budgets and its approval together, or neither."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from decimal import Decimal
 from functools import partial
-from typing import cast
+from typing import cast, get_args
 
-from callvet.checking import budgets, verdicts
+from callvet.checking import budgets, observing, verdicts
 from callvet.checking.approvals import ApprovalCheck, State
 from callvet.checking.awaiting import no_answer
 from callvet.checking.decision import Decision, Demand, Finding
 from callvet.checking.failures import logger
 from callvet.checking.lookups import Unanswered
 from callvet.checking.run import Run
-from callvet.data.findings import Status
+from callvet.data.findings import Severity, Status
 from callvet.data.plugins import Fail
 from callvet.data.store import Spend, Store, StoreError, Write, new_id
 from callvet.data.verdict import Verdict
 from callvet.wording import Phrase
 
 _MOST_ATTEMPTS = 20  # each one after the first means that another check changed the store meanwhile
+_FIRMEST_FIRST = get_args(Severity)
 _PASS = Status.PASS  # looking up a member of an enum is slow
 _UNAVAILABLE = Fail(Phrase("store_unavailable"), code="store_unavailable")
 
@@ -27,10 +29,12 @@ def commit(decision: Decision, state: State) -> Verdict:
     """Spend what the call needs, and give its verdict. It completes the decision, which is a Run."""
     run: Run = decision  # type: ignore[assignment]  # as `cast`, which costs a call
     request = run.request
-    plain_pass = not (run.findings or run.changes or run.demands or request.approved)
+    plain_pass = not (run.findings or run.changes or run.demands or request.approved or run.observing)
     if plain_pass and not ((request.executing or state.tools_with_records) and needs_store(run, state)):
         rules = run.rules
         return Verdict(_PASS, run.tool, run.corrected, rules.revision, rules.language, run.tool_rules.mask)
+    if run.observing:
+        return _only_count(run, state)
     if not needs_store(run, state):
         return _verdict(run)
     judged = list(run.findings)
@@ -50,16 +54,21 @@ def commit(decision: Decision, state: State) -> Verdict:
 
 def needs_store(decision: Decision, state: State) -> bool:
     """Whether `commit` may have to wait on the store."""
-    return (bool(decision.demands) and not decision.rejected) or ApprovalCheck.is_needed(decision, state)
+    spends = bool(decision.demands) and not decision.rejected
+    return spends or (not decision.observing and ApprovalCheck.is_needed(decision, state))
 
 
 def without_store(decision: Decision, state: State, error: Exception) -> Verdict:
     """The verdict when the store cannot be asked. The call is rejected, unless only warnings rest on the store."""
     run = cast(Run, decision)
     logger.error("the state store failed: %s", error)
-    rules = sorted((demand.rule for demand in run.demands), key=lambda rule: rule.severity == "warn")
+    rules = sorted(
+        (demand.rule for demand in run.demands), key=lambda rule: _FIRMEST_FIRST.index(rule.severity)
+    )
     if rules and not run.rejected:
         run.could_not_judge(rules[0], (), _UNAVAILABLE)
+    if run.observing:
+        return observing.verdict_for(run, _verdict(run))
     if not run.rejected and ApprovalCheck.is_needed(run, state, offered_token=False):
         run.findings.append(Finding((), _UNAVAILABLE, name="approval"))
     return _verdict(run)
@@ -114,17 +123,30 @@ def _attempt(run: Run, state: State, first: bool) -> Verdict | None:
     return _spent(run, store, id, spends, writes) if applied else None
 
 
+def _only_count(run: Run, state: State) -> Verdict:
+    """Observe mode: the budgets count and refuse nothing, and nobody is asked to approve."""
+    if not needs_store(run, state):
+        return observing.verdict_for(run, _verdict(run))
+    id, spends = new_id(), [replace(demand.spend, cap=None) for demand in run.demands]
+    try:
+        store = state.store()
+        totals = store.read(spends).totals if run.request.dry_run else store.commit(id, spends, []).totals
+    except StoreError as error:
+        return without_store(run, state, error)
+    budgets.judge(run, totals)
+    verdict = observing.verdict_for(run, _verdict_at_once(run))
+    if not run.request.dry_run:
+        verdict._undo = [partial(_undo, store, id, spends, [])]
+    return verdict
+
+
 def _answer(run: Run) -> None:
     run.answered = [finding for finding in run.findings if finding.severity == "confirm"]
     run.findings[:] = [finding for finding in run.findings if finding.severity != "confirm"]
 
 
 def _spent(run: Run, store: Store, id: str, spends: list[Spend], writes: list[Write]) -> Verdict:
-    try:
-        verdict = _verdict(run)
-    except Unanswered:  # the check cannot start again now that it has spent
-        run.asker = no_answer
-        verdict = _verdict(run)
+    verdict = _verdict_at_once(run)
     verdict._undo = [partial(_undo, store, id, spends, writes)]
     if not verdict.ok:
         verdict.give_back(approval=True)
@@ -137,6 +159,14 @@ def _undo(store: Store, id: str, spends: list[Spend], writes: list[Write], appro
             store.undo(id, spends, writes if approval else ())
     except StoreError as error:
         logger.error("a budget could not be given back for now: %s", error)
+
+
+def _verdict_at_once(run: Run) -> Verdict:
+    try:
+        return _verdict(run)
+    except Unanswered:  # the check cannot start again now that it has spent
+        run.asker = no_answer
+        return _verdict(run)
 
 
 def _verdict(run: Run) -> Verdict:

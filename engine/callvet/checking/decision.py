@@ -97,6 +97,10 @@ class Decision(Protocol):
     @property
     def rejected(self) -> bool: ...
     @property
+    def observing(self) -> bool:
+        """Whether the call is in observe mode."""
+
+    @property
     def changes(self) -> Sequence[Change]: ...
     @property
     def fired(self) -> Sequence[Rule]:

@@ -5,7 +5,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from callvet.checking import blocking, debris, explain, intake, keys, ordering, schema
+from callvet.checking import blocking, debris, explain, intake, keys, ordering, schema, visibility
 from callvet.checking.repairs import Repairer
 from callvet.checking.ruleset import FieldCheck, Rule
 from callvet.checking.run import Change, Finding, Run
@@ -50,7 +50,7 @@ def settle(run: Run) -> None:
                     except Exception as error:
                         run.add_rule_error(rule, rule.field, error)
                 elif value is not None or not types:
-                    _apply(run, rule)
+                    apply(run, rule)
             if len(run.changes) == changes:
                 if changes == start or not _freeze_blocked(run, run.changes[start:]):
                     if run.findings:
@@ -83,7 +83,7 @@ def _freeze_blocked(run: Run, changes: list[Change]) -> bool:
     return bool(frozen)
 
 
-def _apply(run: Run, rule: Rule) -> None:
+def apply(run: Run, rule: Rule) -> None:
     if rule.uses_lookups and run.rejected:
         return
     body, fixes = rule.body, []
@@ -194,13 +194,14 @@ def _tool_call(run: Run, rule: Rule, body: ToolCall, path: Path, value: Any) -> 
     if run.depth >= limits.NESTED_CALLS:
         raise LimitError("calls", limits.NESTED_CALLS)
     name, given = value.get(body.name), value.get(body.arguments)
-    tool_rules = intake.find_tool(run.rules, name)
+    rules = visibility.callers_rules(run)
+    tool_rules = intake.find_tool(rules, name)
     if (
         tool_rules is None
         or tool_rules.name in body.excluded
         or (tool_rules.name != name and not run.correct)
     ):
-        allowed = [tool for tool in run.rules.tools if tool not in body.excluded]
+        allowed = [tool for tool in rules.tools if tool not in body.excluded]
         run.fail(rule, (*path, body.name), intake.unknown_tool(name, allowed), name)
         return []
     if tool_rules.name != name:

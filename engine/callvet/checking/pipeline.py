@@ -2,23 +2,19 @@
 
 from typing import Any
 
-from callvet.checking import budgets, fields, intake
+from callvet.checking import budgets, fields, intake, logged_rules, refused_records, requirements, visibility
 from callvet.checking.decision import Ask, Decision
 from callvet.checking.items import Dropper
 from callvet.checking.ruleset import RuleSet, ToolRules
 from callvet.checking.run import Change, Finding, Run, past_limit
-from callvet.data import paths
 from callvet.data.limits import LimitError
 from callvet.data.plugins import Fail
 from callvet.data.quoting import clip
 from callvet.data.request import Request
-from callvet.kinds.structural import Requirement
 from callvet.schemas import patterns
 from callvet.wording import Phrase
 
-_WHOLE_CALL: list[tuple[paths.Path, Any, Any]] = [((), None, None)]
 _CONFIRM = Fail(Phrase("needs_approval"), code="needs_approval")
-_NOT_MET = Fail(Phrase("not_met"), code="not_met"), Fail(Phrase("not_met_confirm"), code="not_met")
 
 
 def decide(rules: RuleSet, request: Request, ask: Ask) -> Decision:
@@ -28,26 +24,26 @@ def decide(rules: RuleSet, request: Request, ask: Ask) -> Decision:
 
 def judge(run: Run) -> Run:
     request = run.request
-    tool, truncated = request.tool, request.truncated
+    tool = request.tool
     if timed := patterns.Pattern.in_use:  # they share one allowance of time for the whole call
         patterns.clock.left = patterns.SECONDS
     try:
-        tool_rules = run.rules.tools.get(tool) if type(tool) is str and not truncated else None
-        if (tool_rules := tool_rules or _open(run, tool, truncated)) is None:
+        ordinary = run.rules.ordinary.get(tool) if type(tool) is str and not request.truncated else None
+        if (tool_rules := ordinary or _open(run, tool)) is None:
             return run
         run.begin(tool_rules)
         if intake.read_arguments(run, request.arguments):
             _check(run)
-            if run.findings and tool_rules.droppable and run.correct:
-                dropper = Dropper(run)
-                while dropper.drop():
-                    _check(run)
+            if run.findings:
+                _narrow_findings(run)
             if tool_rules.budgets and not run.rejected:
                 run.demands = budgets.demands(run)
             if tool_rules.risk.confirm and not run.rejected:
                 run.findings.append(
                     Finding((), _CONFIRM, severity="confirm", source=tool_rules.source, name="risk")
                 )
+            if tool_rules.logged:
+                logged_rules.check(run, tool_rules.logged)
     except LimitError as error:
         run.abandon(Finding((), past_limit(error), name="limits"))
     except Exception as error:
@@ -58,37 +54,51 @@ def judge(run: Run) -> Run:
     return run
 
 
-def _open(run: Run, tool: Any, truncated: bool) -> ToolRules | None:
-    """The tool's rules, for a name that is not exactly its own or a reply that was cut off."""
-    tool_rules = intake.find_tool(run.rules, tool)
-    exact = tool_rules is not None and tool_rules.name in (tool, run.rules.real_names.get(tool))
+def _open(run: Run, name: Any) -> ToolRules | None:
+    """The tool's rules, for any call but a whole one that names an ordinary tool exactly."""
+    rules, request = run.rules, run.request
+    meant = intake.find_tool(rules, name)
+    is_hidden = meant is not None and not visibility.exists(run, meant)
+    if meant is None or is_hidden or not _is_exact(rules, meant, name):
+        rules = visibility.callers_rules(run)
+    tool_rules = intake.find_tool(rules, name)
+    exact = tool_rules is not None and _is_exact(rules, tool_rules, name)
+    observed = rules.observes(tool_rules.name) if tool_rules and (exact or rules.mode == "observe") else None
+    # A call that was held for approval under enforcing ends under it, so that it still runs only once.
+    is_resumed = request.executing and request.approved
+    run.observing = (rules.mode == "observe" if observed is None else observed) and not (
+        is_hidden or is_resumed
+    )
     if tool_rules is None or not (exact or tool_rules.risk.correct):
-        run.tool = clip(tool, 128) if isinstance(tool, str) else ""
-        run.add(Finding((), intake.unknown_tool(tool, run.rules.tools), run.tool, name="name"))
+        run.tool = clip(name, 128) if isinstance(name, str) else ""
+        run.add(Finding((), intake.unknown_tool(name, rules.tools), run.tool, name="name"))
         return None
     if not exact:
-        run.change(Change((), clip(tool, 128), tool_rules.name, "tool_name"))
-    if not truncated:
+        run.change(Change((), clip(name, 128), tool_rules.name, "tool_name"))
+    if not request.truncated:
         return tool_rules
     run.begin(tool_rules)
     run.add(Finding((), Fail(Phrase("json_cut"), code="truncated"), name="json"))
     return None
 
 
+def _is_exact(rules: RuleSet, tool_rules: ToolRules, name: str) -> bool:
+    return tool_rules.name in (name, rules.real_names.get(name))
+
+
 def _check(run: Run) -> None:
     fields.settle(run)
     if run.findings and run.rejected:
-        return
-    for rule in run.tool_rules.requirements:
-        body: Requirement = rule.body  # type: ignore[assignment]
-        items = (
-            paths.select(run.with_defaults, body.over, rule.single_item_types) if body.over else _WHOLE_CALL
-        )
-        for path, _, run.item in items:
-            try:
-                if (rule.when is not None and not rule.when(run)) or body.holds(run):
-                    continue
-            except Exception as error:
-                run.add_rule_error(rule, (*path, *rule.field[len(body.over) :]), error)
-            else:
-                run.fail(rule, (*path, *rule.field[len(body.over) :]), _NOT_MET[rule.severity == "confirm"])
+        if run.answers:
+            refused_records.check_earlier_requirements(run)
+    elif run.tool_rules.requirements:
+        requirements.check(run, run.tool_rules.requirements)
+
+
+def _narrow_findings(run: Run) -> None:
+    if run.tool_rules.droppable and run.correct:
+        dropper = Dropper(run)
+        while dropper.drop():
+            _check(run)
+    if run.answers:
+        refused_records.drop_later_findings(run)

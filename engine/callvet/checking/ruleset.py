@@ -20,8 +20,12 @@ from callvet.reading.plain import JSON_TYPE
 from callvet.schemas.definitions import Definition
 from callvet.schemas.document import Document, Test
 from callvet.schemas.shape import Shape
+from callvet.schemas.tool_names import real_names
 
 _KEPT_DAYS = 4
+_KEPT_VIEWS = 64
+
+Mode = Literal["enforce", "observe"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +75,11 @@ class Rule:
         return self.when is None and self.severity == "reject"
 
     @property
+    def can_stop(self) -> bool:
+        """Whether a failure keeps the call from running."""
+        return self.severity in ("reject", "confirm")
+
+    @property
     def is_dated(self) -> bool:
         return isinstance(self.body, FieldCheck) and self.body.on is not None
 
@@ -87,7 +96,8 @@ Shortcut = tuple[Rule, str, frozenset[type], Check]
 
 def shortcut_of(rule: Rule) -> Shortcut:
     body, field = rule.body, rule.field
-    if isinstance(body, FieldCheck) and rule.when is None and len(field) == 1 and field != (EVERY,):
+    always = rule.when is None and not rule.uses_lookups
+    if isinstance(body, FieldCheck) and always and len(field) == 1 and field != (EVERY,):
         types = frozenset(cls for cls, name in JSON_TYPE.items() if name in body.types)
         return rule, field[0], types, body.checker.check
     return rule, "", frozenset(), lambda value, call: None
@@ -102,6 +112,14 @@ class Risk:
 
 
 @dataclass(frozen=True, slots=True)
+class Condition:
+    """A tool's `when`."""
+
+    holds: Evaluate
+    reads_context: bool
+
+
+@dataclass(frozen=True, slots=True)
 class ToolRules:
     name: str
     description: str
@@ -112,25 +130,30 @@ class ToolRules:
     locate: Callable[[Path], str]  # a place in the schema, as file:line
     risk: Risk
     mask: Mask
-    field_rules: tuple[Rule, ...]  # in the order that they run
-    shortcuts: tuple[Shortcut, ...]  # the same, with their shortcuts
-    requirements: tuple[Rule, ...]
-    budgets: tuple[Rule, ...]
     droppable: tuple[Pattern, ...]
     any_text: tuple[Pattern, ...]
-    has_defaults: bool
     has_uuids: bool  # in its schema, or in that of the context
     on_reject: Literal["retry", "ask_user", "stop"] | None
     releases_on_error: bool  # whether an error from the tool means that nothing happened
     may_confirm: bool  # whether its risk level or a rule can ask for approval
     source: str
+    field_rules: tuple[Rule, ...] = ()  # in the order that they run
+    shortcuts: tuple[Shortcut, ...] = ()  # the same, with their shortcuts
+    requirements: tuple[Rule, ...] = ()
+    budgets: tuple[Rule, ...] = ()
+    has_defaults: bool = False  # that a rule may see
+    when: Condition | None = None  # for which callers the tool exists
+    mode: Mode | None = None  # None: the engine's
+    logged: "ToolRules | None" = None  # the same tool with its `otherwise: log` rules, and no others
 
     @property
     def rules(self) -> list[Rule]:
-        return sorted((*self.field_rules, *self.requirements, *self.budgets), key=lambda rule: rule.position)
+        logged = self.logged.rules if self.logged else ()
+        rules = *self.field_rules, *self.requirements, *self.budgets, *logged
+        return sorted(rules, key=lambda rule: rule.position)
 
     def on(self, day: date) -> "ToolRules":
-        if not any(rule.is_dated for rule in self.field_rules):
+        if not any(rule.is_dated for rule in self.rules):
             return self
         rules = tuple(
             replace(rule, body=body.on(day))
@@ -138,7 +161,8 @@ class ToolRules:
             else rule
             for rule in self.field_rules
         )
-        return replace(self, field_rules=rules, shortcuts=tuple(map(shortcut_of, rules)))
+        logged = self.logged and self.logged.on(day)
+        return replace(self, field_rules=rules, shortcuts=tuple(map(shortcut_of, rules)), logged=logged)
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,6 +176,7 @@ class Example:
     now: datetime | None
     lookups: Mapping[str, Any]
     source: str
+    continues: bool = False  # whether it is a later call of a sequence, and so finds what the others spent
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,7 +203,6 @@ class Limit:
 class RuleSet:
     revision: str
     tools: Mapping[str, ToolRules]
-    real_names: Mapping[str, str]  # by the name that some provider is given instead
     by_spelling: Mapping[str, list[str]]  # tool names without case or separators
     language: str
     timezone: tzinfo | None
@@ -191,11 +215,63 @@ class RuleSet:
     staff_lists: Mapping[str, StaffList]
     limits: Mapping[str, Limit]
     unused: tuple[Diagnostic, ...]  # the lists and values that no rule reads
-    dated: bool  # whether a field rule has a list with validity dates
     imported: tuple[Definition, ...] = ()  # whether or not the rules name them
-    derived: dict[object, Any] = field(
-        default_factory=dict, compare=False
-    )  # caches that end with this revision
+    mode: Mode = "enforce"  # of the tools that name none, and of calls to tools that the rules do not name
+    derived: dict[object, Any] = field(default_factory=dict, compare=False)  # caches for this revision
+    real_names: Mapping[str, str] = field(init=False)  # by the name that some provider is given instead
+    dated: bool = field(init=False)  # whether a field rule has a list with validity dates
+    conditional: tuple[ToolRules, ...] = field(init=False)  # the tools with a `when`
+    # The tools with no `when` and no `otherwise: log`, and that are enforced. Their calls take the shortest way.
+    ordinary: Mapping[str, ToolRules] = field(init=False)
+
+    def __post_init__(self) -> None:
+        tools = self.tools.values()
+        object.__setattr__(self, "real_names", real_names(self.taken_names))
+        ordinary = {t.name: t for t in tools if not (t.when or t.logged or self.observes(t.name))}
+        object.__setattr__(self, "dated", any(rule.is_dated for tool in tools for rule in tool.rules))
+        object.__setattr__(self, "conditional", tuple(tool for tool in tools if tool.when))
+        object.__setattr__(self, "ordinary", ordinary)
+
+    def without(self, hidden: frozenset[str]) -> "RuleSet":
+        """As if these tools had never been written, except that the others keep their exported names."""
+        views: dict[frozenset[str], RuleSet] = self.derived.get("without") or {}
+        if (found := views.get(hidden)) is None:
+            found = replace(
+                self,
+                tools={name: tool for name, tool in self.tools.items() if name not in hidden},
+                by_spelling={
+                    key: [n for n in all_ if n not in hidden] for key, all_ in self.by_spelling.items()
+                },
+                imported=tuple(each for each in self.imported if each.name not in hidden),
+                derived={},
+            )
+            object.__setattr__(found, "real_names", self.real_names)
+            self.derived["without"] = dict([*views.items(), (hidden, found)][-_KEPT_VIEWS:])
+        return found
+
+    def observes(self, name: str) -> bool:
+        """Whether calls to this tool are only observed."""
+        tool = self.tools.get(self.real_names.get(name, name))
+        return ((tool and tool.mode) or self.mode) == "observe"
+
+    @property
+    def unnamed(self) -> list[Definition]:
+        """The host's tools that the rules do not name, where those may be called."""
+        imported = self.imported if self.mode == "observe" else ()
+        return [each for each in imported if each.name and each.name not in self.tools]
+
+    @property
+    def taken_names(self) -> list[str]:
+        """Every name that may be in a list of definitions, those of the providers' own tools too."""
+        built_in = [each.built_in.get("name") for each in self.imported if each.built_in]
+        names = [*self.tools, *(each.name for each in self.unnamed), *built_in]
+        return list(dict.fromkeys(name for name in names if isinstance(name, str)))
+
+    def observing(self) -> "RuleSet":
+        """The same rules, for an engine in observe mode."""
+        if (found := self.derived.get("observing")) is None:
+            found = self.derived["observing"] = replace(self, mode="observe", derived={})
+        return found
 
     def on(self, day: date) -> "RuleSet":
         """The rules as they stand on one day. Only that form can offer the entries of a dated list to the model."""
@@ -204,6 +280,6 @@ class RuleSet:
         days: dict[date, RuleSet] = self.derived.get("days") or {}
         if (found := days.get(day)) is None:
             tools = {name: tool_rules.on(day) for name, tool_rules in self.tools.items()}
-            found = replace(self, tools=tools, dated=False, derived={})
+            found = replace(self, tools=tools, derived={})
             self.derived["days"] = dict([*days.items(), (day, found)][-_KEPT_DAYS:])
         return found

@@ -38,6 +38,7 @@ class Run(Scope):
     correct: bool
     # What most checks never change is not set in each.
     corrected: Any = None
+    observing = False  # whether the call goes ahead whatever is found
     item = None
     depth = 0
     steps = limits.EXPRESSION_STEPS
@@ -88,7 +89,7 @@ class Run(Scope):
 
     @property
     def read_host_data(self) -> bool:
-        rules = tool.field_rules if (tool := self.known_tool) else ()
+        rules = tool.rules if (tool := self.known_tool) else ()
         inner_runs = any(isinstance(rule.body, ToolCall) for rule in rules)
         return self.context_with_defaults is not None or bool(self.answers) or inner_runs
 
@@ -168,7 +169,7 @@ class Run(Scope):
 
     def add_rule_error(self, rule: Rule, path: Path, error: Exception) -> None:
         """A rule could not be worked out. That rejects the call, unless the rule only warns."""
-        if self.rejected or (rule.severity == "warn" and self._has_broken(rule)):
+        if self.rejected or (not rule.can_stop and self._has_broken(rule)):
             return
         if isinstance(error, LookupFailure):
             fail = Fail(Phrase(error.code), code=error.code)
@@ -189,12 +190,11 @@ class Run(Scope):
 
     def could_not_judge(self, rule: Rule, path: Path, fail: Fail) -> None:
         """Where the call goes ahead all the same, the model must not be told to fix it or to try again."""
-        if rule.severity == "warn":
-            self.add(
-                Finding(path, Fail(Phrase("warning_unchecked"), code=fail.code), rule=rule, severity="warn")
-            )
-        else:
+        if rule.can_stop:
             self.add(Finding(path, fail, rule=rule))
+        else:
+            unchecked = Fail(Phrase("warning_unchecked"), code=fail.code)
+            self.add(Finding(path, unchecked, rule=rule, severity=rule.severity))
 
     def _has_broken(self, rule: Rule) -> bool:
         full = len(self.findings) >= limits.PROBLEMS  # so that no more warnings are kept

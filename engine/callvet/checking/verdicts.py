@@ -26,7 +26,7 @@ def build(run: Run) -> Verdict:
     elif "confirm" in severities:
         status = Status.CONFIRM
     else:
-        status = Status.CORRECTED if run.changes else Status.WARN if severities else Status.PASS
+        status = Status.CORRECTED if run.changes else Status.WARN if "warn" in severities else Status.PASS
     writer, rules = _Writer(run), run.rules
     mask = run.tool_rules.mask if writer.mask is NO_MASK else writer.mask
     verdict = Verdict(status, writer.mask.tool_name(run.tool), None, rules.revision, rules.language, mask)
@@ -41,7 +41,7 @@ def build(run: Run) -> Verdict:
 
 def for_approver(run: Run) -> dict[str, Any]:
     """The arguments that will run, with the default of each omitted one that a rule reads."""
-    rules = run.tool_rules.rules
+    rules = [rule for rule in run.tool_rules.rules if rule.severity != "log"]
     read = {rule.field[0] for rule in rules if rule.field} | {
         p.partition(".")[0] for r in rules for p in r.arguments
     }

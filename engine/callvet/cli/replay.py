@@ -3,11 +3,12 @@
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, get_args
 
 import click
 
 from callvet.checking.failures import logger
+from callvet.checking.ruleset import Mode
 from callvet.cli.common import (
     Broken,
     import_plugins,
@@ -30,6 +31,13 @@ from callvet.wording import say
 @click.option(
     "--examples", type=click.IntRange(0), default=3, show_default=True, help="Examples for each rule."
 )
+@click.option(
+    "--mode",
+    type=click.Choice(get_args(Mode)),
+    default="enforce",
+    show_default=True,
+    help="With observe, an observed call is compared with the verdict that it would have had, not with a pass.",
+)
 @click.option("--fail-on-change", is_flag=True, help="Exit with 1 if any verdict would change.")
 @click.option("--fail-on-unjudged", is_flag=True, help="Exit with 1 if any call cannot be judged.")
 @json_option
@@ -39,6 +47,7 @@ def replay(
     tools: Sequence[Path],
     plugins: Sequence[str],
     examples: int,
+    mode: Mode,
     fail_on_change: bool,
     fail_on_unjudged: bool,
     as_json: bool,
@@ -51,7 +60,7 @@ def replay(
         loaded, assumed = load_rules(rules, read_tools(tools), import_plugins(plugins))
     was_disabled, logger.disabled = logger.disabled, True  # it would speak of each old call again
     try:
-        data, skipped = read_log(log, "replaying", lambda rows: replays.replay(loaded, rows, examples))
+        data, skipped = read_log(log, "replaying", lambda rows: replays.replay(loaded, rows, examples, mode))
     finally:
         logger.disabled = was_disabled
     data["assumed_lookups"] = assumed

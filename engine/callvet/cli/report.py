@@ -82,6 +82,7 @@ def _lines(data: dict[str, Any]) -> Iterator[str]:
         for status, count in data["statuses"].items()
         if count
     )
+    yield from reports.not_enforced(data)
     if retried := retries["retried"]:
         part = retries["retry_succeeded"]
         yield say(

@@ -12,8 +12,7 @@ import click
 from callvet.checking.ruleset import RuleSet
 from callvet.cli import changes
 from callvet.cli.common import import_plugins, read_tools, reporting_broken_rules, rules_options
-from callvet.data.diagnostics import LoadError, Place
-from callvet.data.quoting import printable
+from callvet.data.diagnostics import LoadError
 from callvet.loading.files import Snapshot
 from callvet.loading.loader import Loader
 from callvet.runtime.examples import run_examples
@@ -24,12 +23,13 @@ from callvet.wording import say
 @click.command()
 @rules_options
 @click.option("--watch", is_flag=True, help="Test again on each save, and say what changed.")
-def test(rules: Path, tools: Sequence[Path], plugins: Sequence[str], watch: bool) -> None:
+@click.option("--strict", is_flag=True, help="Fail if no example triggers some rule.")
+def test(rules: Path, tools: Sequence[Path], plugins: Sequence[str], watch: bool, strict: bool) -> None:
     """Report every mistake in the files, run the examples, and name the rules that no example triggers."""
     root = Path(os.path.abspath(rules))
     with reporting_broken_rules():
         loader = Loader(root, read_tools(tools), import_plugins(plugins))
-    tester = _Tester(loader)
+    tester = _Tester(loader, strict)
     status = tester.test(loader.scan())
     if not watch:
         sys.exit(status)
@@ -41,7 +41,8 @@ def test(rules: Path, tools: Sequence[Path], plugins: Sequence[str], watch: bool
 
 
 class _Tester:
-    def __init__(self, loader: Loader) -> None:
+    def __init__(self, loader: Loader, strict: bool) -> None:
+        self._strict = strict
         self.snapshot: Snapshot = {}
         self.language = "en"
         self._loader = loader
@@ -69,25 +70,13 @@ class _Tester:
         return self._examples(rules)
 
     def _examples(self, rules: RuleSet) -> int:
-        fired, failed = set(), 0
-        for outcome in run_examples(rules):
-            fired |= {(rule.source, rule.fingerprint) for rule in outcome.fired}
-            if outcome.failure:
-                failed += 1
-                line = f"{outcome.example.source}: {outcome.example.tool}: {outcome.failure.render(self.language)}"
-                click.secho(printable(line), fg="red")
-                for line in outcome.verdict.feedback().splitlines()[1:]:
-                    click.echo(f"  {line}")
-        every = {
-            (rule.source, rule.fingerprint): rule
-            for tool_rules in rules.tools.values()
-            for rule in tool_rules.rules
-        }
-        if idle := [rule for key, rule in every.items() if key not in fired]:
-            click.secho(say(self.language, "untriggered"), fg="yellow")
-            for rule in sorted(idle, key=lambda rule: Place.parse(rule.source)):
-                click.echo(printable(f"  {rule.source}: {rule.name}"))
-        counts = {"tools": len(rules.tools), "rules": len(every), "lists": len(rules.lists)}
-        summary = say(self.language, "tested", passed=len(rules.examples) - failed, failed=failed, **counts)
-        click.secho(summary, fg="red" if failed else "green")
-        return 1 if failed else 0
+        report = run_examples(rules, self._strict)
+        for head, *feedback in map(str.splitlines, report.failures):
+            click.echo("\n".join([click.style(head, fg="red"), *feedback]))
+        if report.untriggered:
+            click.secho(say(self.language, "untriggered"), fg="red" if self._strict else "yellow")
+            click.echo("\n".join(f"  {rule}" for rule in report.untriggered))
+        counts = {"tools": len(rules.tools), "rules": report.rules, "lists": len(rules.lists)}
+        summary = say(self.language, "tested", passed=report.passed, failed=len(report.failures), **counts)
+        click.secho(summary, fg="green" if report.ok else "red")
+        return 0 if report.ok else 1

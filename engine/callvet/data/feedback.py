@@ -37,9 +37,10 @@ def for_model(
         return _section(
             say(language, "model_inbox" if in_inbox else "model_confirm", tool=tool), lines, language
         )
+    warnings = [line(p.path, p.message) for p in problems if p.severity == "warn"]
     sections = [
         (say(language, "model_corrected", tool=tool), [_change(c, language) for c in corrections]),
-        (say(language, "model_warned", tool=tool), [line(p.path, p.message) for p in problems]),
+        (say(language, "model_warned", tool=tool), warnings),
     ]
     sections = [(head, lines) for head, lines in sections if lines]
     return "\n".join(

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
-Severity = Literal["reject", "confirm", "warn"]
+Severity = Literal["reject", "confirm", "warn", "log"]  # from the firmest down
 
 MASKED = "***"
 

@@ -22,6 +22,7 @@ class Verdict:
     corrections: tuple[Correction, ...] = ()
     proposed: dict[str, Any] | None = None
     approval: str | None = None
+    observed: "Verdict | None" = None  # in observe mode, the verdict that enforcing would give
     _undo: list[Callable[[bool], None]] | None = field(default=None, compare=False)
     _to_approve: dict[str, Any] | None = None  # the call as the user is shown it
     _in_inbox: bool = False  # whether someone other than the caller is asked
@@ -85,7 +86,7 @@ class Verdict:
             "corrections": [correction.to_dict() for correction in self.corrections],
             "revision": self.revision,
             "feedback": self.feedback(),
-        }
+        } | ({} if self.observed is None else {"observed": self.observed.to_dict()})
 
     def __repr__(self) -> str:
         parts = {
@@ -95,4 +96,5 @@ class Verdict:
             "corrections": self.corrections,
         }
         details = "".join(f", {name}={value!r}" for name, value in parts.items() if value)
+        details += "" if self.observed is None else f", observed={self.observed!r}"
         return f"Verdict({self.status.value!r}, tool={self.tool!r}{details})"

@@ -15,6 +15,7 @@ from callvet.export.portable import describe_unportable, replace_booleans, spell
 from callvet.export.root import plain_root
 from callvet.export.rules import with_rules
 from callvet.export.strict import Inexpressible, restrict, size_of
+from callvet.schemas.definitions import Definition
 from callvet.schemas.key_names import ALLOWED_KEY
 from callvet.schemas.keywords import subschemas
 from callvet.schemas.tool_names import FORMATS, Format, exported_names
@@ -42,16 +43,12 @@ def definitions(
     key, today = ("definitions", format, strict), _today(rules, None)
     day, texts = rules.derived.get(key, (None, None))
     if day != today:
-        texts = [(name, json.dumps(tool)) for name, tool in _each(rules, format, strict)]
+        texts = [(name, json.dumps(tool)) for name, tool in _each(rules.on(today), format, strict)]
         rules.derived[key] = today, texts
     tools = [json.loads(text) for name, text in texts if name not in without]
     if format == "gemini" and tools:
         tools = [{"functionDeclarations": tools}]
-    tools += [
-        copy.deepcopy(each.built_in)
-        for each in rules.imported
-        if each.built_in and each.format == format and not each.name
-    ]
+    tools += [copy.deepcopy(each.built_in) for each in _built_in(rules, format)]
     return [] if all("cachePoint" in tool for tool in tools) else tools
 
 
@@ -74,15 +71,29 @@ def _each(rules: RuleSet, format: Format, strict: bool) -> Iterator[tuple[str, J
     }
     schemas = {name: _schema(tool_rules, rules, format) for name, tool_rules in functions.items()}
     restricted = _restricted(rules, schemas, format) if strict and format in _SUBSETS else {}
-    names = exported_names(rules.tools, format)
+    names = exported_names(rules.taken_names, format)
     for name, tool_rules in rules.tools.items():
         own = imported[name] if name in imported and imported[name].format == format else None
         if name in functions:
             schema = restricted.get(name) or _lenient(schemas[name], format)
-            tool = _wrap(format, names[name], tool_rules, schema, name in restricted)
+            tool = _wrap(format, names[name], tool_rules.description, schema, name in restricted)
             yield name, tool | dict(own.options or {}) if own else tool
         elif own:
             yield name, own.built_in
+    for each in rules.unnamed:
+        if not each.built_in:
+            tool = _wrap(format, names[each.name], each.description, each.parameters, strict=False)
+            yield each.name, tool | dict(each.options or {}) if each.format == format else tool
+
+
+def _built_in(rules: RuleSet, format: Format) -> Iterator[Definition]:
+    """The provider's own tools that need no rules, each once. A function of the same name takes its place."""
+    taken: list[Any] = [*rules.tools]
+    for each in rules.imported:
+        if each.built_in and each.format == format and (not each.name or rules.mode == "observe"):
+            if (name := each.built_in.get("name")) not in taken and each.built_in not in taken:
+                yield each
+            taken += [] if "cachePoint" in each.built_in else [name or each.built_in]
 
 
 def _schema(tool_rules: ToolRules, rules: RuleSet, format: Format) -> Json:
@@ -136,10 +147,8 @@ def _restricted(rules: RuleSet, schemas: dict[str, Json], format: Format) -> dic
     return found
 
 
-def _wrap(format: Format, name: str, tool_rules: ToolRules, schema: Json, strict: bool) -> Json:
-    head: dict[str, Any] = {"name": name} | (
-        {"description": tool_rules.description} if tool_rules.description else {}
-    )
+def _wrap(format: Format, name: str, description: str, schema: Json, strict: bool) -> Json:
+    head: dict[str, Any] = {"name": name} | ({"description": description} if description else {})
     flag = {"strict": True} if strict else {}
     match format:
         case "openai":

@@ -23,7 +23,8 @@ _MOST_CANDIDATES = 1000  # a longer list is not searched for the entries that ot
 
 
 def with_rules(tool_rules: ToolRules, rules: RuleSet) -> Json:
-    binding = [rule for rule in tool_rules.rules if rule.exported and rule.always_rejects]
+    enforced = [] if rules.observes(tool_rules.name) else tool_rules.rules
+    binding = [rule for rule in enforced if rule.exported and rule.always_rejects]
     public = [rule for rule in binding if _describes_itself(rule)]
     filtering = [r for r in binding if isinstance(r.body, FieldCheck) and r.body.checker.filters_choices]
     offers = OfferedValues(
@@ -68,7 +69,8 @@ class _Writer:
             elif isinstance(body, FieldCheck) and body.checker.export:
                 _keep_types(place, body.types)
                 self._export(place, field, body.checker.export)
-        if isinstance(body, ToolCall):
+        # Every caller is shown the same definition, so it must name no tool that is hidden from some.
+        if isinstance(body, ToolCall) and not self._rules.conditional:
             for place in self._places((*field, body.name)):
                 self._choices(place, (*field, body.name), self._rules.tools)
 

@@ -6,11 +6,14 @@ from functools import partial
 from typing import Any, Generic, NamedTuple, TypeAlias, TypedDict, TypeVar
 
 from callvet.checking.failures import logger
+from callvet.checking.ruleset import RuleSet
+from callvet.checking.visibility import hidden_tools
 from callvet.data.findings import Status
 from callvet.data.not_done import NotDone
 from callvet.data.quoting import clip, quote
 from callvet.data.request import Request
 from callvet.data.store import StoreError
+from callvet.export import formats
 from callvet.loading.imports import HOST
 from callvet.runtime.engine import Engine
 from callvet.runtime.execution import Execution
@@ -45,6 +48,8 @@ class Admission(NamedTuple):
     def arguments(self) -> dict[str, Any]:
         """What to give the tool. Where the schema is not the tool's own, the defaults that were judged are added."""
         decision = self.execution.decision
+        if decision.observing:
+            return self.execution.verdict.arguments or {}
         tool = decision.known_tool
         assert tool is not None
         arguments: dict[str, Any] = decision.corrected
@@ -59,6 +64,21 @@ class Admission(NamedTuple):
     def note(self) -> str:
         """The corrections and warnings that follow the tool's result."""
         return self.execution.verdict.feedback()
+
+
+class Offer(NamedTuple):
+    """What the model is to be shown of a framework's tools."""
+
+    rules: RuleSet
+    hidden: frozenset[str]
+    definitions: dict[str, dict[str, Any]]  # of the enforced tools, by each name that a framework may have
+
+    def hides(self, tool: str) -> bool:
+        return self.rules.real_names.get(tool, tool) in self.hidden
+
+    def shows(self, tool: str) -> bool:
+        """A tool that is shown but has no definition here is observed, and so keeps its own."""
+        return not self.hides(tool) and (tool in self.definitions or self.rules.observes(tool))
 
 
 class Gate(Generic[RunT]):
@@ -102,14 +122,18 @@ class Gate(Generic[RunT]):
         """Whether a call to this tool could need approval, if only as a repeat, so that it is checked ahead."""
         rules = self.engine.rules
         found = rules.tools.get(rules.real_names.get(tool, tool))
-        return found is not None and (found.may_confirm or found.risk.high)
+        return found is not None and (found.may_confirm or found.risk.high) and not rules.observes(tool)
 
-    def definitions(self, format: Format, *, strict: bool = False) -> dict[str, dict[str, Any]]:
-        """The live definitions in a flat format, by each name that a framework may have for the tool."""
-        tools = {tool["name"]: tool for tool in self.engine.tools(format, strict=strict) if "name" in tool}
-        names = self.engine.rules.real_names
+    def offer(self, format: Format, run: Callable[[], RunT] | None, *, strict: bool = False) -> Offer:
+        """For a flat format. The run, and the host's context, are asked for only if some tool has a `when`."""
+        rules = self.engine.rules
+        hidden = hidden_tools(rules, self._context_of(run()) if run and rules.conditional else None)
+        listed = formats.definitions(rules, format, strict)
+        tools = {each["name"]: each for each in listed if "name" in each and not rules.observes(each["name"])}
+        names = rules.real_names
         tools |= {names[name]: tool for name, tool in tools.items() if name in names}
-        return tools | {alias: tools[name] for alias, name in names.items() if name in tools}
+        tools |= {alias: tools[name] for alias, name in names.items() if name in tools}
+        return Offer(rules, hidden, tools)
 
     def denial(self, tool: str, reason: object = None) -> str:
         key = "adapter_denied_because" if reason else "toolbox_denied"
@@ -119,7 +143,10 @@ class Gate(Generic[RunT]):
         return not_done_text(error, clip(tool), self.engine.rules.language)
 
     def _with_context(self, request: Request, run: RunT) -> Request:
-        return request._replace(context=self._context(run) if callable(self._context) else self._context)
+        return request._replace(context=self._context_of(run))
+
+    def _context_of(self, run: RunT) -> Mapping[str, Any] | None:
+        return self._context(run) if callable(self._context) else self._context
 
     def _must_file(self, execution: Execution) -> bool:
         """A dry run files nothing in the inbox, and a call that it refuses gets no other check."""

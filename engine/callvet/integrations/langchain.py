@@ -130,12 +130,14 @@ class Guard(AgentMiddleware[Any, Any, Any]):
 
     def _shown(self, tools: Iterable[BaseTool | dict[str, Any]]) -> list[BaseTool | dict[str, Any]]:
         """A dict is one of the provider's own tools, which runs on its side."""
-        live = self._gate.definitions("anthropic")
+        offer = self._gate.offer("anthropic", get_runtime)
         shown: list[BaseTool | dict[str, Any]] = []
         for tool in tools:
-            if isinstance(tool, dict):
+            if not (isinstance(tool, dict) or offer.shows(tool.name)):
+                continue
+            if isinstance(tool, dict) or (found := offer.definitions.get(tool.name)) is None:
                 shown.append(tool)
-            elif found := live.get(tool.name):
+            else:
                 text = found.get("description", tool.description)
                 shown.append(
                     tool.model_copy(update={"args_schema": found["input_schema"], "description": text})

@@ -58,11 +58,12 @@ class Guard(MethodMiddleware):
         call_next: Callable[[Context, types.PaginatedRequestParams], Awaitable[types.ListToolsResult]],
     ) -> types.ListToolsResult:
         result = await call_next(ctx, params)
-        live = self._gate.definitions("mcp")
-        result.tools = [tool for tool in result.tools if tool.name in live]
+        offer = self._gate.offer("mcp", lambda: ctx)
+        result.tools = [tool for tool in result.tools if offer.shows(tool.name)]
         for tool in result.tools:
-            tool.input_schema = live[tool.name]["inputSchema"]
-            tool.description = live[tool.name].get("description", tool.description)
+            if live := offer.definitions.get(tool.name):
+                tool.input_schema = live["inputSchema"]
+                tool.description = live.get("description", tool.description)
         return result
 
     async def on_call_tool(
@@ -92,11 +93,11 @@ class Guard(MethodMiddleware):
             admission = await self._gate.acheck(request._replace(approved=question["ticket"]), ctx)
         if admission.refusal:
             return _refused(admission.refusal)
-        execution, params.arguments = admission.execution, admission.arguments
-        if _decoded(execution.decision.known_tool, params.arguments) != params.arguments:
-            await execution.afinish(
-                "not_done"
-            )  # a repair has moved such text to where the SDK would decode it
+        execution, decision = admission.execution, admission.execution.decision
+        params.arguments = admission.arguments
+        # A repair may have moved JSON text to where the SDK would decode it.
+        if not decision.observing and _decoded(decision.known_tool, params.arguments) != params.arguments:
+            await execution.afinish("not_done")
             return _refused(say(rules.language, "adapter_json_text", tool=execution.verdict.tool))
         try:
             async with execution.arunning(_SIGNALS):

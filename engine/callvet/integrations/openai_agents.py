@@ -3,12 +3,12 @@
 import copy
 import inspect
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from callvet.data.not_done import NotDone
 from callvet.data.request import Request
-from callvet.integrations.gate import Admission, Gate, HostContext, Question
+from callvet.integrations.gate import Admission, Gate, HostContext, Offer, Question
 from callvet.runtime.engine import Engine
 from callvet.runtime.execution import ending_of
 from callvet.schemas.python_types import marked
@@ -105,12 +105,14 @@ class _Guarded:
         if own.output_json_schema is not None:  # such a tool may not answer in words, but a guardrail may
             screen = ToolInputGuardrail[Any](self._screen, "callvet")
             self.tool.tool_input_guardrails = [*(own.tool_input_guardrails or []), screen]
-        self._refresh()
+        self._refresh(None)
 
     async def _is_enabled(self, run: RunContextWrapper[Any], agent: AgentBase[Any]) -> bool:
         """The SDK asks this before each request to the model, which makes it the time to follow the rules."""
-        self._refresh()
+        offer = self._refresh(lambda: run)
         await self._store_denials(run)
+        if offer.hides(self._name):
+            return False
         enabled = self._own.is_enabled(run, agent) if callable(self._own.is_enabled) else self._own.is_enabled
         return bool(await enabled if inspect.isawaitable(enabled) else enabled)
 
@@ -127,14 +129,19 @@ class _Guarded:
                     await self._gate.adeny(asked["ticket"])
             _keep(run, "unanswered", self._name, json.dumps([id for id in ids if answers[id] is None]))
 
-    def _refresh(self) -> None:
+    def _refresh(self, run: Callable[[], RunContextWrapper[Any]] | None) -> Offer:
         own, tool = self._own, self.tool
-        if live := self._gate.definitions("openai-responses", strict=own.strict_json_schema).get(self._name):
+        offer = self._gate.offer("openai-responses", run, strict=own.strict_json_schema)
+        if live := offer.definitions.get(self._name):
             tool.params_json_schema, tool.strict_json_schema = live["parameters"], live["strict"]
             tool.description = live.get("description", own.description)
+        else:
+            tool.params_json_schema, tool.strict_json_schema = own.params_json_schema, own.strict_json_schema
+            tool.description = own.description
         # Given a function here, the SDK asks a person about any call that is not strict JSON.
         asks = own.needs_approval or self._gate.may_ask(self._name)
         tool.needs_approval = self._needs_approval if asks else False
+        return offer
 
     async def _needs_approval(self, run: RunContextWrapper[Any], arguments: Any, call_id: str) -> bool:
         admission = await self._gate.acheck(

@@ -81,15 +81,17 @@ class Guard(AbstractCapability[Any]):
     async def prepare_tools(
         self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]
     ) -> list[ToolDefinition]:
-        live = self._gate.definitions("anthropic")
+        offer = self._gate.offer("anthropic", lambda: ctx)
         return [
             replace(
                 own,
                 parameters_json_schema=found["input_schema"],
                 description=found.get("description", own.description),
             )
+            if (found := offer.definitions.get(own.name))
+            else own
             for own in tool_defs
-            if (found := live.get(own.name))
+            if offer.shows(own.name)
         ]
 
     async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:

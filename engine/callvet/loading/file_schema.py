@@ -54,7 +54,8 @@ RULE_KEYS = {
         minProperties=1,
         minLength=1,
     ),
-    "otherwise": _choice("What a failure does.", "reject", "warn", "confirm"),
+    "otherwise": _choice("What a failure does.", "reject", "warn", "confirm", "log"),
+    "replace": _of("boolean", "Whether it takes the place of an earlier folder's rule with this id."),
     "export": _of("boolean", "false keeps the rule out of the definitions that the model is sent."),
 }
 # The kinds that are not made by a factory.
@@ -76,16 +77,32 @@ STRUCTURAL_KINDS = {
         by=_texts("Expressions; there is one total for each combination of their values."),
     ),
 }
+_CIRCUMSTANCES = {
+    "context": _of("object", "The host's context."),
+    "now": _of("string", "The time of the call."),
+    "lookups": _named("Canned answers, by a lookup's name or by a call such as find_order('W1').", True),
+}
+_CALL = {
+    "arguments": _of(["object", "string", "null"], "The arguments, or JSON text."),
+    "expect": _choice("The expected status.", *(status.value for status in Status)),
+    "result": _of("object", "The expected arguments after corrections."),
+    "rule": _of("string", "The id or kind of a rule that is expected to fire."),
+    **_CIRCUMSTANCES,
+}
 _EXAMPLE = _mapping(
-    "A call, and the verdict that `callvet test` expects.",
-    ("arguments", "expect"),
-    arguments=_of(["object", "string", "null"], "The arguments, or JSON text."),
-    expect=_choice("The expected status.", *(status.value for status in Status)),
-    result=_of("object", "The expected arguments after corrections."),
-    rule=_of("string", "The id or kind of a rule that is expected to fire."),
-    context=_of("object", "The host's context."),
-    now=_of("string", "The time of the call."),
-    lookups=_named("Canned answers, by a lookup's name or by a call such as find_order('W1').", True),
+    "A call and the verdict that `callvet test` expects; or a sequence of them, as `calls`.",
+    **_CALL,
+    calls=_of(
+        "array",
+        "Calls that are made in order, and share their budgets.",
+        minItems=1,
+        items=_mapping(
+            "A call, and the verdict that `callvet test` expects.",
+            ("arguments", "expect"),
+            tool=_of("string", "The tool that is called, if it is another."),
+            **_CALL,
+        ),
+    ),
 )
 _SETTINGS = _mapping(
     "Settings for the whole folder.",
@@ -144,6 +161,10 @@ def file_schema(kinds: Mapping[str, Json] | None = None) -> Json:
         parameters=_of("object", "The JSON Schema of the arguments, unless it is imported."),
         risk=_of("string", "A risk level.", examples=["low", "medium", "high", "critical"]),
         **_RISK,
+        when=_expression("The tool exists only for callers of whom this is true."),
+        mode=_choice(
+            "observe lets every call through, and records what enforcing would do.", "enforce", "observe"
+        ),
         **body,
         sensitive=_texts("Paths whose values appear in no message or log."),
         any_text=_texts("Paths that may hold any text at all, even call markup or a placeholder."),

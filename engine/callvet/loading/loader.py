@@ -12,6 +12,7 @@ from callvet.checking.masking import Mask
 from callvet.checking.ruleset import RuleSet, StaffList
 from callvet.data.diagnostics import LoadError, Place
 from callvet.loading import files, sources
+from callvet.loading.examples import read_examples
 from callvet.loading.files import Snapshot, Unreadable
 from callvet.loading.folder import Folder
 from callvet.loading.imports import tool_file
@@ -19,9 +20,8 @@ from callvet.loading.registry import Registry
 from callvet.loading.reload_cache import ReloadCache
 from callvet.loading.sources import Source
 from callvet.loading.staff_lists import ListFile
-from callvet.loading.tools import compile_tools, read_examples
+from callvet.loading.tools import compile_tools
 from callvet.reading.text import squash
-from callvet.schemas.tool_names import real_names
 from callvet.sources.mistakes import Mistake, Mistakes
 from callvet.sources.nodes import Node
 
@@ -97,7 +97,6 @@ class Loader:
         return RuleSet(
             revision=self._revision(snapshot),
             tools=by_tool,
-            real_names=real_names(by_tool),
             by_spelling=by_spelling,
             language=folder.language,
             timezone=folder.timezone,
@@ -114,7 +113,6 @@ class Loader:
             staff_lists=self.staff_lists,
             limits=folder.limits,
             unused=tuple(sorted(each.diagnostic(folder.language) for each in folder.unused())),
-            dated=any(rule.is_dated for tool_rules in by_tool.values() for rule in tool_rules.field_rules),
             imported=tuple(tool.definition for tool in tools),
         )
 

@@ -3,12 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from datetime import UTC, datetime, time
 from fnmatch import fnmatchcase
 from itertools import count
 
 from callvet.checking.masking import Mask, NestedCall, is_secret_name
-from callvet.checking.ruleset import Example, FieldCheck, Rule, ToolRules, shortcut_of
+from callvet.checking.ruleset import Condition, FieldCheck, Rule, ToolRules, shortcut_of
 from callvet.data import paths
 from callvet.data.diagnostics import Place
 from callvet.data.paths import Path, Pattern
@@ -24,7 +23,6 @@ from callvet.loading.folder import Folder, with_columns
 from callvet.loading.imports import compile_imported, unreadable
 from callvet.loading.rules import RuleBuilder, source_of
 from callvet.loading.schema_checks import compile_written
-from callvet.reading.dates import read_spelling
 from callvet.schemas.document import Document
 from callvet.schemas.patterns import OutOfTime
 from callvet.schemas.shape import Shape, shape_of
@@ -61,21 +59,18 @@ def compile_tools(folder: Folder, every_import: bool) -> dict[str, ToolRules]:
         for name, tool_rules in by_tool.items():
             if any(isinstance(rule.body, ToolCall) for rule in tool_rules.field_rules):
                 by_tool[name] = replace(tool_rules, may_confirm=True)
-    if any(tool_rules.mask.has_secrets for tool_rules in by_tool.values()):
-        # The arguments inside a `tool_call` may be those of a tool with secrets.
-        masks: dict[str, Mask] = {}
-        for name, tool_rules in by_tool.items():
-            calls = [
-                NestedCall(rule.field, rule.body.name, rule.body.arguments)
-                for rule in tool_rules.field_rules
-                if isinstance(rule.body, ToolCall)
-            ]
-            mask = (
-                replace(tool_rules.mask, has_secrets=True, calls=calls, others=masks)
-                if calls
-                else tool_rules.mask
-            )
-            masks[name], by_tool[name] = mask, replace(tool_rules, mask=mask)
+    # The arguments inside a `tool_call` may be those of a tool with secrets, and may be JSON text.
+    masks: dict[str, Mask] = {}
+    for name, tool_rules in by_tool.items():
+        calls = [
+            NestedCall(rule.field, rule.body.name, rule.body.arguments)
+            for rule in tool_rules.rules
+            if isinstance(rule.body, ToolCall)
+        ]
+        if calls:
+            mask = replace(tool_rules.mask, has_secrets=True, calls=calls, others=masks)
+            by_tool[name] = replace(tool_rules, mask=mask)
+        masks[name] = by_tool[name].mask
     return by_tool
 
 
@@ -85,33 +80,6 @@ def _named(folder: Folder, pattern: Node, known: list[str]) -> list[str]:
         hint = meant(pattern.value.replace("*", ""), known)
         folder.mistakes.add(pattern.place, "no_such_tool", name=quote(pattern.value), hint=hint)
     return names
-
-
-def read_examples(folder: Folder) -> Iterator[Example]:
-    for tool, named in folder.tools.items():
-        for node in named.node.each("examples"):
-            with folder.mistakes.at(node.place):
-                yield Example(
-                    tool,
-                    node.take("arguments"),
-                    node.take("expect"),
-                    node.take("result"),
-                    node.take("rule"),
-                    node.take("context", {}),
-                    _time(folder, node.get("now")),
-                    node.take("lookups", {}),
-                    str(node.place),
-                )
-
-
-def _time(folder: Folder, node: Node | None) -> datetime | None:
-    if node is None:
-        return None
-    found = read_spelling(node.value, None)
-    if found is None:
-        raise folder.mistakes.add(node.place, "expression_date", value=quote(node.value))
-    moment = found if isinstance(found, datetime) else datetime.combine(found, time(12))
-    return moment if moment.tzinfo else moment.replace(tzinfo=folder.timezone or UTC)
 
 
 def _keeps_out(rule: Rule, value: object) -> bool:
@@ -124,6 +92,23 @@ def _keeps_out(rule: Rule, value: object) -> bool:
     if (allowed := body.checker.allowed) is not None:
         return str(value) not in allowed.names
     return body.refuses(value) or not body.checker.filters_choices
+
+
+def _with_rules(tool: ToolRules, rules: list[Rule]) -> ToolRules:
+    field_rules = [rule for rule in rules if not isinstance(rule.body, Requirement | Budget)]
+    # A condition or an option should see corrected values, and a lookup only valid ones.
+    unsettled = {paths.dotted(rule.field) for rule in field_rules if rule.reads_more}
+    field_rules.sort(
+        key=lambda rule: (rule.uses_lookups, rule.reads_more, not unsettled.isdisjoint(rule.arguments))
+    )
+    return replace(
+        tool,
+        field_rules=tuple(field_rules),
+        shortcuts=tuple(map(shortcut_of, field_rules)),
+        requirements=tuple(rule for rule in rules if isinstance(rule.body, Requirement)),
+        budgets=tuple(rule for rule in rules if isinstance(rule.body, Budget)),
+        has_defaults=bool(rules) and tool.schema.has_defaults,
+    )
 
 
 class _ToolBuilder:
@@ -156,25 +141,16 @@ class _ToolBuilder:
             )
         if description := node.get("description"):
             self._mistakes.extend(typing_slips.text_mistakes(description))
-        rules = self._rules(shape)
+        environment = self._environment(shape)
+        when, rules = self._when(environment), self._rules(environment)
         sensitive = tuple(pattern for pattern, _, _ in self._paths("sensitive", shape))
         droppable = []
         for pattern, array, place in self._paths("drop_invalid_items", shape):
             droppable.append(pattern)
             if "array" not in array.types:
                 self._mistakes.add(place, "not_an_array", path=paths.dotted(pattern))
-        field_rules = [rule for rule in rules if not isinstance(rule.body, Requirement | Budget)]
-        # A condition or an option should see corrected values, and a lookup only valid ones.
-        unsettled = {paths.dotted(rule.field) for rule in field_rules if rule.reads_more}
-        field_rules.sort(
-            key=lambda rule: (
-                rule.uses_lookups,
-                rule.reads_more,
-                not unsettled.isdisjoint(rule.arguments),
-            )
-        )
         risk = with_columns(folder.risks.get(level, folder.risks["medium"]), node)
-        return ToolRules(
+        without_rules = ToolRules(
             name=self._name,
             description=node.take(
                 "description", self._imported.definition.description if self._imported else ""
@@ -188,19 +164,19 @@ class _ToolBuilder:
             mask=Mask(
                 shape, sensitive, has_secrets=bool(sensitive) or any(map(is_secret_name, document.key_names))
             ),
-            field_rules=tuple(field_rules),
-            shortcuts=tuple(map(shortcut_of, field_rules)),
-            requirements=tuple(rule for rule in rules if isinstance(rule.body, Requirement)),
-            budgets=tuple(rule for rule in rules if isinstance(rule.body, Budget)),
             droppable=tuple(droppable),
             any_text=tuple(pattern for pattern, _, _ in self._paths("any_text", shape)),
-            has_defaults=bool(rules) and document.has_defaults,
             has_uuids=document.has_uuids or bool(folder.context and folder.context.document.has_uuids),
             on_reject=node.take("on_reject"),
             releases_on_error=node.take("on_error") == "release",
             may_confirm=risk.confirm or any(rule.severity == "confirm" for rule in rules),
             source=str(self._place),
+            when=when,
+            mode=node.take("mode"),
         )
+        enforced = _with_rules(without_rules, [rule for rule in rules if rule.severity != "log"])
+        logged = [rule for rule in rules if rule.severity == "log"]
+        return replace(enforced, logged=_with_rules(without_rules, logged)) if logged else enforced
 
     def _schema(self) -> tuple[Document, Callable[[Path], Place]]:
         written, imported = self._node.get("parameters"), self._imported
@@ -226,9 +202,9 @@ class _ToolBuilder:
                 pattern, shapes = follow(self._name, shape, node, self._mistakes)
                 yield pattern, shapes[-1], node.place
 
-    def _rules(self, shape: Shape) -> list[Rule]:
-        folder, blocks = self._folder, (*self._groups[self._name], self._node)
-        environment = Environment(
+    def _environment(self, shape: Shape) -> Environment:
+        folder = self._folder
+        return Environment(
             self._name,
             shape,
             folder.context,
@@ -240,6 +216,21 @@ class _ToolBuilder:
             has_timezone=folder.timezone is not None,
             undeclared=folder.staff.undeclared,
         )
+
+    def _when(self, environment: Environment) -> Condition | None:
+        if (node := self._node.get("when")) is None:
+            return None
+        with self._mistakes.at(node.place):
+            compiler = Compiler(environment)
+            holds, uses = compiler.condition(source_of(node)), compiler.uses
+            self._folder.uses.add(uses)
+            if "args" in uses.roots or uses.lookups:
+                self._mistakes.add(node.place, "tool_when_reads")
+            return Condition(holds, "context" in uses.roots)
+        return None
+
+    def _rules(self, environment: Environment) -> list[Rule]:
+        folder, blocks = self._folder, (*self._groups[self._name], self._node)
         builders: list[list[tuple[Node, RuleBuilder]]] = [[] for _ in blocks]
         positions, lets = count(), set[str]()
         for block, found in zip(blocks, builders, strict=True):

@@ -1,7 +1,7 @@
 """Turning checked JSON arguments into the Python types that a function's annotations name."""
 
 from collections.abc import Callable, Collection, Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from typing import TYPE_CHECKING, Any
 
 from callvet.checking.decision import Decision
@@ -9,6 +9,7 @@ from callvet.data import feedback
 from callvet.data.findings import Problem, Status
 from callvet.data.paths import Path, dotted
 from callvet.data.quoting import clip
+from callvet.data.verdict import Verdict
 from callvet.schemas.annotations import bare, has_default, is_json, is_pydantic, parameters
 from callvet.schemas.shape import Shape
 from callvet.wording import Phrase
@@ -36,6 +37,13 @@ class ConversionError(ValueError):
             )
             for path, why in self.faults
         )
+
+    def rejection(self, verdict: Verdict) -> Verdict:
+        """The verdict of a call that the rules allowed, but that its function cannot take."""
+        rejection = copy(verdict)
+        rejection.status, rejection.problems = Status.REJECT, self.problems(verdict.language)
+        rejection.arguments = rejection.proposed = rejection.approval = None
+        return rejection
 
     def feedback(self, tool: str, language: str) -> str:
         """What to tell the model, in the form of any other rejection."""

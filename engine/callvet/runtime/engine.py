@@ -9,15 +9,16 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from time import perf_counter
-from typing import Any, Self, overload
+from typing import Any, Self, get_args, overload
 
 from callvet.checking.awaiting import decide_async
 from callvet.checking.commit import commit, needs_store, without_store
 from callvet.checking.decision import Ask, Decision
 from callvet.checking.lookups import AsyncLookupError, Lookups, Unanswered
 from callvet.checking.pipeline import decide
-from callvet.checking.ruleset import RuleSet
+from callvet.checking.ruleset import Mode, RuleSet
 from callvet.checking.threads import Busy
+from callvet.checking.visibility import hidden_tools
 from callvet.data.request import Request
 from callvet.data.store import StoreError
 from callvet.data.verdict import Verdict
@@ -25,6 +26,7 @@ from callvet.export import formats
 from callvet.loading.imports import host_tools
 from callvet.loading.loader import Loader, RuleSource
 from callvet.runtime.approvals import Approvals
+from callvet.runtime.examples import ExampleReport, run_examples
 from callvet.runtime.execution import Execution
 from callvet.runtime.guard import Context, Conversation, Function, guarded
 from callvet.runtime.listeners import Listeners
@@ -51,6 +53,7 @@ class Engine:
         *,
         tools: Any = None,
         plugins: Iterable[object] = (),
+        mode: Mode = "enforce",
         watch: bool = False,
         state: StrPath | None = None,
         inbox: bool = False,
@@ -60,6 +63,8 @@ class Engine:
     ) -> None:
         if rules is None and tools is None:
             raise TypeError("Engine needs a rule folder, or tools=, or both")
+        if mode not in get_args(Mode):
+            raise ValueError(f"mode must be 'enforce' or 'observe', not {mode!r}")
         loader = Loader(rules, host_tools(tools or []), plugins)
         self.state = EngineState(state, loader.root, inbox)  # for callvet's own use
         self.approvals = Approvals(self.state.store_in_use)
@@ -69,6 +74,7 @@ class Engine:
         # Nothing that the watcher holds leads back here, so an engine that is dropped can be collected.
         report = partial(_report, self._listeners, self.state)
         self._live = LiveRules(loader, self.state, report, watch)
+        self._source: LiveRules | _Observing = _Observing(self._live) if mode == "observe" else self._live
         if watch:
             weakref.finalize(self, self._live.abandon)
 
@@ -79,7 +85,7 @@ class Engine:
     @property
     def rules(self) -> RuleSet:
         """The rule set in force, for callvet's own use. Its parts may change in any release."""
-        return self._live.rules
+        return self._source.rules
 
     def check(
         self,
@@ -150,9 +156,16 @@ class Engine:
         """Tell the observer of all that `stats` counts, from now on. For callvet's own integrations."""
         self._listeners.add(observer)
 
-    def tools(self, format: Format, *, strict: bool = False) -> list[Any]:
-        """The definitions to send to the model, from the rules in force, as that provider's `tools` list."""
-        return formats.definitions(self._live.rules, format, strict)
+    def tools(
+        self, format: Format, *, strict: bool = False, context: Mapping[str, Any] | None = None
+    ) -> list[Any]:
+        """The definitions to send to the model for this caller, as that provider's `tools` list."""
+        rules = self.rules
+        return formats.definitions(rules, format, strict, hidden_tools(rules, context))
+
+    def test(self, *, strict: bool = False) -> ExampleReport:
+        """Run the examples in the rules. With `strict`, a rule that none triggers is a failure too."""
+        return run_examples(self.rules, strict)
 
     def date_line(self, now: datetime | None = None) -> str:
         """Today's date and time zone, for the system prompt. The definitions hold no date, so caches hold."""
@@ -177,11 +190,11 @@ class Engine:
         listeners = self._listeners
         started = 0.0 if listeners.only_counting else perf_counter()
         try:
-            decision = decide(self._live.rules, request, ask)
+            decision = decide(self._source.rules, request, ask)
             verdict = commit(decision, self.state)
         except Unanswered as need:
             raise AsyncLookupError(need.lookup) from None
-        if listeners.only_counting and not (verdict.problems or verdict.corrections):
+        if listeners.only_counting and not (verdict.problems or verdict.corrections or decision.observing):
             next(listeners.counters.passes[verdict.tool])
         else:
             listeners.checked(decision, verdict, started)
@@ -189,7 +202,7 @@ class Engine:
 
     async def _ajudge(self, request: Request) -> tuple[Decision, Verdict]:
         started, state = perf_counter(), self.state
-        decision = await decide_async(self._live.rules, request, self._lookups, _deadline(request))
+        decision = await decide_async(self._source.rules, request, self._lookups, _deadline(request))
         verdict = (
             await self._commit_in_thread(decision)
             if needs_store(decision, state)
@@ -211,6 +224,17 @@ class Engine:
                 future.add_done_callback(partial(_give_back, state))
             raise
         return future.result()
+
+
+class _Observing:
+    """The rules in force, as an engine in observe mode applies them."""
+
+    def __init__(self, live: LiveRules) -> None:
+        self._live = live
+
+    @property
+    def rules(self) -> RuleSet:
+        return self._live.rules.observing()
 
 
 def _give_back(state: EngineState, future: Future[Verdict]) -> None:

@@ -30,7 +30,9 @@ class Execution:
         self.verdict = verdict
         self._state = state
         # Taken now, since the tool may change its arguments.
-        is_risky = verdict.ok and decision.known_tool is not None and decision.known_tool.risk.high
+        is_risky = (
+            verdict.ok and not decision.observing and decision.known_tool and decision.known_tool.risk.high
+        )
         self._risky_call = digests(decision).call if is_risky else None
         self._unfinished = [True] if verdict.ok and not decision.request.dry_run else []
 

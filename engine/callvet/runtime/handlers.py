@@ -17,7 +17,7 @@ from callvet.schemas.shape import Shape
 
 def check_handler(rules: RuleSet, name: str, handler: object) -> None:
     """Raises ValueError or TypeError."""
-    if name not in rules.tools:
+    if name not in rules.tools and rules.mode != "observe":
         near = resembling(name, rules.tools)
         hint = f": did you mean {near[0]!r}?" if near else ""
         raise ValueError(f"there is a handler for {name!r}, but the rules have no such tool{hint}")
@@ -28,7 +28,7 @@ def check_handler(rules: RuleSet, name: str, handler: object) -> None:
             f"the handler for {name!r} is guarded by this engine already, so each call would be checked and "
             "charged twice: give the function without @engine.guard, which is its __wrapped__"
         )
-    for key in other_defaults(rules.tools[name], handler):
+    for key in () if rules.observes(name) else other_defaults(rules.tools[name], handler):
         raise ValueError(
             f"the handler for {name!r} has another default for {key!r} than the schema's "
             f"{rules.tools[name].shape.defaults[key]!r}. The rules judge the schema's, so make the two the same"

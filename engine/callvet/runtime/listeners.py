@@ -31,19 +31,20 @@ class Listeners:
         self._observers += (observer,)
         self.only_counting = False
 
-    def checked(self, decision: Decision, verdict: Verdict, started: float) -> None:
-        seconds = perf_counter() - started
+    def checked(self, decision: Decision, given: Verdict, started: float) -> None:
+        """In observe mode, what is counted and logged is the verdict that enforcing would give."""
+        seconds, verdict = perf_counter() - started, given if given.observed is None else given.observed
         tool = verdict.tool if decision.known_tool else UNKNOWN
         self.counters.add("call", tool, verdict.status)
         for rule in {problem.rule for problem in verdict.problems}:
             self.counters.add("rule", tool, rule)
-        if self.log and not self._logged(self.log, decision, verdict, seconds):
+        if self.log and not self._logged(self.log, decision, given, seconds):
             self.counters.add("log_failures")
             self._tell("log_failed")
         self._tell("checked", verdict, tool, seconds)
         if self._on_verdict is not None:
             try:
-                self._on_verdict(verdict)
+                self._on_verdict(given)
             except Exception as error:
                 log_failure("on_verdict", error, [decision.corrected, [c.before for c in decision.changes]])
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from callvet.checking.threads import Workers
+from callvet.runtime.conversion import Converter
 from callvet.runtime.engine import Engine
 from callvet.runtime.handlers import check_handler
 from callvet.toolbox.retries import RetryCounter
@@ -43,7 +44,10 @@ class Toolbox:
         if min(retries, hide_for) < 0:
             raise ValueError("retries and hide_for must not be negative")
         workers = {name: Workers(MOST_THREADS) for name in handlers}
-        self._setup = Setup(engine, dict(handlers), workers, timeout, expire_after, Sealer(secret))
+        converters = {name: Converter(handler) for name, handler in handlers.items()}
+        self._setup = Setup(
+            engine, dict(handlers), converters, workers, timeout, expire_after, Sealer(secret)
+        )
         self._retry_counter = partial(RetryCounter, retries, hide_after, hide_for)
 
     def session(self, *, context: Mapping[str, Any] | None = None, id: str | None = None) -> Session:

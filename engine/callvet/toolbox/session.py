@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from callvet.checking.visibility import hidden_tools
 from callvet.data.quoting import clip, quote
 from callvet.export import formats
 from callvet.schemas.tool_names import Format
@@ -37,7 +38,8 @@ class Session:
     def tools(self, format: Format, *, strict: bool = False) -> list[Any]:
         """As `engine.tools`, less the tools that have no handler or that keep failing in this session."""
         rules = self._setup.engine.rules
-        without = self._retry_counter.hidden() | (rules.tools.keys() - self._setup.handlers.keys())
+        unhandled = set(rules.taken_names) - self._setup.handlers.keys()
+        without = self._retry_counter.hidden() | unhandled | hidden_tools(rules, self.context)
         return formats.definitions(rules, format, strict, frozenset(without))
 
     def run(self, response: Any) -> Turn:

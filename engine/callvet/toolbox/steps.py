@@ -13,11 +13,14 @@ from callvet.checking.callers import digests
 from callvet.checking.failures import log_failure, logger
 from callvet.checking.ruleset import ToolRules
 from callvet.checking.threads import Busy, Workers
+from callvet.checking.visibility import hidden_tools
 from callvet.data.findings import Status
 from callvet.data.not_done import NotDone
+from callvet.data.quoting import clip
 from callvet.data.request import Request
 from callvet.data.store import StoreError, new_id
 from callvet.data.verdict import Verdict
+from callvet.runtime.conversion import ConversionError, Converter
 from callvet.runtime.engine import Engine
 from callvet.runtime.execution import Ending, Execution, ending_of
 from callvet.runtime.handlers import other_defaults, takes
@@ -38,6 +41,7 @@ class Setup:
 
     engine: Engine
     handlers: Mapping[str, Callable[..., Any]]
+    converters: Mapping[str, Converter]
     workers: Mapping[str, Workers]
     timeout: float | None
     expire_after: float
@@ -161,47 +165,55 @@ class Steps:
         )
 
     async def _take(self, request: Request) -> Step:
-        tool = intake.find_tool(self.setup.engine.rules, request.tool)
-        if tool and tool.name not in self.setup.handlers:
+        rules = self.setup.engine.rules
+        tool = intake.find_tool(rules, request.tool)
+        unhandled = tool and tool.name not in self.setup.handlers
+        if tool and unhandled and tool.name not in hidden_tools(rules, self.context):
             return self.plain(tool.name, "rejected", "toolbox_no_handler", blamed=UNKNOWN)
         return await self._act_on(await self.driver.begin(self.setup.engine, request))
 
     async def _act_on(self, execution: Execution) -> Step:
-        verdict, tool = execution.verdict, execution.decision.known_tool
-        if tool is None or verdict.status is Status.REJECT:
+        verdict, decision = execution.verdict, execution.decision
+        if verdict.status is Status.REJECT:
             return self._rejected(execution)
-        if not self._can_run(tool, execution.decision.corrected):
+        tool, arguments = verdict.tool, (verdict.arguments if verdict.ok else verdict.proposed) or {}
+        if not self._can_run(tool, None if decision.observing else decision.known_tool, arguments):
             await self.driver.finish(execution, "not_done")
-            return self.plain(tool.name, "rejected", "toolbox_no_handler", blamed=UNKNOWN)
-        return await self._run(execution) if verdict.ok else self._held(execution)
+            return self.plain(clip(tool), "rejected", "toolbox_no_handler", blamed=UNKNOWN)
+        try:  # for a call that needs approval too, so that nobody approves what could not run
+            keywords = self.setup.converters[tool](arguments, decision.observing, decision)
+        except ConversionError as error:
+            await self.driver.finish(execution, "not_done")
+            execution.verdict = error.rejection(verdict)
+            return self._rejected(execution)
+        return await self._run(execution, keywords) if verdict.ok else self._held(execution)
 
-    def _can_run(self, tool: ToolRules, arguments: dict[str, Any]) -> bool:
+    def _can_run(self, name: str, tool: ToolRules | None, arguments: dict[str, Any]) -> bool:
         """A reload may have added the tool, or changed a default in its schema, since the toolbox was made."""
-        if (handler := self.setup.handlers.get(tool.name)) is None:
-            return False
+        if (handler := self.setup.handlers.get(name)) is None or tool is None:
+            return handler is not None
         if differing := [key for key in other_defaults(tool, handler) if key not in arguments]:
             logger.error(
                 "%s was not run: its handler and its schema differ on the default of %s", tool.name, differing
             )
         return not differing
 
-    async def _run(self, execution: Execution) -> Step:
+    async def _run(self, execution: Execution, keywords: dict[str, Any]) -> Step:
         verdict = execution.verdict
-        assert verdict.arguments is not None
         tool, notes = verdict.tool, verdict.feedback()
-        handler = partial(self.setup.handlers[tool], **verdict.arguments)
+        handler = partial(self.setup.handlers[tool], **keywords)
         try:
             result = await self.driver.call(handler, self.setup.workers[tool], self.setup.timeout)
         except BaseException:  # cancelled or interrupted
             await self.driver.finish(execution, "unknown")
             raise
-        step, ending = self._ended(execution, result)
+        step, ending = self._ended(execution, result, keywords)
         await self.driver.finish(execution, ending)
         if notes:
             step.for_model += f"\n\n{notes}"
         return step
 
-    def _ended(self, execution: Execution, result: Result) -> tuple[Step, Ending]:
+    def _ended(self, execution: Execution, result: Result, keywords: dict[str, Any]) -> tuple[Step, Ending]:
         verdict, (status, value) = execution.verdict, result
         tool = verdict.tool
         if status == "done":
@@ -211,9 +223,8 @@ class Steps:
         if status == "timed_out":
             logger.error("the handler of %s timed out", tool)
             return self.plain(tool, status, "toolbox_timed_out", verdict, blamed=tool), "unknown"
-        handler, arguments = self.setup.handlers[tool], verdict.arguments or {}
         never_started = isinstance(value, Busy) or (
-            isinstance(value, TypeError) and not takes(handler, arguments)
+            isinstance(value, TypeError) and not takes(self.setup.handlers[tool], keywords)
         )
         ending: Ending = "not_done" if never_started else ending_of(value)
         step = self.plain(

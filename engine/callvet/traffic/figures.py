@@ -45,6 +45,10 @@ class Figures:
         self.first, self.last = min(self.first or time, time), max(self.last or time, time)
         self.language = row.language
         self.total[row.status] += 1
+        if row.observed:
+            self.total.update(("observed", f"observed {row.status}"))
+        if row.observed or row.status not in ("reject", "confirm"):
+            self.total["logged"] += any(problem["severity"] == "log" for problem in row.problems)
         self.hours.add(time.isoformat()[:13], row.status)
         self.tools.add(tool, "calls", row.status)
         carried = [
@@ -53,11 +57,12 @@ class Figures:
         if row.problems or row.corrections:
             self._blame(row, tool)
         if row.status == "reject":
-            self.total["untraced"] += not row.conversation
+            self.total["untraced"] += not (row.conversation or row.observed)
             rejections = [problem for problem in row.problems if problem["severity"] == "reject"]
             rules = tuple(dict.fromkeys(problem["rule"][:_WIDTH] for problem in rejections))
             refused = tuple(dict.fromkeys([*self._causes(row, tool, rejections), *carried]))
-            self._retries.wait(row, Rejection(time, tool, rules[:_MOST_KEPT], refused[:_MOST_KEPT]))
+            if not row.observed:  # the model was told nothing, so its next call is no retry
+                self._retries.wait(row, Rejection(time, tool, rules[:_MOST_KEPT], refused[:_MOST_KEPT]))
 
     def _blame(self, row: Row, tool: str) -> None:
         items = [(p, p["severity"][:10]) for p in row.problems] + [(c, "corrected") for c in row.corrections]

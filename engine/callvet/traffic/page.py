@@ -14,6 +14,7 @@ _COLOURS = {
     "corrected": "corrected",
     "held": "confirm",
     "warned": "warn",
+    "logged": "warn",
     "retries": "good",
 }
 _NAMES = ("tool", "field", "rule")
@@ -24,6 +25,7 @@ def page(data: dict[str, Any], notes: list[str]) -> str:
     title = say(language, "report_title")
     body = [_tag("h1", title), _tag("p", report.period(data), "quiet")]
     if data["calls"]:
+        body += [_tag("p", note) for note in report.not_enforced(data)]
         body += [*_cards(data), *_advice(data), *_timeline(data)]
         body += [part for table in report.tables(data) for part in _table(table)]
     body += [_tag("p", note, "quiet") for note in notes]

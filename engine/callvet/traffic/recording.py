@@ -23,8 +23,9 @@ _LONGEST_NAME = 301  # one more than a name that can still be repaired
 _LONGEST_VALUE = 1000
 
 
-def line(decision: Decision, verdict: Verdict, seconds: float) -> bytes:
+def line(decision: Decision, given: Verdict, seconds: float) -> bytes:
     """The approval's token is never logged."""
+    verdict = given if given.observed is None else given.observed
     request, mask, tool = decision.request, decision.mask, decision.known_tool
     arguments, altered = as_logged(request.arguments, mask)
     if decision.digits and altered == ["masked"]:
@@ -69,6 +70,7 @@ def line(decision: Decision, verdict: Verdict, seconds: float) -> bytes:
         },
         "sent_tool": name != verdict.tool and mask.tool_name(name[:_LONGEST_NAME]),
         "truncated": bool(request.truncated),
+        "observed": given.ok and given.observed is not None,
         "dry_run": bool(request.dry_run),
         "approved": sorted({finding.rule_name for finding in decision.answered}),
         "altered": altered,

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from callvet.checking.decision import Decision
 from callvet.checking.redeciding import CannotJudge
-from callvet.checking.ruleset import RuleSet
+from callvet.checking.ruleset import Mode, RuleSet
 from callvet.data.feedback import FAILURES
 from callvet.data.findings import MASKED
 from callvet.data.quoting import clip
@@ -26,15 +27,20 @@ _OF_FORM = ("json", "wrapper", "no_arguments")
 Items = list[dict[str, Any]]  # problems or corrections, as the log has them
 
 
-def replay(rules: RuleSet, rows: Iterable[Row], examples: int) -> dict[str, Any]:
-    """The counts, and the changes by rule with so many examples of each, as JSON data."""
+def replay(rules: RuleSet, rows: Iterable[Row], examples: int, mode: Mode = "enforce") -> dict[str, Any]:
+    """The counts, and the changes by rule with so many examples of each, as JSON data.
+
+    A call that was only observed counts as having passed, unless `mode` is to go on observing.
+    """
     counts: Counter[str] = Counter()
     unjudged: dict[str, dict[str, int]] = {}
     groups: dict[tuple[str, str, str], dict[str, Any]] = {}
     for row in rows:
         counts["rows"] += 1
+        passed = row.observed and mode == "enforce"
+        before = replace(row, status="pass", problems=[], corrections=[]) if passed else row
         try:
-            found = _judged(rules, row)
+            found = _judged(rules, row, before)
         except CannotJudge as doubt:
             unjudged.setdefault(doubt.reason, {"count": 0, "first_line": row.line})["count"] += 1
             continue
@@ -48,7 +54,7 @@ def replay(rules: RuleSet, rows: Iterable[Row], examples: int) -> dict[str, Any]
                 group = groups.setdefault(key, {"count": 0, "examples": []})
                 group["count"] += 1
                 if len(group["examples"]) < examples:
-                    group["examples"].append(_example(row, decision, verdict, rule))
+                    group["examples"].append(_example(before, decision, verdict, rule))
     ranked = sorted(groups.items(), key=lambda item: (CHANGES.index(item[0][0]), -item[1]["count"], item[0]))
     return {
         "revision": rules.revision,
@@ -62,20 +68,22 @@ def replay(rules: RuleSet, rows: Iterable[Row], examples: int) -> dict[str, Any]
     }
 
 
-def _judged(rules: RuleSet, row: Row) -> tuple[str, Items, Decision, Verdict] | None:
+def _judged(rules: RuleSet, row: Row, before: Row) -> tuple[str, Items, Decision, Verdict] | None:
     """The change and what brought it about, or None if there is none."""
     if "too_big" in row.altered or "not_json" in row.altered:
-        return None  # rejected whatever the rules say
+        if before is row:
+            return None  # rejected whatever the rules say
+        raise CannotJudge("arguments")
     try:
-        decision, verdict = rerun(rules, row)
-        if verdict is None or (found := _difference(row, decision, verdict)) is None:
+        decision, verdict = rerun(rules, row, was_rejected=before.status == "reject")
+        if verdict is None or (found := _difference(before, decision, verdict)) is None:
             return None
         codes = {problem["code"] for problem in row.problems} | {p.code for p in verdict.problems}
         # A rule that breaks is the rules' own doing, unless they are the very rules that were logged.
         if codes & (FAILURES if row.revision == rules.revision else FAILURES - {"rule_error"}):
             raise CannotJudge("failure")
     except CannotJudge:
-        if row.revision == rules.revision:
+        if row.revision == rules.revision and (before is row or row.status == "pass"):
             return None  # whatever is missing from the log, these rules saw it
         raise
     return *found, decision, verdict
@@ -108,7 +116,8 @@ def _difference(row: Row, decision: Decision, verdict: Verdict) -> tuple[str, It
     if differing:
         return "differently_corrected", differing
     warned, warns = (
-        {(p["rule"], p["path"]): p for p in _of(side, "warn")} for side in (row.problems, problems)
+        {(p["rule"], p["path"]): p for p in _of(side, "warn") + _of(side, "log")}
+        for side in (row.problems, problems)
     )
     differing = [(warned | warns)[key] for key in sorted(warned.keys() ^ warns.keys())]
     return ("differently_warned", differing) if differing else None

@@ -17,9 +17,15 @@ _MOST_BARS = 120
 _COLUMNS = {
     "tools": ("tool", "calls", "rejected", "corrected", "retries"),
     "fields": ("tool", "field", "rejected", "corrected"),
-    "rules": ("tool", "rule", "rejected", "corrected", "held", "warned", "retries"),
+    "rules": ("tool", "rule", "rejected", "corrected", "held", "warned", "logged", "retries"),
 }
-_COUNTS = {"rejected": "reject", "corrected": "corrected", "held": "confirm", "warned": "warn"}
+_COUNTS = {
+    "rejected": "reject",
+    "corrected": "corrected",
+    "held": "confirm",
+    "warned": "warn",
+    "logged": "log",
+}
 
 
 class Cell(NamedTuple):
@@ -54,7 +60,7 @@ def report(rows: Iterable[Row], language: str | None, top: int, least: int) -> d
             "correction_rate": counts["corrected"] / of,
         }
 
-    worst = ("reject", "corrected", "confirm", "warn", "calls")
+    worst = ("reject", "corrected", "confirm", "warn", "log", "calls")
     lists = {
         "tools": [{"tool": t, **rates(t, c), **_retries(c)} for t, c in figures.tools.ranked(*worst)],
         "fields": [{"tool": t, "field": f, **rates(t, c)} for (t, f), c in figures.fields.ranked(*worst)],
@@ -69,6 +75,11 @@ def report(rows: Iterable[Row], language: str | None, top: int, least: int) -> d
         "first": figures.first and figures.first.isoformat(),
         "last": figures.last and figures.last.isoformat(),
         "statuses": {status.value: total[status] for status in Status},
+        "observed": {
+            "calls": total["observed"],
+            **{name: total[f"observed {_COUNTS[name]}"] for name in ("rejected", "held", "corrected")},
+        },
+        "logged": total["logged"],
         "retries": {**_retries(total), "without_conversation": total["untraced"]},
         "exact": figures.exact,
         **{name: items[:top] for name, items in lists.items()},
@@ -111,8 +122,19 @@ def period(data: dict[str, Any]) -> str:
     return say(data["language"], "report_period", calls=f"{data['calls']:,}", first=first, last=last)
 
 
+def not_enforced(data: dict[str, Any]) -> list[str]:
+    """What would have been stopped, by the tools that are observed and by the rules that only log."""
+    language, observed = data["language"], {name: f"{count:,}" for name, count in data["observed"].items()}
+    found = [say(language, "report_observed", count=observed.pop("calls"), **observed)] * bool(
+        data["observed"]["calls"]
+    )
+    return found + [say(language, "report_logged_note", count=f"{data['logged']:,}")] * bool(data["logged"])
+
+
 def tables(data: dict[str, Any]) -> list[Table]:
     language = data["language"]
+    unused = () if any(rule["logged"] for rule in data["rules"]) else ("logged",)
+    shown = {name: tuple(c for c in columns if c not in unused) for name, columns in _COLUMNS.items()}
     return [
         Table(
             say(language, f"report_by_{name}"),
@@ -121,7 +143,7 @@ def tables(data: dict[str, Any]) -> list[Table]:
             [[_cell(item, column, language) for column in columns] for item in data[name]],
             more(data, name),
         )
-        for name, columns in _COLUMNS.items()
+        for name, columns in shown.items()
         if data[name]
     ]
 

@@ -46,7 +46,7 @@ def load_rules(root: FilePath, tools: list[Source], plugins: Iterable[object]) -
     return loader.load(loader.scan()), sorted(registry.assumed)
 
 
-def rerun(rules: RuleSet, row: Row) -> tuple[Decision, Verdict | None]:
+def rerun(rules: RuleSet, row: Row, was_rejected: bool) -> tuple[Decision, Verdict | None]:
     """There is no verdict for a call that was rejected and still is: its words would be made for nothing."""
     if "rounded" in row.altered:
         raise CannotJudge("arguments")
@@ -64,7 +64,7 @@ def rerun(rules: RuleSet, row: Row) -> tuple[Decision, Verdict | None]:
         arguments = f"```{arguments}```"  # masking wrote it afresh, but it was not strict JSON as sent
     request = Request(row.sent_tool or row.tool, arguments, context, row.time, row.truncated)
     decision = decide_again(rules, request, answers, masked=row if masked else None)
-    if row.status == "reject" and decision.rejected:
+    if was_rejected and decision.rejected:
         return decision, None
     if not decision.rejected and any(problem["rule"] in _FROM_THE_STORE for problem in row.problems):
         raise CannotJudge("approval")

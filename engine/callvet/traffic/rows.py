@@ -17,7 +17,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("time", "revision", "language", "tool", "status", "sent_tool", "guards"), (str,)),
     **dict.fromkeys(("problems", "corrections", "lookups", "approved", "altered"), (list,)),
     **dict.fromkeys(("context", "budgets"), (dict,)),
-    **dict.fromkeys(("truncated", "dry_run"), (bool,)),
+    **dict.fromkeys(("truncated", "observed", "dry_run"), (bool,)),
     "conversation": (str, type(None)),
 }
 _TEXTS = {
@@ -44,6 +44,7 @@ class Row:
     budgets: dict[str, Any] = field(default_factory=dict)
     sent_tool: str = ""
     truncated: bool = False
+    observed: bool = False  # the call went ahead as it was sent, whatever its status says
     dry_run: bool = False
     approved: list[str] = field(default_factory=list)
     altered: list[str] = field(default_factory=list)

@@ -1,0 +1,46 @@
+"""Observe mode: a call goes ahead as it was sent, whatever enforcing would have made of it."""
+
+import copy
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from callvet.checking import keys
+from callvet.checking.run import Run
+from callvet.data.findings import Status
+from callvet.data.limits import LimitError
+from callvet.data.verdict import Verdict
+from callvet.reading import jsontext
+from callvet.reading.plain import NotJSONError
+
+
+def verdict_for(run: Run, observed: Verdict) -> Verdict:
+    """A pass, unless there is nothing whole to hand over. `observed` is the verdict that enforcing would give."""
+    request, rules, tool = run.request, run.rules, run.known_tool
+    arguments = None if request.truncated else _parsed(request.arguments)
+    if arguments is None or not isinstance(request.tool, str):
+        verdict = copy.copy(observed)
+    else:
+        # The names that a provider was given in place of the host's own are not the model's doing.
+        if tool and tool.shape.exported_keys:
+            with suppress(LimitError, RecursionError):
+                arguments = keys.applied(arguments, keys.real_names(tool.shape, arguments))
+        name = rules.real_names.get(request.tool, request.tool)
+        mask = tool.mask.within(arguments) if tool else rules.unknown_mask
+        verdict = Verdict(Status.PASS, name, arguments, rules.revision, rules.language, mask)
+    verdict.observed = observed
+    return verdict
+
+
+def _parsed(given: Any) -> dict[str, Any] | None:
+    """The arguments as a host without callvet would read them, or failing that as callvet does."""
+    if given is None or given in ("", b""):
+        return {}
+    if isinstance(given, str | bytes):
+        try:
+            given = json.loads(given)
+        except (ValueError, RecursionError):
+            with suppress(NotJSONError, LimitError):
+                given = jsontext.parse(given, {}, 0)[0]
+    return dict(given) if isinstance(given, Mapping) else None

@@ -1,0 +1,64 @@
+"""Once a rule that read a lookup's answer has rejected, later rules say nothing of the same answer.
+
+The first rule is often that the record is the caller's own, and the later ones would describe a stranger's.
+"""
+
+import copy
+from contextlib import suppress
+from typing import Any
+
+from callvet.checking import requirements
+from callvet.checking.decision import answer_key
+from callvet.checking.failures import LookupFailure
+from callvet.checking.ruleset import FieldCheck, Rule
+from callvet.checking.run import Finding, Run
+from callvet.data.plugins import Lookup
+from callvet.expressions.values import MISSING
+from callvet.kinds.structural import Requirement
+
+
+def check_earlier_requirements(run: Run) -> None:
+    """Field rules run first. Where only one with a lookup has rejected, the rules written above it get their turn."""
+    rejecting = [finding.rule for finding in run.findings if finding.severity == "reject"]
+    if all(rule and rule.uses_lookups for rule in rejecting):
+        last = max(rule.position for rule in rejecting if rule)
+        requirements.check(
+            run, [rule for rule in run.tool_rules.requirements if rule.uses_lookups and rule.position < last]
+        )
+
+
+def drop_later_findings(run: Run) -> None:
+    readers = [(each.rule, each) for each in run.findings if each.rule and each.rule.uses_lookups]
+    if len(readers) < 2 or not run.rejected:
+        return
+    refused_by: dict[tuple[str, str], Rule] = {}
+    dropped = set()
+    for rule, finding in sorted(readers, key=lambda reader: reader[0].position):
+        read = _answers_read(finding.run or run, rule, finding)
+        if any(refused_by.get(key, rule) is not rule for key in read):
+            dropped.add(id(finding))
+        elif finding.severity == "reject":
+            refused_by |= dict.fromkeys(read, rule)
+    run.findings[:] = [finding for finding in run.findings if id(finding) not in dropped]
+
+
+def _answers_read(run: Run, rule: Rule, finding: Finding) -> list[tuple[str, str]]:
+    """Found by working the rule out again, since a `let` name hides a lookup from all but its first user."""
+
+    def known_answer(lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
+        return run.answers.get(answer_key(lookup, arguments), LookupFailure("lookup_failed"))
+
+    again, body = copy.copy(run), rule.body
+    again.answers, again.memo, again.asker, again.item = {}, {}, known_answer, finding.item
+    again.steps = Run.steps
+    with suppress(Exception):
+        if rule.when:
+            rule.when(again)
+        if isinstance(body, Requirement):
+            body.holds(again)
+        elif isinstance(body, FieldCheck) and finding.value is not MISSING:
+            body.checker.check(finding.value, again)
+    with suppress(Exception):
+        if rule.message:
+            rule.message(again, lambda value: value)
+    return list(again.answers)

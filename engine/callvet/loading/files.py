@@ -29,7 +29,8 @@ class Unreadable(NamedTuple):
 
 NOT_READ = Unreadable("list_ending")  # a file among the lists that is of no kind that a list can be
 
-Snapshot = dict[str, bytes | Unreadable]  # by path from the rule folder, with "/"
+Content = bytes | Unreadable
+Snapshot = dict[str, Content]  # by path from the rule folder, with "/"
 
 
 def is_list(name: str) -> bool:

@@ -5,7 +5,7 @@ import json
 import os
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from callvet.checking.masking import Mask
@@ -13,14 +13,17 @@ from callvet.checking.ruleset import RuleSet, StaffList
 from callvet.data.diagnostics import LoadError, Place
 from callvet.loading import files, sources
 from callvet.loading.examples import read_examples
-from callvet.loading.files import Snapshot, Unreadable
+from callvet.loading.files import Content, Snapshot, Unreadable
 from callvet.loading.folder import Folder
 from callvet.loading.imports import tool_file
+from callvet.loading.list_settings import ListSettings
+from callvet.loading.listing import Listing
 from callvet.loading.registry import Registry
 from callvet.loading.reload_cache import ReloadCache
 from callvet.loading.sources import Source
 from callvet.loading.staff_lists import ListFile
 from callvet.loading.tools import compile_tools
+from callvet.reading.entries import Row
 from callvet.reading.text import squash
 from callvet.sources.mistakes import Mistake, Mistakes
 from callvet.sources.nodes import Node
@@ -41,7 +44,10 @@ class Loader:
         self.registry = Registry(plugins)
         self.imports: tuple[str, ...] = ()  # as of the last load, good or bad
         self._host = host
-        self._parsed: dict[str, tuple[bytes | Unreadable, Source]] = {}
+        self.labels: tuple[str, ...] = ()
+        self._parsed: dict[tuple[str, Content], Source] = {}
+        self._lists: dict[tuple[str, Content], ListFile] = {}
+        self._list_settings: dict[str, ListSettings] = {}
         # Also as of the last load, good or bad: each file under lists/ by its path, and each list by its name.
         self.list_files: dict[str, ListFile] = {}
         self.staff_lists: dict[str, StaffList] = {}
@@ -53,16 +59,46 @@ class Loader:
 
     def load(self, snapshot: Snapshot) -> RuleSet:
         """Raises LoadError. The snapshot is brought up to date with the files that it imports."""
+        try:
+            return self.attempt(snapshot)
+        finally:
+            self.keep_only(snapshot)
+
+    def keep_only(self, *snapshots: Mapping[str, Content]) -> None:
+        """Forget what was read from any other content."""
+        wanted = {item for snapshot in snapshots for item in snapshot.items()}
+        self._parsed = {key: kept for key, kept in self._parsed.items() if key in wanted}
+        self._lists = {key: kept for key, kept in self._lists.items() if key in wanted}
+
+    def order(self, name: str) -> list[str]:
+        """A key that sorts files as a scan does."""
+        return name.split("/")
+
+    def list_of(self, name: str) -> str | None:
+        """For a file among the lists, its path without sub-folders or ending, which files of one list share."""
+        return f"lists/{files.list_name(name)}" if files.is_list(name) else None
+
+    def listing(self, name: str, content: Content) -> Listing:
+        """What a file holds, read with the settings that its list had at the last load."""
+        return self._list_file(name, content).read(self._list_settings[files.list_name(name)])
+
+    def has_only_values(self, name: str, content: Content) -> bool:
+        node = self._source(name, content, sources.rule_file).node
+        return node is not None and list(node.keys or ()) == ["values"]
+
+    def sets_risk(self, name: str, content: Content) -> bool:
+        node = self._source(name, content, sources.rule_file).node
+        return node is not None and any(key == "risk_levels" for key, _, _ in node.pairs("settings"))
+
+    def attempt(self, snapshot: Snapshot, more_rows: Mapping[str, Sequence[Row]] = {}) -> RuleSet:
+        """As `load`, but nothing is forgotten. `more_rows` are added to lists, without the checks on their files."""
         names = [name for name in snapshot if name not in self.imports and not files.is_list(name)]
-        rule_files = [self._source(snapshot, name, sources.rule_file) for name in names]
+        rule_files = [self._source(name, snapshot[name], sources.rule_file) for name in names]
         nodes = [source.node for source in rule_files if source.node]
         mistakes = Mistakes()
         imports = [*self._imported(snapshot, nodes, mistakes), *self._host]
-        self._parsed = {name: parsed for name, parsed in self._parsed.items() if name in snapshot}
         self.list_files = {
-            name: kept
-            if (kept := self.list_files.get(name)) and kept.content == content
-            else ListFile(name, content)
+            name: self._list_file(name, content)
             for name, content in snapshot.items()
             if files.is_list(name) and name not in self.imports
         }
@@ -75,6 +111,10 @@ class Loader:
         tools = [tool for source in imports for tool in source.tools]
         found = Mistakes()
         folder = Folder(nodes, list(self.list_files.values()), tools, self.registry, self._cache, found)
+        self._list_settings = {
+            name: file.settings for name, file in folder.staff.files.items() if file.settings
+        }
+        folder.staff.add_rows(more_rows)
         self._cache.narrow([*rule_files, *imports], folder.lists.values())
         by_tool = compile_tools(folder, every_import=self.root is None)
         examples = tuple(read_examples(folder))
@@ -95,7 +135,7 @@ class Loader:
         for name in by_tool:
             by_spelling.setdefault(squash(name), []).append(name)
         return RuleSet(
-            revision=self._revision(snapshot),
+            revision=self._revision(snapshot, more_rows),
             tools=by_tool,
             by_spelling=by_spelling,
             language=folder.language,
@@ -116,11 +156,15 @@ class Loader:
             imported=tuple(tool.definition for tool in tools),
         )
 
-    def _source(self, snapshot: Snapshot, name: str, reader: sources.Reader) -> Source:
-        content = snapshot[name]
-        if name not in self._parsed or self._parsed[name][0] != content:
-            self._parsed[name] = content, sources.parse(name, content, reader)
-        return self._parsed[name][1]
+    def _source(self, name: str, content: Content, reader: sources.Reader) -> Source:
+        if (name, content) not in self._parsed:
+            self._parsed[name, content] = sources.parse(name, content, reader)
+        return self._parsed[name, content]
+
+    def _list_file(self, name: str, content: Content) -> ListFile:
+        if (name, content) not in self._lists:
+            self._lists[name, content] = ListFile(name, content)
+        return self._lists[name, content]
 
     def _imported(self, snapshot: Snapshot, rule_files: list[Node], mistakes: Mistakes) -> list[Source]:
         wanted: dict[str, Place] = {}
@@ -140,7 +184,7 @@ class Loader:
             if snapshot[name] == Unreadable("file_missing"):
                 mistakes.add(place, "import_missing", name=name)
             else:
-                found.append(self._source(snapshot, name, tool_file))
+                found.append(self._source(name, snapshot[name], tool_file))
         return found
 
     def _language_of(self, snapshot: Snapshot) -> str:
@@ -148,13 +192,15 @@ class Loader:
         texts = (content for content in snapshot.values() if isinstance(content, bytes))
         return "zh" if any(re.search(rb"\blanguage: *[\"']?zh\b", text) for text in texts) else self._language
 
-    def _revision(self, snapshot: Snapshot) -> str:
+    def _revision(self, snapshot: Snapshot, more_rows: Mapping[str, Sequence[Row]]) -> str:
         digest = hashlib.sha256(
             json.dumps([tool.definition for source in self._host for tool in source.tools]).encode()
         )
         for name, content in sorted(snapshot.items()):
             assert isinstance(content, bytes)
             digest.update(json.dumps([name, len(content)]).encode() + content)
+        for name, rows in sorted(more_rows.items()):
+            digest.update(json.dumps([name, [row[:3] for row in rows]], default=str).encode())
         return digest.hexdigest()[:12]
 
 

@@ -1,7 +1,7 @@
 """The lists under `lists/`: each file read as its settings say, and checked against the use that rules make of it."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import filterfalse
 
 from callvet.checking.ruleset import StaffList
@@ -14,6 +14,7 @@ from callvet.loading.files import Unreadable
 from callvet.loading.list_settings import ListSettings, list_settings
 from callvet.loading.listing import Listing
 from callvet.loading.reload_cache import ReloadCache
+from callvet.reading.entries import Row
 from callvet.schemas.patterns import whole_matcher
 from callvet.sources.mistakes import Mistake, Mistakes
 from callvet.sources.nodes import Named, Node
@@ -71,6 +72,14 @@ class StaffLists:
             mistakes.add(about[name].place, "unknown_list", name=quote(name), hint=meant(name, self.files))
         self.entries = {name: file.listing.entries for name, file in self.files.items()}
         self.undeclared = {name for name in self.files if not self._node(name).get("columns")}
+
+    def add_rows(self, more: Mapping[str, Sequence[Row]]) -> None:
+        """Call it before any rule is compiled. Where both have an entry, the file's own row gives its data."""
+        for name, rows in more.items():
+            own = self.files[name].listing
+            blank = dict.fromkeys(own.columns or ())
+            added = [row._replace(data={key: row.data.get(key) for key in blank}) for row in rows]
+            self.entries[name] = Listing(own.public, [*added, *own.rows], own.columns).entries
 
     def _node(self, name: str) -> Node:
         return self._about[name].node if name in self._about else Node({}, Place(""))

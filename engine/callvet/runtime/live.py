@@ -10,8 +10,11 @@ from typing import TYPE_CHECKING
 
 from callvet.checking.failures import logger
 from callvet.data.diagnostics import Diagnostic, LoadError
+from callvet.data.quoting import printable
 from callvet.loading.files import Snapshot
 from callvet.loading.loader import Loader
+from callvet.runtime.holdback import Outcome
+from callvet.runtime.keeper import LastGoodKeeper
 from callvet.runtime.state import EngineState
 
 if TYPE_CHECKING:
@@ -27,6 +30,14 @@ class EngineStatus:
     diagnostics: tuple[Diagnostic, ...] = ()
     counting_since: datetime | None = None  # when the state store was first used, if it is open
     unused: tuple[Diagnostic, ...] = ()  # the lists and values of this revision that no rule reads
+    held_back: tuple[str, ...] = ()  # the files that were refused alone, while the others went live
+
+
+def _status_of(outcome: Outcome) -> EngineStatus:
+    rules = outcome.rules
+    return EngineStatus(
+        rules.revision, datetime.now(UTC), outcome.diagnostics, None, rules.unused, outcome.held_back
+    )
 
 
 class LiveRules:
@@ -41,9 +52,14 @@ class LiveRules:
         self._lock = threading.RLock()  # between loads only: checks never take it
         self._watcher: Watcher | None = None
         self._snapshot = loader.scan()
-        self.rules = loader.load(self._snapshot)
-        state.prepare(self.rules)
-        self.status = EngineStatus(self.rules.revision, datetime.now(UTC), unused=self.rules.unused)
+        self._keeper = LastGoodKeeper(loader, state, watch)
+        self._keeper.recall(self._snapshot)
+        outcome = self._keeper.load(self._snapshot)
+        state.prepare(outcome.rules)
+        self.rules, self.status = outcome.rules, _status_of(outcome)
+        self._keeper.keep(outcome)
+        if outcome.diagnostics:
+            self._announce(self.status)
         _instances.add(self)
         if watch:
             self.watch()
@@ -52,7 +68,9 @@ class LiveRules:
         from callvet.runtime.watcher import Watcher  # watchdog is imported only by those who watch
 
         if self.loader.root is not None:
-            self._watcher = Watcher(self.loader.root, self.loader.scan, lambda: self._snapshot, self._offer)
+            self._watcher = Watcher(
+                self.loader.root, self.loader.scan, lambda: self._snapshot, self._offer, self._idle
+            )
 
     def close(self) -> None:
         watcher, self._watcher = self._watcher, None
@@ -65,41 +83,56 @@ class LiveRules:
         if watcher is not None:
             watcher.abandoned = True
 
-    def reload(self) -> bool:
+    def reload(self, accept: bool = False) -> bool:
+        """Whether the files are now in force as they stand. `accept` says that any loss in them was meant."""
         with self._lock:
             for _ in range(10):
-                if self._offer(self.loader.scan()):
+                if self._offer(self.loader.scan(), accept):
                     return not self.status.diagnostics
             return False
 
-    def _offer(self, snapshot: Snapshot) -> bool:
+    def _idle(self) -> None:
+        with self._lock:
+            self._keeper.save_if_due()
+            if self._keeper.newly_accepted():
+                self._offer(self._snapshot)
+
+    def _offer(self, snapshot: Snapshot, accept: bool = False) -> bool:
         """Load the snapshot. False if the files moved on meanwhile, so that nothing came of it."""
         with self._lock:
             if snapshot == self._snapshot and not self.status.diagnostics:
                 return True
-            rules = self.rules
-            diagnostics: tuple[Diagnostic, ...] = ()
+            outcome = None
             try:
-                rules = self.loader.load(snapshot)
-                self._state.prepare(rules)
+                loaded = self._keeper.load(snapshot, accept)
+                self._state.prepare(loaded.rules)
+                outcome, status = loaded, _status_of(loaded)
             except LoadError as error:
-                diagnostics = error.diagnostics
+                status = replace(self.status, diagnostics=error.diagnostics, held_back=())
             if self.loader.scan() != snapshot:
                 return False
-            repeated = snapshot == self._snapshot and diagnostics == self.status.diagnostics
-            self._snapshot = snapshot
-            if diagnostics or rules.revision == self.rules.revision:
-                self.status = replace(self.status, diagnostics=diagnostics)
-            else:
-                self.rules = rules
-                self.status = EngineStatus(rules.revision, datetime.now(UTC), unused=rules.unused)
+            if status.revision == self.rules.revision:
+                status = replace(status, loaded_at=self.status.loaded_at)
+            elif outcome:
+                self.rules = outcome.rules
+            repeated = snapshot == self._snapshot and status == self.status
+            self._snapshot, self.status = snapshot, status
+            if outcome:
+                self._keeper.keep(outcome)
             if not repeated:
-                self._announce(self.status)
+                self._announce(status)
             return True
 
     def _announce(self, status: EngineStatus) -> None:
-        if status.diagnostics:
-            found = "\n".join(map(str, status.diagnostics))
+        found = "\n".join(map(str, status.diagnostics))
+        if status.held_back:
+            logger.error(
+                "an edit to %s was refused, and revision %s is in force without it:\n%s",
+                printable(", ".join(status.held_back)),
+                status.revision,
+                found,
+            )
+        elif status.diagnostics:
             logger.error(
                 "an edit to the rules was refused, and revision %s stays in force:\n%s",
                 status.revision,

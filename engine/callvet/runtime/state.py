@@ -48,6 +48,8 @@ class EngineState:
             StrPath, Store
         ] = {}  # `setdefault` is atomic, so there is no lock for a fork to inherit
         self._closed = False
+        self._unannounced = False  # whether the default store is new, and no rule has needed it yet
+        self.is_default = self._default is not None
         self.inbox = inbox
         self.tools_with_records: set[str] = set()
         self.failures: dict[str, float] = {}
@@ -61,6 +63,7 @@ class EngineState:
         try:
             if needing or self.inbox:
                 self._open()
+                self._announce()
         except StoreError as error:
             raise _unusable(Place.parse(needing[0]) if needing else _OPTION, error, rules.language) from None
         if self.inbox:  # a tool stays here, so that a denial outlasts the rule that asked
@@ -87,13 +90,17 @@ class EngineState:
             raise StoreError("the engine is closed")
         is_new = self._default is not None and not os.path.exists(self._default)
         store = open_store(self._where)
-        if is_new:
-            logger.warning(
-                "a new state store was made at %s: budgets and approvals start from nothing", self._where
-            )
+        self._unannounced |= is_new
         if (first := self._opened.setdefault(self._where, store)) is not store:
             store.close()
         return first
+
+    def _announce(self) -> None:
+        if self._unannounced:
+            self._unannounced = False
+            logger.warning(
+                "a new state store was made at %s: budgets and approvals start from nothing", self._where
+            )
 
     async def off_loop(self, work: Callable[[], T]) -> T:
         """The result of work that waits on the store, without blocking the event loop. Raises StoreError."""

@@ -56,7 +56,10 @@ def _patience(path: Path, content: bytes | Unreadable) -> float:
 
 
 class Watcher(events.FileSystemEventHandler):
-    """`scan` reads the files. `offer` is given each snapshot that has settled and differs from `current()`."""
+    """`scan` reads the files. `offer` is given each snapshot that has settled and differs from `current()`.
+
+    `idle` is called after each look that found no change.
+    """
 
     def __init__(
         self,
@@ -64,11 +67,13 @@ class Watcher(events.FileSystemEventHandler):
         scan: Callable[[], Snapshot],
         current: Callable[[], Snapshot],
         offer: Callable[[Snapshot], object],
+        idle: Callable[[], object] = lambda: None,
     ) -> None:
         self._root = root
         self._scan = scan
         self._current = current
         self._offer = offer
+        self._idle = idle
         self._wake = threading.Event()
         self._stop = threading.Event()
         self.abandoned = False  # set this to stop it without waiting
@@ -122,6 +127,8 @@ class Watcher(events.FileSystemEventHandler):
     def _look(self) -> None:
         snapshot = self._scan()
         self._observe(snapshot)
+        if snapshot == self._current():
+            self._idle()
         while snapshot != self._current() and not self._stop.wait(QUIET_SECONDS):
             before, snapshot = snapshot, self._scan()
             self._observe(snapshot)

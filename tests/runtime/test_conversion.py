@@ -26,7 +26,7 @@ from pydantic import (
     field_validator,
 )
 
-from callvet import Engine
+from callvet import Engine, Status, Verdict
 from callvet.data.request import Request
 from callvet.runtime.conversion import ConversionError, Converter
 from tests.support import obj, table
@@ -221,8 +221,11 @@ def test_what_would_change_is_refused(annotation, value, line, caplog):
     with pytest.raises(ConversionError) as caught:
         convert(annotation, value)
     error = caught.value
-    assert error.feedback("t", "en").startswith(f"t was not run. Fix these and call it again:\n- {line}")
-    said = error.feedback("t", "en") + error.feedback("t", "zh") + str(error) + caplog.text
+    en, zh = (
+        error.rejection(Verdict(Status.PASS, "t", {}, "", each, str)).feedback() for each in ("en", "zh")
+    )
+    assert en.startswith(f"t was not run. Fix these and call it again:\n- {line}")
+    said = en + zh + str(error) + caplog.text
     assert "secret-" not in said and "777" not in said and error.__context__ is None
     assert convert(annotation, value, lenient=True) is value
 

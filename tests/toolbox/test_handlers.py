@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from callvet import Toolbox, lookup
 from callvet.toolbox.results import as_text
-from tests.support import eventually, table
+from tests.support import eventually, obj, table, tool
 from tests.toolbox.providers import response
 
 PAY = ("pay", {"to": "acme", "amount": 50, "iban": "DE8937040044"})
@@ -169,3 +169,18 @@ def test_results(result, text):
 def test_a_result_that_cannot_be_shown_is_no_failure(agent):
     turn = agent.start({"pay": lambda **_: object()}).calls(PAY)
     assert (turn.outcomes[0].status, agent.spent()) == ("done", 50)
+
+
+def test_arguments_are_converted_to_the_annotations(load):
+    ran = []
+
+    def book(amount: Decimal, day: date, note="none"):
+        ran.append((amount, day, note))
+
+    schema = obj("amount", "day", amount="number", day="string", note="string")
+    budget = {"id": "once", "budget": {"max": 1, "per": "month"}}
+    session = Toolbox(load(tool(schema, budget)), {"t": book}).session()
+    turn = session.run(response("anthropic", ("t", {"amount": 0.1, "day": "soon"})))
+    assert (turn.next, turn.outcomes[0].verdict.problems[0].code) == ("continue", "unconvertible")
+    session.run(response("anthropic", ("t", {"amount": 0.1, "day": "2027-01-04"})))
+    assert ran == [(Decimal("0.1"), date(2027, 1, 4), "none")]

@@ -5,7 +5,17 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from callvet.checking import blocking, debris, explain, intake, keys, ordering, schema, visibility
+from callvet.checking import (
+    blocking,
+    debris,
+    explain,
+    intake,
+    keys,
+    ordering,
+    refused_records,
+    schema,
+    visibility,
+)
 from callvet.checking.repairs import Repairer
 from callvet.checking.ruleset import FieldCheck, Rule
 from callvet.checking.run import Change, Finding, Run
@@ -215,6 +225,7 @@ def _tool_call(run: Run, rule: Rule, body: ToolCall, path: Path, value: Any) -> 
     inner.correct &= run.correct
     if intake.read_arguments(inner, given, depth=len(path) + 1):
         settle(inner)
+        refused_records.check_earlier_requirements(inner)
     run.steps, place = inner.steps, (*path, body.arguments)
     for finding in inner.findings:
         finding.path = (*place, *finding.path)

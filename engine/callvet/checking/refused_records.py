@@ -18,10 +18,12 @@ from callvet.kinds.structural import Requirement
 
 
 def check_earlier_requirements(run: Run) -> None:
-    """Field rules run first. Where only one with a lookup has rejected, the rules written above it get their turn."""
-    rejecting = [finding.rule for finding in run.findings if finding.severity == "reject"]
-    if all(rule and rule.uses_lookups for rule in rejecting):
-        last = max(rule.position for rule in rejecting if rule)
+    """Run the `require` rules with a lookup that are written above a field rule with one.
+
+    This is for where they would not run otherwise: inside a `tool_call`, and once that field rule has rejected.
+    """
+    if all(each.rule and each.rule.uses_lookups for each in run.findings if each.severity == "reject"):
+        last = max((rule.position for rule in run.tool_rules.field_rules if rule.uses_lookups), default=0)
         requirements.check(
             run, [rule for rule in run.tool_rules.requirements if rule.uses_lookups and rule.position < last]
         )

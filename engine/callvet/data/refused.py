@@ -25,8 +25,8 @@ def _detached(verdict: Verdict) -> Verdict:
     real = verdict.arguments if verdict.proposed is None else verdict.proposed
     detached._mask = partial(_masked_already, verdict._mask(real))
     detached._undo = None
-    if (observed := getattr(verdict, "observed", None)) is not None:
-        vars(detached)["observed"] = _detached(observed)
+    if verdict.observed is not None:
+        detached.observed = _detached(verdict.observed)
     return detached
 
 

@@ -17,7 +17,7 @@ from callvet.expressions.environment import RESERVED, Compiled, Environment, Use
 from callvet.expressions.functions import FUNCTIONS, no_repeats
 from callvet.expressions.program import Evaluate, Program, Target
 from callvet.expressions.scaled import Scaled
-from callvet.expressions.syntax import ExpressionError, names_read, parse
+from callvet.expressions.syntax import ExpressionError, deciding_tests, names_read, parse
 from callvet.expressions.types import BOOLEAN, COLLECTIONS, LIST, MAPPING, NUMBER, Kinds, Type
 from callvet.expressions.values import MISSING, Scope
 from callvet.schemas.shape import Shape
@@ -48,6 +48,7 @@ class Compiler:
         self._variables: dict[str, Code] = {}
         self._names = 0
         self._negated = False  # whether a call fares worse if the part being compiled is true
+        self._deciding: set[ast.expr] = set()  # the comparisons of which that is sure
 
     def value(self, source: str) -> Compiled:
         code = self._any(self._parse(source), nullable=True)
@@ -59,6 +60,7 @@ class Compiler:
     def condition(self, source: str, tightens: bool = False) -> Evaluate:
         """A `when` `tightens`: it brings a rule to bear by being true."""
         tree = self._parse(source)
+        self._deciding = set(deciding_tests(tree))
         return self._program.link(self._negation(tree) if tightens else self._condition(tree))
 
     def option(self, source: str, wanted: Kinds) -> Compiled:
@@ -342,6 +344,8 @@ class Compiler:
                 blocks = (name == "notin") != self._negated
                 (self.uses.blocklists if blocks else self.uses.allowlists).add(right.type.origin[1])
                 self.uses.searched.add(right.type.origin[1])
+                if not blocks and node in self._deciding:
+                    right = right._replace(text=f"{right.text}.as_allowlist")
             tables.lookup_in(node, left.type, right.type, self.environment)
             if right.type.shape and right.type.kinds == MAPPING and isinstance(left.type.constant, str):
                 checks.member(nodes[1], right.type, left.type, self.environment.tool)

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -99,3 +100,19 @@ def names_read(tree: ast.expr) -> set[tuple[str, str | None]]:
             case ast.Name("values" | "lists" as root):
                 found.add((root, names.get(node)))
     return found
+
+
+def deciding_tests(node: ast.expr) -> Iterator[ast.Compare]:
+    """The comparisons that reach the result through nothing but `and`, `or`, `not`, `all` and `any`."""
+    match node:
+        case ast.Compare():
+            yield node
+        case ast.BoolOp(values=parts):
+            for part in parts:
+                yield from deciding_tests(part)
+        case ast.UnaryOp(op=ast.Not(), operand=inner):
+            yield from deciding_tests(inner)
+        case ast.Call(
+            func=ast.Name("all" | "any"), args=[ast.GeneratorExp(elt=inner) | ast.ListComp(elt=inner)]
+        ):
+            yield from deciding_tests(inner)

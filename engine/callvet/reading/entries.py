@@ -64,6 +64,7 @@ class Entries:
             {row.entry: row.data for row in rows} if columns else dict.fromkeys(names)
         )
         self.aliases = aliases
+        self._is_allowlist = False
         self.rows = rows
         self.columns = columns
         self._starts, self._ends = (
@@ -99,7 +100,7 @@ class Entries:
                 alias: row.entry for row in part.rows for alias in row.aliases if alias != row.entry
             }
             part.dated, part._whole, part._periods, part._last = False, self, {}, (day, None)
-            for cached in "hidden", "numbers", "matcher":
+            for cached in "hidden", "as_allowlist", "numbers", "matcher":
                 vars(part).pop(cached, None)
             self._periods = dict([*self._periods.items(), (period, part)][-_KEPT_PERIODS:])
         self._last = day, part
@@ -132,7 +133,7 @@ class Entries:
             return exact(value) in self.numbers
         if value in self.names:
             return True
-        found = self._index.blocking(value)
+        found = self._index.blocking(value, loosely=not self._is_allowlist)
         return any(self._owner(each) is not None for each in found) if found else False
 
     def prepare_blocking(self) -> None:
@@ -148,8 +149,16 @@ class Entries:
     @cached_property
     def hidden(self) -> "Entries":
         """The same list, but private."""
+        return self._with(public=False)
+
+    @cached_property
+    def as_allowlist(self) -> "Entries":
+        """The same list, but `covers` tells punctuation, accents and the Chinese scripts apart."""
+        return self._with(_is_allowlist=True)
+
+    def _with(self, **changes: Any) -> "Entries":
         same = copy.copy(self)
-        same.public = False
+        vars(same).update(changes, _periods={}, _last=(date.min, None))
         return same
 
     @cached_property

@@ -122,10 +122,10 @@ class Spellings:
             (form.replace(" ", ""), found) for form, found in pairs if " " in form
         )
 
-    def blocking(self, value: str) -> tuple[str, ...]:
+    def blocking(self, value: str, loosely: bool = True) -> tuple[str, ...]:
         """Every entry that would block the value.
 
-        It also ignores invisible characters, punctuation, accents, the Chinese script and how digits are grouped.
+        It ignores invisible characters and how digits are grouped and, if `loosely`, punctuation, accents and script.
         """
         value = _shown(value)
         if len(value) > self._longest and len(_PADDING.sub("", value)) > self._longest:
@@ -137,4 +137,7 @@ class Spellings:
             found += loose.get(form, ()) + loose.get(bare, ())
             if bare == form or len(bare) > _LONGEST_GROUPED:
                 found += ungrouped.get(bare, ())
+        if found and not loosely:
+            bare = fold(value).replace(" ", "")
+            found = tuple(spelling for spelling in found if fold(_shown(spelling)).replace(" ", "") == bare)
         return found and tuple(dict.fromkeys(self._entries[spelling] for spelling in found))

@@ -5,7 +5,6 @@ from copy import copy, deepcopy
 from typing import TYPE_CHECKING, Any
 
 from callvet.checking.decision import Decision
-from callvet.data import feedback
 from callvet.data.findings import Problem, Status
 from callvet.data.paths import Path, dotted
 from callvet.data.quoting import clip
@@ -44,10 +43,6 @@ class ConversionError(ValueError):
         rejection.status, rejection.problems = Status.REJECT, self.problems(verdict.language)
         rejection.arguments = rejection.proposed = rejection.approval = None
         return rejection
-
-    def feedback(self, tool: str, language: str) -> str:
-        """What to tell the model, in the form of any other rejection."""
-        return feedback.for_model(Status.REJECT, tool, self.problems(language), (), language, False)
 
 
 class Converter:

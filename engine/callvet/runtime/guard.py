@@ -4,17 +4,14 @@ import inspect
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from copy import copy
 from enum import Enum
 from functools import cached_property, partial, wraps
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from callvet.checking.failures import logger
-from callvet.data.findings import Status
 from callvet.data.refused import Refused
 from callvet.data.request import Request
-from callvet.data.verdict import Verdict
 from callvet.reading.plain import same
 from callvet.runtime.conversion import ConversionError, Converter
 from callvet.runtime.execution import Execution
@@ -173,7 +170,7 @@ class _Guard:
         try:  # for a call that needs approval too, so that nobody approves what could not run
             keywords = self._converted(call, arguments, execution)
         except ConversionError as error:
-            raise Refused(_rejection(verdict, error)) from None
+            raise Refused(error.rejection(verdict)) from None
         if not verdict.ok:
             raise Refused(verdict)
         leading = [keywords.pop(each.name, each.default) for each in self._positional_only]
@@ -182,10 +179,7 @@ class _Guard:
         return partial(self._function, *args, **keywords)
 
     def _converted(self, call: _Call, arguments: dict[str, Any], execution: Execution) -> dict[str, Any]:
-        tool, observing = (
-            execution.decision.known_tool,
-            getattr(execution.verdict, "observed", None) is not None,
-        )
+        tool, observing = execution.decision.known_tool, execution.decision.observing
         # A reload may have changed a default in the schema since the function was decorated.
         others = other_defaults(tool, self._function) if tool and not observing else ()
         if differing := [key for key in others if key not in arguments]:
@@ -218,10 +212,3 @@ class _Guard:
     def _wants_json(self) -> set[str]:
         found = parameters(self._function).items()
         return {name for name, each in found if is_json(each.annotation, or_any=False)}
-
-
-def _rejection(verdict: Verdict, error: ConversionError) -> Verdict:
-    rejection = copy(verdict)
-    rejection.status, rejection.problems = Status.REJECT, error.problems(verdict.language)
-    rejection.arguments = rejection.proposed = rejection.approval = None
-    return rejection

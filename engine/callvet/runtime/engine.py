@@ -171,9 +171,12 @@ class Engine:
         """Today's date and time zone, for the system prompt. The definitions hold no date, so caches hold."""
         return formats.date_line(self._live.rules, now)
 
-    def reload(self) -> bool:
-        """Load the files as they stand. False if they were refused: see `status.diagnostics`."""
-        return self._live.reload()
+    def reload(self, *, accept: bool = False) -> bool:
+        """Load the files as they stand. False if any was refused: see `status.diagnostics`.
+
+        `accept` says that the loss of most of a blocklist, or of a rule file, was meant.
+        """
+        return self._live.reload(accept)
 
     def close(self) -> None:
         """Stop watching and let go of the state store."""

@@ -8,6 +8,7 @@ from callvet.data.plugins import Call, Check, Fail, Fix, lookup
 from callvet.data.refused import Refused
 from callvet.data.store import StoreError
 from callvet.data.verdict import Verdict
+from callvet.history.history import History
 from callvet.kinds.protocol import Checker, Export, Field, OptionError, rule
 from callvet.reading.entries import Entries
 from callvet.runtime.engine import Engine
@@ -35,6 +36,7 @@ __all__ = [
     "Fail",
     "Field",
     "Fix",
+    "History",
     "LoadError",
     "NotDone",
     "OptionError",

@@ -21,6 +21,7 @@ from callvet.wording import Phrase
 
 # How long a total is kept after its last spend: the longest such period, and as much again for clock skew.
 _KEEP = {"minute": 3600, "hour": 3 * 3600, "day": 2 * 86400, "week": 14 * 86400, "month": 62 * 86400}
+_KEEP["conversation"] = 30 * 86400
 
 
 def demands(run: Run) -> list[Demand]:
@@ -81,6 +82,10 @@ def _spend(run: Run, rule: Rule) -> Spend | None:
     folded = [
         _folded(value) if part.is_free_text else value for part, value in zip(budget.by, by, strict=True)
     ]
+    if budget.per == "conversation":
+        if run.request.conversation in (None, ""):
+            raise values.EvaluationError("a budget per conversation needs `conversation=` with each check")
+        folded = by = [str(run.request.conversation), *folded]
     # Release 0.1 kept a total for each spelling. The one for this spelling still counts.
     as_spelt = key(rule.name, budget.per, run.now, by) if folded != by else None
     return Spend(key(rule.name, budget.per, run.now, folded), amount, cap, _KEEP[budget.per], as_spelt)
@@ -96,7 +101,9 @@ def _folded(value: Any) -> Any:
 
 def key(name: str, per: Period, now: datetime, by: list[Any]) -> str:
     """The name of one total. Stores outlive releases, so this is part of their format."""
-    if per in ("minute", "hour"):  # by the instant, since a local hour can come twice
+    if per == "conversation":  # which is among `by`
+        period = ""
+    elif per in ("minute", "hour"):  # by the instant, since a local hour can come twice
         start = now.replace(minute=now.minute if per == "minute" else 0, second=0, microsecond=0)
         period = start.astimezone(UTC).isoformat()
     else:

@@ -20,6 +20,8 @@ from callvet.reading.numbers import EXACT
 if TYPE_CHECKING:
     from callvet.checking.run import Run
 
+_as_key = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
+
 Ask = Callable[[Lookup[..., Any], list[Any]], Any]
 
 
@@ -130,4 +132,8 @@ class Decision(Protocol):
 
 
 def answer_key(lookup: Lookup[..., Any], arguments: list[Any]) -> tuple[str, str]:
-    return lookup.name, json.dumps(arguments, ensure_ascii=False, sort_keys=True)
+    return key_of(lookup.name, arguments)
+
+
+def key_of(name: str, arguments: list[Any]) -> tuple[str, str]:
+    return name, _as_key(arguments)

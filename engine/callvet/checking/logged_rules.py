@@ -15,7 +15,7 @@ def check(run: Run, logged: ToolRules) -> None:
     """Add to a finished check what these rules would have refused. What they would have corrected is left out."""
     trial = copy.copy(run)
     trial.begin(logged)
-    trial.changes, trial.asker = [], lambda lookup, arguments: run.asker(lookup, arguments)
+    trial.changes, trial.asker = list(run.changes), lambda lookup, arguments: run.asker(lookup, arguments)
     trial.set_arguments(run.corrected)
     for rule in [each for each in (*logged.field_rules, *logged.requirements) if _would_run(run, each)]:
         trial.findings = []

@@ -5,6 +5,7 @@ import logging
 from typing import Any, Protocol
 
 from callvet.checking import verdicts
+from callvet.checking.conversation import ALREADY_ANSWERED
 from callvet.checking.decision import Ask, Change, Decision, Finding
 from callvet.checking.failures import LookupFailure
 from callvet.checking.masked_rules import masked_rules
@@ -47,6 +48,7 @@ def decide_again(
     rules: RuleSet, request: Request, ask: Ask, *, masked: Logged | None = None, with_messages: bool = False
 ) -> Decision:
     """The request's context must have been through `complete_context`. Raises CannotJudge only if `masked`."""
+    request = request._replace(history=ALREADY_ANSWERED)
     run = _MaskedRun(rules, request, ask) if masked else Run(rules, request, ask)
     run.logger, run.context_with_defaults = _SILENT, request.context
     if isinstance(run, _MaskedRun) and masked:

@@ -68,6 +68,7 @@ class Rule:
     position: int  # among the tool's rules, in file order
     source: str
     fingerprint: str  # of what the rule says, wherever it stands
+    uses_history: bool = False
 
     @property
     def always_rejects(self) -> bool:
@@ -177,6 +178,7 @@ class Example:
     lookups: Mapping[str, Any]
     source: str
     continues: bool = False  # whether it is a later call of a sequence, and so finds what the others spent
+    history: list[Any] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -217,9 +219,12 @@ class RuleSet:
     unused: tuple[Diagnostic, ...]  # the lists and values that no rule reads
     imported: tuple[Definition, ...] = ()  # whether or not the rules name them
     mode: Mode = "enforce"  # of the tools that name none, and of calls to tools that the rules do not name
+    is_error: Callable[[str], bool] | None = None  # for a reply in the history that is not marked as one
+    needing_user: tuple[Diagnostic, ...] = ()  # the rules that can pass only on the user's own words
     derived: dict[object, Any] = field(default_factory=dict, compare=False)  # caches for this revision
     real_names: Mapping[str, str] = field(init=False)  # by the name that some provider is given instead
     dated: bool = field(init=False)  # whether a field rule has a list with validity dates
+    uses_history: bool = field(init=False)
     conditional: tuple[ToolRules, ...] = field(init=False)  # the tools with a `when`
     # The tools with no `when` and no `otherwise: log`, and that are enforced. Their calls take the shortest way.
     ordinary: Mapping[str, ToolRules] = field(init=False)
@@ -229,6 +234,7 @@ class RuleSet:
         object.__setattr__(self, "real_names", real_names(self.taken_names))
         ordinary = {t.name: t for t in tools if not (t.when or t.logged or self.observes(t.name))}
         object.__setattr__(self, "dated", any(rule.is_dated for tool in tools for rule in tool.rules))
+        object.__setattr__(self, "uses_history", any(rule.uses_history for t in tools for rule in t.rules))
         object.__setattr__(self, "conditional", tuple(tool for tool in tools if tool.when))
         object.__setattr__(self, "ordinary", ordinary)
 

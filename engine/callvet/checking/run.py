@@ -7,6 +7,7 @@ from decimal import Decimal, Inexact
 from itertools import islice
 from typing import Any
 
+from callvet.checking import conversation
 from callvet.checking.decision import Ask, Change, Demand, Finding, answer_key
 from callvet.checking.defaults import with_defaults
 from callvet.checking.failures import LookupFailure, log_failure, logger
@@ -15,11 +16,13 @@ from callvet.checking.ruleset import Rule, RuleSet, ToolRules
 from callvet.data import limits
 from callvet.data.feedback import FAILURES
 from callvet.data.limits import LimitError
-from callvet.data.paths import Path, exists
+from callvet.data.paths import EVERY, Path, Pattern, exists
 from callvet.data.plugins import Fail, Lookup
 from callvet.data.quoting import listed
 from callvet.data.request import Request
 from callvet.expressions.values import MISSING, EvaluationError, Scope
+from callvet.history.history import History
+from callvet.history.questions import is_question
 from callvet.kinds.structural import ToolCall
 from callvet.schemas.patterns import PatternError
 from callvet.schemas.shape import Shape
@@ -47,6 +50,7 @@ class Run(Scope):
     demands: Sequence[Demand] = ()
     totals: Sequence[Decimal] = ()
     answered: Sequence[Finding] = ()
+    history: History | None = None  # read from the request when a rule first needs it
     logger = logger
     context_with_defaults: Mapping[str, Any] | None = None  # worked out when a rule first reads the context
 
@@ -171,7 +175,11 @@ class Run(Scope):
         """A rule could not be worked out. That rejects the call, unless the rule only warns."""
         if self.rejected or (not rule.can_stop and self._has_broken(rule)):
             return
-        if isinstance(error, LookupFailure):
+        if isinstance(error, LookupFailure) and error.code in conversation.HISTORY_FAILURES:
+            fail = Fail(Phrase(error.code), code="rule_error")
+            if self.request.history is None:
+                self.logger.error("%s: the rule %s needs `history=` with each check", rule.source, rule.name)
+        elif isinstance(error, LookupFailure):
             fail = Fail(Phrase(error.code), code=error.code)
         elif isinstance(error, Inexact):
             fail = past_limit(LimitError("digits", limits.RESULT_DIGITS))
@@ -179,7 +187,11 @@ class Run(Scope):
             fail = past_limit(error)
         else:
             fail = Fail(Phrase("rule_error"), code="rule_error")
-            if isinstance(error, EvaluationError) and rule.arguments and not rule.uses_lookups:
+            if (
+                isinstance(error, EvaluationError)
+                and rule.arguments
+                and not (rule.uses_lookups or rule.uses_history)
+            ):
                 names = dict.fromkeys(path.partition(".*")[0] for path in rule.arguments)
                 fail = Fail(Phrase("rule_error_on", names=listed(names)), code="rule_error")
             if isinstance(error, EvaluationError | PatternError):
@@ -203,7 +215,10 @@ class Run(Scope):
     def ask(self, lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
         key = answer_key(lookup, arguments)
         if key not in self.answers:
-            if len(self.answers) >= limits.LOOKUPS:
+            if (
+                len(self.answers) >= limits.LOOKUPS
+                and sum(not is_question(name) for name, _ in self.answers) >= limits.LOOKUPS
+            ):
                 raise LimitError("lookups", limits.LOOKUPS)
             try:
                 self.answers[key] = self.asker(lookup, arguments)
@@ -212,6 +227,32 @@ class Run(Scope):
         if isinstance(answer := self.answers[key], LookupFailure):
             raise LookupFailure(answer.code)
         return answer
+
+    def ask_history(self, question: Lookup[..., Any], arguments: list[Any]) -> Any:
+        """Its answer is kept as a lookup's is, so that the log and replay treat the two alike."""
+        key = answer_key(question, arguments)
+        if key not in self.answers:
+            if len(self.answers) >= limits.HISTORY_QUESTIONS:
+                raise LimitError("questions", limits.HISTORY_QUESTIONS)
+            try:
+                if self.request.history is conversation.ALREADY_ANSWERED:
+                    self.answers[key] = self.asker(question, arguments)
+                else:
+                    self.history = self.history or conversation.as_history(self.request.history)
+                    self.answers[key] = conversation.answer(
+                        question, self.history, self.rules.is_error, arguments
+                    )
+            except LookupFailure as failure:
+                self.answers[key] = failure
+        if isinstance(answer := self.answers[key], LookupFailure):
+            raise LookupFailure(answer.code)
+        return answer
+
+    def other_spellings(self, field: Pattern, value: Any) -> list[Any]:
+        return conversation.other_spellings(self.rules.tools[self.tool], self.changes, field, value)
+
+    def is_masked(self, field: Pattern, value: Any) -> bool:
+        return bool(self.mask(value, tuple(0 if step == EVERY else step for step in field)) != value)
 
 
 def complete_context(rules: RuleSet, context: Mapping[str, Any] | None) -> Mapping[str, Any]:

@@ -21,6 +21,7 @@ from callvet.data.findings import Status
 from callvet.data.limits import LimitError
 from callvet.data.quoting import clip, quote, safe_json
 from callvet.data.verdict import Verdict
+from callvet.history.history import History
 from callvet.reading.dates import read_iso
 from callvet.reading.jsontext import object_of
 from callvet.reading.plain import NotJSONError, plain
@@ -54,7 +55,8 @@ def check(
 ) -> None:
     """Check the calls in a JSON Lines file (- for standard input). No budget is spent.
 
-    Each row has `tool` and `arguments` (text or an object), and may have `id`, `context` and `now`.
+    Each row has `tool` and `arguments` (text or an object), and may have `id`, `context`, `now`, `conversation`
+    and `history`.
     """
     if (calls is None) == (tool is None):
         raise click.UsageError("give either a file of calls, or --tool and --arguments")
@@ -128,6 +130,19 @@ def _settings(engine: Engine, row: dict[str, Any]) -> dict[str, Any]:
     return {"context": context, "now": now if now.tzinfo else now.replace(tzinfo=engine.rules.timezone)}
 
 
+def _conversation(row: dict[str, Any]) -> dict[str, Any]:
+    """A row's `conversation` and `history`, as `check` takes them."""
+    id, events = row.get("conversation"), row.get("history")
+    if type(id) not in (str, int, type(None)):
+        raise LineError('"conversation" must be text')
+    try:
+        stored = History.from_json(json.dumps(events)) if isinstance(events, dict) else None
+        history = stored or (None if events is None else History.from_messages(events))
+    except (TypeError, ValueError) as error:
+        raise LineError(f'"history" cannot be read: {error}') from None
+    return {"conversation": None if id is None else str(id), "history": history}
+
+
 def _check_row(
     engine: Engine, line: int, row: dict[str, Any] | LineError, shared: dict[str, Any]
 ) -> tuple[Any, Verdict | LineError]:
@@ -138,6 +153,7 @@ def _check_row(
         if missing := [key for key in ("tool", "arguments") if key not in row]:
             raise LineError(f'the row has no "{missing[0]}"')
         options = _settings(engine, shared | {key: row[key] for key in shared if row.get(key) is not None})
+        options |= _conversation(row)
     except LineError as error:
         return name, error
     try:

@@ -18,6 +18,7 @@ class Request(NamedTuple):
     dry_run: bool = False
     approved: str | None = None
     conversation: str | None = None
+    history: Any = None  # a History, or a list of messages
     # The caller reports how the tool ends. Then `approved` means "this is the call that a person approved": it
     # runs on that approval or not at all, even if no rule asks for one any more.
     executing: bool = False

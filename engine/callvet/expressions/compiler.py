@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from callvet.data.plugins import JSON_TYPES, Lookup
 from callvet.data.quoting import quote
-from callvet.expressions import checks, declared, scaled, tables, types, values
+from callvet.expressions import checks, conversation, declared, scaled, tables, types, values
 from callvet.expressions.checks import shown
 from callvet.expressions.environment import RESERVED, Compiled, Environment, Uses
-from callvet.expressions.functions import FUNCTIONS, no_repeats
+from callvet.expressions.functions import FUNCTIONS, mapping_of, no_repeats
 from callvet.expressions.program import Evaluate, Program, Target
 from callvet.expressions.scaled import Scaled
 from callvet.expressions.syntax import ExpressionError, deciding_tests, names_read, parse
@@ -143,6 +143,13 @@ class Compiler:
             case ast.ListComp() | ast.GeneratorExp():
                 element, loops = self._comprehension(node)
                 return Code(f"[{element.text} {loops}]", types.list_of(element.type))
+            case ast.DictComp(key, value, generators):
+                pairs, loops = self._comprehension(
+                    ast.ListComp(ast.Tuple([key, value], ast.Load()), generators)
+                )
+                for part, found in zip([key], pairs.type.row or (), strict=False):
+                    checks.expect(part, found.kinds, frozenset({"text", "number"}))
+                return Code(self._apply(mapping_of, f"[{pairs.text} {loops}]"), Type(MAPPING))
             case ast.Call(ast.Name(name), arguments, []):
                 return self._call(node, name, arguments)
             case ast.Call(ast.Attribute()):
@@ -472,8 +479,12 @@ class Compiler:
 
     def _lookup(self, node: ast.expr, name: str, nodes: list[ast.expr]) -> Code:
         lookup = self.environment.lookup(name)
+        if lookup is None and name in conversation.FUNCTIONS:
+            return self._history(node, name, nodes)
         if lookup is None:
-            hint = checks.meant(name, [*self.environment.lookup_names, "has", *FUNCTIONS])
+            hint = checks.meant(
+                name, [*self.environment.lookup_names, "has", *FUNCTIONS, *conversation.FUNCTIONS]
+            )
             raise ExpressionError("unknown_function", name=quote(name), hint=hint)
         try:
             inspect.signature(lookup.function).bind(*nodes)
@@ -484,6 +495,18 @@ class Compiler:
         self.uses.lookups = True
         given = [self._any(part).text for part in nodes]
         return Code(self._apply(_ask, self._program.constant(lookup), *given), Type())
+
+    def _history(self, node: ast.expr, name: str, nodes: list[ast.expr]) -> Code:
+        function = conversation.FUNCTIONS[name]
+        if len(nodes) != function.takes:
+            raise ExpressionError("expression_count", part=shown(node))
+        given = [self._any(part) for part in nodes]
+        fixed = conversation.fixed_arguments(node, [each.type for each in given[:2]], self.environment.tools)
+        for part, value in zip(nodes[2:], given[2:], strict=True):
+            checks.expect(part, value.type.kinds, conversation.KEY_KINDS)
+        self.uses.roots.add("history")
+        operands = [*map(self._program.constant, fixed), *(each.text for each in given[2:])]
+        return Code(self._apply(function.run, *operands), function.gives)
 
 
 def _may_spell_number(found: Type) -> bool:

@@ -39,7 +39,9 @@ class Uses:
     )  # what a test looks at, and the texts that it looks for
     gaps: dict[Gap, None] = field(default_factory=dict)
     lookups: bool = False
-    roots: set[str] = field(default_factory=set)  # which of args, context, values, lists, item, now and today
+    roots: set[str] = field(
+        default_factory=set
+    )  # which of args, context, values, lists, item, now, today and history
     named: set[tuple[str, str | None]] = field(
         default_factory=set
     )  # ("values", name); None if it is computed
@@ -86,6 +88,7 @@ class Environment:
     lookup_names: list[str]
     locate: Callable[[Origin, Any], Place]  # a value or a list, or a member of one
     has_timezone: bool
+    tools: Collection[str] = ()  # all that the rules know, which a conversation may have called
     undeclared: Collection[str] = ()  # the lists whose data has the types that its own values suggest
     choices: Mapping[Origin, list[str]] = field(default_factory=dict)  # all that an inline `one_of` allows
     lets: Mapping[str, Let] = field(default_factory=dict)

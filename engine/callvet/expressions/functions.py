@@ -14,7 +14,7 @@ from callvet.expressions.objects import PLAIN, as_data
 from callvet.expressions.types import ALL, BOOLEAN, COLLECTIONS, NUMBER, ORDERED, TEXT, Kinds, Type
 from callvet.expressions.values import MISSING, EvaluationError, Scope, elements, identity, kind, number, text
 from callvet.reading.dates import read_iso
-from callvet.reading.numbers import EXACT
+from callvet.reading.numbers import EXACT, spelled
 from callvet.schemas.patterns import whole_matcher
 
 _NUMBER, _TEXT, _LIST = NUMBER.kinds, TEXT.kinds, frozenset({"list"})
@@ -159,6 +159,16 @@ def _unique(scope: Scope, collection: Any) -> list[Any]:
 
 def no_repeats(scope: Scope, collection: Any) -> bool:
     return len(_unique(scope, collection)) == len(elements(scope, collection, 0))
+
+
+def mapping_of(scope: Scope, pairs: list[Any]) -> dict[str, Any]:
+    """Of two pairs with one key, the later wins. A number becomes text, as a key in JSON is."""
+    return {
+        text(scope, key)
+        if kind(key) == "text"
+        else spelled(values.decimal(number(key)).normalize(EXACT)): value
+        for key, value in pairs
+    }
 
 
 def _rows(given: list[Type]) -> Type:

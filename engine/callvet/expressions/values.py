@@ -49,6 +49,17 @@ class Scope(Call):
     def ask(self, lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
         raise NotImplementedError
 
+    def ask_history(self, question: Lookup[..., Any], arguments: list[Any]) -> Any:
+        raise NotImplementedError
+
+    def other_spellings(self, field: tuple[str, ...], value: Any) -> list[Any]:
+        """What a field's value was sent as, and the aliases of the list's entry that it is."""
+        raise NotImplementedError
+
+    def is_masked(self, field: tuple[str, ...], value: Any) -> bool:
+        """Whether any of a field's value is kept out of messages."""
+        raise NotImplementedError
+
     def spend(self, steps: int) -> None:
         self.steps -= steps
         if self.steps < 0:

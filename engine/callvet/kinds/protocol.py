@@ -37,6 +37,8 @@ class Field:
     timezone: tzinfo | None
     varying: frozenset[str] = frozenset()  # the options that expressions give, call by call
     private: frozenset[str] = frozenset()  # those of them whose values the model may not be told
+    steps: tuple[str, ...] = ()  # of the path
+    tools: Collection[str] = ()  # the names of all the tools that the rules know
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +68,8 @@ class Checker:
     blocked: Entries | None = None
     never: Entries | None = None  # values known not to belong in `allowed`, so the report suggests no alias
     drops_empty: bool = False  # if it refuses "" for an optional argument, the argument is left out instead
+    reads_history: bool = False  # so the toolbox and the adapters keep one, and take calls in order
+    needs_user: bool = False  # only the user's own words can satisfy it
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from callvet.expressions.environment import Origin
 from callvet.expressions.program import Evaluate
 from callvet.schemas.document import Document
 
-Period = Literal["minute", "hour", "day", "week", "month"]
+Period = Literal["minute", "hour", "day", "week", "month", "conversation"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,17 +2,22 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, time
+from typing import Any
 
 from callvet.checking.ruleset import Example
 from callvet.data.quoting import quote
 from callvet.expressions.checks import meant
+from callvet.history.history import History
 from callvet.loading.folder import Folder
+from callvet.loading.structure import unknown_key
 from callvet.reading.dates import read_spelling
 from callvet.sources.nodes import Node
 
+_CALL_KEYS = ["tool", "arguments", "result", "error"]
+
 
 def read_examples(folder: Folder) -> Iterator[Example]:
-    """One for each call. A sequence's `context`, `now` and `lookups` serve the calls that give none."""
+    """One for each call. A sequence's `context`, `now`, `lookups` and `history` serve the calls that give none."""
     for tool, named in folder.tools.items():
         for node in named.node.each("examples"):
             _check_keys(folder, node)
@@ -29,6 +34,7 @@ def read_examples(folder: Folder) -> Iterator[Example]:
                         call.take("lookups", node.take("lookups", {})),
                         str(call.place),
                         continues=index > 0,
+                        history=_history(folder, call.get("history") or node.get("history")),
                     )
 
 
@@ -44,12 +50,28 @@ def _check_keys(folder: Folder, node: Node) -> None:
 
 
 def _tool(folder: Folder, node: Node | None) -> str | None:
-    known = [*folder.tools, *folder.imported]
+    known = folder.tool_names
     if node and node.value not in known:
         raise folder.mistakes.add(
             node.place, "no_such_tool", name=quote(node.value), hint=meant(node.value, known)
         )
     return node.value if node else None
+
+
+def _history(folder: Folder, node: Node | None) -> list[Any] | None:
+    if node is None:
+        return None
+    for item in node.children if isinstance(node.children, list) else ():
+        try:
+            History.from_messages([item.value])
+        except ValueError:
+            folder.mistakes.add(item.place, "example_history")
+        if isinstance(item.value, str):  # most likely an event that was mistyped
+            folder.mistakes.add(item.place, "example_history")
+        for key in item.value if item.get("tool") else ():
+            if key not in _CALL_KEYS:
+                folder.mistakes.append(unknown_key(item, key, _CALL_KEYS))
+    return list(node.value)
 
 
 def _time(folder: Folder, node: Node | None) -> datetime | None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from callvet.checking.ruleset import FieldCheck
 from callvet.data.diagnostics import Place
+from callvet.data.paths import Pattern, dotted
 from callvet.data.quoting import clip, quote
 from callvet.expressions.compiler import Compiler
 from callvet.expressions.environment import Uses
@@ -39,7 +40,7 @@ class FieldCheckBuilder:
         folder: Folder,
         options: Options,
         tool: str,
-        path: str,
+        path: Pattern,
         shape: Shape,
         rule: Node,
         lets: Collection[str],
@@ -47,11 +48,19 @@ class FieldCheckBuilder:
         self._folder = folder
         self._mistakes = folder.mistakes
         self._options = options
-        self._name = f"{tool}.{path}"
+        self._name = f"{tool}.{dotted(path)}"
         self._shape = shape
         self._rule = rule
         self._node = rule.trail((options.kind.name,))[-1]
-        self._field = Field(path, shape.types, shape.keyword("format"), shape.accepts, folder.timezone)
+        self._field = Field(
+            dotted(path),
+            shape.types,
+            shape.keyword("format"),
+            shape.accepts,
+            folder.timezone,
+            steps=path,
+            tools=folder.tool_names,
+        )
         self._nodes = options.given(self._node, self._mistakes)
         self._expressions = [
             name

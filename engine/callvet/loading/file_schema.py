@@ -44,7 +44,12 @@ _RISK = {
 }
 RULE_KEYS = {
     "id": _of("string", "The rule's name in verdicts, logs and examples.", minLength=1),
-    "field": _of("string", "A path: contact.phone, or updates.*.value.", minLength=1),
+    "field": _of(
+        ["string", "array"],
+        "A path: contact.phone, or updates.*.value; or a list of paths.",
+        minLength=1,
+        items={"type": "string", "minLength": 1},
+    ),
     "when": _expression("The rule applies only when this is true."),
     "message": _of(
         ["string", "object"],
@@ -72,7 +77,7 @@ STRUCTURAL_KINDS = {
         "A cap on a running total. The rule needs an id.",
         ("max", "per"),
         max=_of(["number", "string"], "The cap: a number, or an expression such as values.x."),
-        per=_choice("The calendar period.", *get_args(Period)),
+        per=_choice("The calendar period, or the conversation.", *get_args(Period)),
         sum=_expression("What to add up. Without it, calls are counted."),
         by=_texts("Expressions; there is one total for each combination of their values."),
     ),
@@ -80,6 +85,7 @@ STRUCTURAL_KINDS = {
 _CIRCUMSTANCES = {
     "context": _of("object", "The host's context."),
     "now": _of("string", "The time of the call."),
+    "history": _of("array", "The conversation so far: {user}, and {tool, arguments, result, error}."),
     "lookups": _named("Canned answers, by a lookup's name or by a call such as find_order('W1').", True),
 }
 _CALL = {
@@ -110,6 +116,9 @@ _SETTINGS = _mapping(
     language=_choice("The language of built-in messages.", *LANGUAGES),
     context=_of("object", "The JSON Schema of the host's context."),
     caller=_texts("The context keys that say who is calling (default: user_id).") | {"minItems": 1},
+    error_pattern=_of(
+        "string", "A regular expression that is found in a tool's reply if it is an error.", minLength=1
+    ),
     risk_levels=_named("Changes to the risk levels, and new ones.", _mapping("A risk level.", **_RISK)),
 )
 _TITLE = _of(

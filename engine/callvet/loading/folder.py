@@ -1,9 +1,10 @@
 """What the files of a folder define between them: settings, values, lists and tool definitions."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import tzinfo
+from functools import cached_property
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -12,6 +13,7 @@ from callvet.data.diagnostics import Place
 from callvet.data.quoting import clip, quote
 from callvet.expressions.checks import meant
 from callvet.expressions.environment import Origin, Uses
+from callvet.history.questions import DEFAULT_ERROR_PATTERN
 from callvet.loading.limits import check_limits
 from callvet.loading.options import VALUE
 from callvet.loading.registry import Registry
@@ -20,6 +22,7 @@ from callvet.loading.schema_checks import compile_written
 from callvet.loading.sources import Imported
 from callvet.loading.staff_lists import ListFile, StaffLists
 from callvet.reading.text import misspelt
+from callvet.schemas.patterns import PatternError, searcher
 from callvet.schemas.shape import Shape, shape_of
 from callvet.sources.mistakes import Abandon, Mistake, Mistakes
 from callvet.sources.nodes import Named, Node
@@ -58,6 +61,7 @@ class Folder:
         self.timezone = self._timezone()
         self.context = self._context()
         self.caller = self._caller()
+        self.is_error = self._error_pattern()
         self.values = {name: named.node.value for name, named in self._values.items()}
         self.limits = check_limits(self._merged("limits"), self._values, self.language, mistakes)
         self.staff = StaffLists(list_files, self._merged("lists"), self.timezone is not None, cache, mistakes)
@@ -70,6 +74,11 @@ class Folder:
         for tool in (each for each in imported if each.definition.name):
             if (first := self.imported.setdefault(tool.definition.name, tool)) is not tool:
                 self.twice(tool.definition.name, tool.place, first.place)
+
+    @cached_property
+    def tool_names(self) -> list[str]:
+        """Of every tool that is defined, whether or not it may be called."""
+        return list(dict.fromkeys([*self.tools, *self.imported]))
 
     def twice(self, name: str, place: Place, other: Place) -> Abandon:
         return self.mistakes.add(place, "defined_twice", name=quote(name), other=other)
@@ -165,6 +174,15 @@ class Folder:
             with self.mistakes.at(node.place):
                 return shape_of(compile_written(node, self.mistakes))
         return None
+
+    def _error_pattern(self) -> Callable[[str], bool] | None:
+        node = self._node("error_pattern")
+        try:
+            return searcher(node.value if node else DEFAULT_ERROR_PATTERN)
+        except PatternError:
+            assert node is not None
+            self.mistakes.add(node.place, "bad_pattern", pattern=quote(node.value))
+            return None
 
     def _caller(self) -> tuple[str, ...]:
         keys = [

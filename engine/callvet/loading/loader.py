@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from callvet.checking.masking import Mask
-from callvet.checking.ruleset import RuleSet, StaffList
+from callvet.checking.ruleset import FieldCheck, RuleSet, StaffList, ToolRules
 from callvet.data.diagnostics import LoadError, Place
 from callvet.loading import files, sources
 from callvet.loading.examples import read_examples
@@ -27,9 +27,10 @@ from callvet.reading.entries import Row
 from callvet.reading.text import squash
 from callvet.sources.mistakes import Mistake, Mistakes
 from callvet.sources.nodes import Node
+from callvet.wording import Phrase
 
 # What may seem to be missing only because a file, or a part of one, could not be read.
-_ECHOES = frozenset({"unknown_value", "no_such_tool", "no_parameters", "needs_timezone"})
+_ECHOES = frozenset({"unknown_value", "no_such_tool", "seen_source", "no_parameters", "needs_timezone"})
 _MOST_DIAGNOSTICS = 1000
 
 RuleSource = str | os.PathLike[str]
@@ -42,6 +43,7 @@ class Loader:
         # Links are left unresolved, so that a repointed one is followed.
         self.root = None if rules is None else Path(os.path.abspath(rules))
         self.registry = Registry(plugins)
+        self.has_user_words = True
         self.imports: tuple[str, ...] = ()  # as of the last load, good or bad
         self._host = host
         self.labels: tuple[str, ...] = ()
@@ -118,6 +120,8 @@ class Loader:
         self._cache.narrow([*rule_files, *imports], folder.lists.values())
         by_tool = compile_tools(folder, every_import=self.root is None)
         examples = tuple(read_examples(folder))
+        needing_user = _needing_user(by_tool)
+        found += [] if self.has_user_words else needing_user
         self.staff_lists = folder.staff.described(folder.uses)
         if not incomplete and not any(source.mistakes for source in rule_files) and _all_compiled(folder):
             folder.staff.check_use(folder.uses)
@@ -154,6 +158,8 @@ class Loader:
             limits=folder.limits,
             unused=tuple(sorted(each.diagnostic(folder.language) for each in folder.unused())),
             imported=tuple(tool.definition for tool in tools),
+            is_error=folder.is_error,
+            needing_user=tuple(each.diagnostic(folder.language) for each in needing_user),
         )
 
     def _source(self, name: str, content: Content, reader: sources.Reader) -> Source:
@@ -202,6 +208,12 @@ class Loader:
         for name, rows in sorted(more_rows.items()):
             digest.update(json.dumps([name, [row[:3] for row in rows]], default=str).encode())
         return digest.hexdigest()[:12]
+
+
+def _needing_user(tools: Mapping[str, ToolRules]) -> list[Mistake]:
+    checks = ((rule.source, rule.body) for tool in tools.values() for rule in tool.rules)
+    places = {source for source, body in checks if isinstance(body, FieldCheck) and body.checker.needs_user}
+    return [Mistake(place, Phrase("needs_user")) for place in sorted(map(Place.parse, places))]
 
 
 def _all_compiled(folder: Folder) -> bool:

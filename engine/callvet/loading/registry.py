@@ -10,7 +10,7 @@ from callvet.data.plugins import Lookup
 from callvet.data.quoting import clip
 from callvet.expressions.functions import FUNCTIONS
 from callvet.expressions.syntax import ExpressionError
-from callvet.kinds import BUILT_IN
+from callvet.kinds import BUILT_IN, REPLACEABLE
 from callvet.kinds.protocol import AnyKind, RuleKind
 from callvet.loading.file_schema import RULE_KEYS, STRUCTURAL_KINDS
 from callvet.loading.options import Options
@@ -53,6 +53,8 @@ class Registry:
 
     def _add(self, plugin: Plugin) -> None:
         reserved = {"has", *FUNCTIONS} if isinstance(plugin, Lookup) else {*RULE_KEYS, *STRUCTURAL_KINDS}
+        if (known := self._kinds.get(plugin.name)) and known.kind in REPLACEABLE:
+            del self._kinds[plugin.name]
         if plugin.name in reserved or plugin.name in self._kinds or plugin.name in self._lookups:
             raise ValueError(f"the plugin name {plugin.name!r} is given twice, or is built in")
         if isinstance(plugin, Lookup):

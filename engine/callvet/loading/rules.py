@@ -31,7 +31,7 @@ from callvet.reading.plain import JSON_TYPE
 from callvet.reading.text import misspelt
 from callvet.schemas.document import Document
 from callvet.sources import typing_slips
-from callvet.sources.mistakes import Abandon
+from callvet.sources.mistakes import Abandon, Mistakes
 from callvet.sources.nodes import Node
 from callvet.wording import Phrase, in_language
 
@@ -39,6 +39,14 @@ from callvet.wording import Phrase, in_language
 def source_of(node: Node) -> str:
     """An expression's text. YAML may have read `true` or `5` as a value."""
     return node.value if isinstance(node.value, str) else json.dumps(node.value)
+
+
+def paths_of(rule: Node, mistakes: Mistakes) -> list[Node | None]:
+    """A rule with a list of paths is built once for each. One with no usable path is still built, for its mistakes."""
+    if (field := rule.get("field")) and field.value == []:
+        mistakes.add(field.place, "no_fields")
+    found: list[Node | None] = [*{path.value: path for path in rule.each("field")}.values()]
+    return found[: 1 if rule.get("budget") else None] or [None]  # a budget's field only places its problem
 
 
 class RuleBuilder:
@@ -52,10 +60,12 @@ class RuleBuilder:
         lets: Collection[str],
         node: Node,
         position: int,
+        path: Node | None,
     ) -> None:
         """Read the rule's kind and field, and call its factory unless an option is an expression.
 
-        `lets` are the `let` names that it will see. Raises Abandon or ExpressionError.
+        `lets` are the `let` names that it will see, and `path` is one of `paths_of(node)`.
+        Raises Abandon or ExpressionError.
         """
         self._folder = folder
         self._mistakes = folder.mistakes
@@ -81,7 +91,7 @@ class RuleBuilder:
         before = len(self._mistakes)
         self._kind = self._read_kind()
         self._type = STRUCTURAL.get(self._kind, FieldCheck)
-        self._read_field()
+        self._read_field(path)
         if self._type is FieldCheck and (options := self._options()):
             with self._mistakes.at(options.place):
                 self._start_field_check()
@@ -142,6 +152,8 @@ class RuleBuilder:
             severity=node.take("otherwise", "reject"),
             exported=node.take("export", True),
             uses_lookups=compiler.uses.lookups,
+            uses_history="history" in compiler.uses.roots
+            or (isinstance(body, FieldCheck) and body.checker.reads_history),
             arguments=read,
             position=self._position,
             source=str(node.place),
@@ -170,8 +182,8 @@ class RuleBuilder:
             raise Abandon
         return kinds[0]
 
-    def _read_field(self) -> None:
-        node, root, needed = self._node.get("field"), self._shape, self._type is FieldCheck
+    def _read_field(self, node: Node | None) -> None:
+        root, needed = self._shape, self._type is FieldCheck
         if node is None:
             if "field" in self._node.value or (needed and self._node.damaged):
                 raise Abandon
@@ -227,7 +239,7 @@ class RuleBuilder:
         assert options is not None
         self._check_types(options.kind.types, self._node.key_place(self._kind))
         self._fields = FieldCheckBuilder(
-            self._folder, options, self._tool, paths.dotted(self.field), self._shape, self._node, self._lets
+            self._folder, options, self._tool, self.field, self._shape, self._node, self._lets
         )
         self._lists, self.uses = self._fields.staff_lists, self._fields.uses
         if not self._fields.has_expressions:
@@ -260,7 +272,7 @@ class RuleBuilder:
         mistakes = self._mistakes
         if "id" not in self._node.value:
             mistakes.add(self._node.place, "budget_needs_id")
-        if node.take("per") not in ("minute", "hour") and self._folder.timezone is None:
+        if node.take("per") not in ("minute", "hour", "conversation") and self._folder.timezone is None:
             mistakes.add(node.place, "needs_timezone")
         amount: Evaluate | None = None
         if summed := node.get("sum"):

@@ -21,7 +21,7 @@ from callvet.kinds.structural import Budget, Requirement, ToolCall
 from callvet.loading.field_paths import follow
 from callvet.loading.folder import Folder, with_columns
 from callvet.loading.imports import compile_imported, unreadable
-from callvet.loading.rules import RuleBuilder, source_of
+from callvet.loading.rules import RuleBuilder, paths_of, source_of
 from callvet.loading.schema_checks import compile_written
 from callvet.schemas.document import Document
 from callvet.schemas.patterns import OutOfTime
@@ -34,7 +34,7 @@ from callvet.sources.nodes import Node
 
 def compile_tools(folder: Folder, every_import: bool) -> dict[str, ToolRules]:
     """The compiled rules of each tool that the rule files name; for `every_import`, when there are no rule files."""
-    known = list(dict.fromkeys([*folder.tools, *folder.imported]))
+    known = folder.tool_names
     groups: dict[str, list[Node]] = {name: [] for name in (known if every_import else folder.tools)}
     for group in folder.shared:
         for name in dict.fromkeys(
@@ -125,6 +125,7 @@ class _ToolBuilder:
         self._place = own.place if own else folder.imported[name].place
         self._node = own.node if own else Node({}, self._place)
         self._ids: dict[str, Node] = {}
+        self._named: set[tuple[str, Pattern]] = set()  # a rule with a list of paths has its id on each
         self._unnamed: Counter[str] = Counter()
 
     def build(self) -> ToolRules:
@@ -214,6 +215,7 @@ class _ToolBuilder:
             folder.registry.lookup_names(),
             folder.locate,
             has_timezone=folder.timezone is not None,
+            tools=folder.tool_names,
             undeclared=folder.staff.undeclared,
         )
 
@@ -224,7 +226,7 @@ class _ToolBuilder:
             compiler = Compiler(environment)
             holds, uses = compiler.condition(source_of(node)), compiler.uses
             self._folder.uses.add(uses)
-            if "args" in uses.roots or uses.lookups:
+            if uses.roots & {"args", "history"} or uses.lookups:
                 self._mistakes.add(node.place, "tool_when_reads")
             return Condition(holds, "context" in uses.roots)
         return None
@@ -236,10 +238,12 @@ class _ToolBuilder:
         for block, found in zip(blocks, builders, strict=True):
             lets = lets | {name for name, _, _ in block.pairs("let")}
             for node in block.each("rules"):
-                with self._mistakes.at(node.place):
-                    found.append(
-                        (node, RuleBuilder(folder, environment, self._groups, lets, node, next(positions)))
-                    )
+                for path in paths_of(node, self._mistakes):
+                    with self._mistakes.at(node.place):
+                        builder = RuleBuilder(
+                            folder, environment, self._groups, lets, node, next(positions), path
+                        )
+                        found.append((node, builder))
         choices = {
             ("args", *b.field): only for found in builders for _, b in found if (only := b.only_values)
         }
@@ -273,11 +277,12 @@ class _ToolBuilder:
             self._unnamed[rule.name] += 1
             if (number := self._unnamed[rule.name]) > 1:
                 rule = replace(rule, name=f"{rule.name}#{number}")
-        elif rule.name in self._ids:
+        elif self._ids.get(rule.name, node) is not node or (rule.name, rule.field) in self._named:
             raise self._folder.twice(rule.name, node.place, self._ids[rule.name].place)
         elif isinstance(rule.body, Budget) and self._budgets.setdefault(rule.name, block) is not block:
             raise self._folder.twice(rule.name, node.place, self._budgets[rule.name].place)
         self._ids[rule.name] = node
+        self._named.add((rule.name, rule.field))
         return rule
 
     def _with_let(self, environment: Environment, name: str, place: Place, node: Node) -> Environment:

@@ -100,11 +100,21 @@ class Entries:
                 alias: row.entry for row in part.rows for alias in row.aliases if alias != row.entry
             }
             part.dated, part._whole, part._periods, part._last = False, self, {}, (day, None)
-            for cached in "hidden", "as_allowlist", "numbers", "matcher":
+            for cached in "hidden", "as_allowlist", "numbers", "matcher", "_aliases_by_entry":
                 vars(part).pop(cached, None)
             self._periods = dict([*self._periods.items(), (period, part)][-_KEPT_PERIODS:])
         self._last = day, part
         return part
+
+    def aliases_of(self, entry: str) -> Sequence[str]:
+        return self._aliases_by_entry.get(entry, ())
+
+    @cached_property
+    def _aliases_by_entry(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for alias, entry in self.aliases.items():
+            found.setdefault(entry, []).append(alias)
+        return found
 
     def spellings(self) -> dict[str, str]:
         """Every entry and alias, with the entry that it stands for."""

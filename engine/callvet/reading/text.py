@@ -45,7 +45,7 @@ def visible(text: str) -> str:
     return _INVISIBLE.sub("", text)
 
 
-def normalized(form: Literal["NFKC", "NFD"], text: str) -> str:
+def normalized(form: Literal["NFC", "NFKC", "NFD"], text: str) -> str:
     """Long text goes piece by piece, since Python takes quadratic time over a run of combining marks."""
     if len(text) <= _PIECE:
         return unicodedata.normalize(form, text)

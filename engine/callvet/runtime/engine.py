@@ -2,7 +2,7 @@
 
 import time
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
@@ -23,6 +23,7 @@ from callvet.data.request import Request
 from callvet.data.store import StoreError
 from callvet.data.verdict import Verdict
 from callvet.export import formats
+from callvet.history.history import History
 from callvet.loading.imports import host_tools
 from callvet.loading.loader import Loader, RuleSource
 from callvet.runtime.approvals import Approvals
@@ -98,9 +99,10 @@ class Engine:
         dry_run: bool = False,
         approved: str | None = None,
         conversation: str | None = None,
+        history: History | Sequence[Any] | None = None,
     ) -> Verdict:
         """Check one call, whose arguments are JSON text or a dict. No output of a model makes this raise."""
-        given = (tool, arguments, context, now, truncated, dry_run, approved, conversation)
+        given = (tool, arguments, context, now, truncated, dry_run, approved, conversation, history)
         return self._judge(_new_request(given + _NOT_EXECUTING), self._ask)[1]
 
     async def acheck(
@@ -114,9 +116,10 @@ class Engine:
         dry_run: bool = False,
         approved: str | None = None,
         conversation: str | None = None,
+        history: History | Sequence[Any] | None = None,
     ) -> Verdict:
         """As `check`, but the event loop never waits on a lookup or on the state store."""
-        request = Request(tool, arguments, context, now, truncated, dry_run, approved, conversation)
+        request = Request(tool, arguments, context, now, truncated, dry_run, approved, conversation, history)
         return (await self._ajudge(request))[1]
 
     @overload
@@ -147,6 +150,13 @@ class Engine:
 
     async def abegin(self, request: Request) -> Execution:
         return Execution(*await self._ajudge(request._replace(executing=True)), self.state)
+
+    def expect_no_user_words(self) -> None:
+        """Say that no history will hold the user's words, as in a proxy.
+
+        Raises LoadError if a rule can pass on nothing else. From now on, an edit that adds one is refused.
+        """
+        self._live.expect_no_user_words()
 
     def stats(self) -> dict[str, Any]:
         """This engine's counts so far, as JSON data: calls by status, tool and rule, reloads and lost log lines."""

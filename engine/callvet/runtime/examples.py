@@ -57,7 +57,14 @@ def run_examples(rules: RuleSet, strict: bool = False) -> ExampleReport:
     for example in rules.examples:
         if not example.continues:
             totals, started = Counter[str](), datetime.now(UTC)
-        request = Request(example.tool, example.arguments, example.context, example.now or started)
+        request = Request(
+            example.tool,
+            example.arguments,
+            example.context,
+            example.now or started,
+            conversation="example",
+            history=example.history,
+        )
         decision = decide(rules, request, _Canned(example.lookups))
         verdict = _spend(decision, totals)
         judged = (f.rule for f in decision.findings if f.rule and f.fail.code not in FAILURES)

@@ -72,6 +72,12 @@ class LiveRules:
                 self.loader.root, self.loader.scan, lambda: self._snapshot, self._offer, self._idle
             )
 
+    def expect_no_user_words(self) -> None:
+        with self._lock:
+            if self.rules.needing_user:
+                raise LoadError(self.rules.needing_user)
+            self.loader.has_user_words = False
+
     def close(self) -> None:
         watcher, self._watcher = self._watcher, None
         if watcher is not None:

@@ -2,12 +2,13 @@
 
 import json
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from callvet.data.limits import LimitError
 from callvet.reading import jsontext
+from callvet.reading.members import ABSENT, get, has, member
 from callvet.reading.plain import NotJSONError, plain
 from callvet.schemas.tool_names import Format
 from callvet.toolbox.stop_reasons import GARBLED, PAUSED, is_whole
@@ -16,7 +17,6 @@ from callvet.toolbox.stop_reasons import GARBLED, PAUSED, is_whole
 _HOSTS_CALLS = ("shell_call", "local_shell_call", "computer_call", "apply_patch_call")
 _RESPONSES_CALLS = {"function_call": "arguments", "custom_tool_call": "input"}
 _ID_KEYS = ("tool_call_id", "call_id", "tool_use_id", "toolUseId", "id")
-_ABSENT = object()
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,21 +47,21 @@ class Response:
 
 def read(response: Any) -> Response:
     """Of several choices or candidates, the first is read."""
-    if _has(response, "choices"):
-        choice = _first(_get(response, "choices"))
-        if choice is None or _has(choice, "message"):  # and so not a chunk of a stream
+    if has(response, "choices"):
+        choice = _first(get(response, "choices"))
+        if choice is None or has(choice, "message"):  # and so not a chunk of a stream
             return _chat(choice)
-    elif _has(response, "candidates", "promptFeedback", "prompt_feedback"):
-        return _gemini(_first(_get(response, "candidates")))
-    elif _has(response, "stopReason"):
+    elif has(response, "candidates", "promptFeedback", "prompt_feedback"):
+        return _gemini(_first(get(response, "candidates")))
+    elif has(response, "stopReason"):
         return _bedrock(response)
-    elif _has(response, "stop_reason"):
+    elif has(response, "stop_reason"):
         return _anthropic(response)
-    elif isinstance(_get(response, "output"), list):
+    elif isinstance(get(response, "output"), list):
         return _responses(response)
-    elif _get(response, "method") == "tools/call":
-        return _mcp(_get(response, "params"), _given(id=_get(response, "id")))
-    elif _has(response, "name") and not any(_has(response, key) for key in ("type", "role", "id", "args")):
+    elif get(response, "method") == "tools/call":
+        return _mcp(get(response, "params"), _given(id=get(response, "id")))
+    elif has(response, "name") and not any(has(response, key) for key in ("type", "role", "id", "args")):
         return _mcp(response, {})
     raise TypeError(
         f"this {type(response).__name__} is not a whole response from OpenAI, Anthropic, Gemini or Bedrock, "
@@ -89,86 +89,72 @@ def call_key(id: Any, name: Any, arguments: Any) -> tuple[str, ...]:
 
 
 def _chat(choice: Any) -> Response:
-    reason, requests = _get(choice, "finish_reason"), []
-    for call in _get(_get(choice, "message"), "tool_calls") or ():
-        body, echo = _get(call, "function", "custom"), {"tool_call_id": _get(call, "id")}
+    reason, requests = get(choice, "finish_reason"), []
+    for call in get(get(choice, "message"), "tool_calls") or ():
+        body, echo = get(call, "function", "custom"), {"tool_call_id": get(call, "id")}
         cut = _is_cut(choice, "finish_reason")
-        requests.append(SentCall(_get(body, "name"), _get(body, "arguments", "input"), echo, cut))
+        requests.append(SentCall(get(body, "name"), get(body, "arguments", "input"), echo, cut))
     return Response("openai", requests, reason)
 
 
 def _responses(response: Any) -> Response:
     requests = []
-    for item in _get(response, "output"):
-        if (kind := _get(item, "type")) in _RESPONSES_CALLS:
-            name, caller = _get(item, "name"), _get(item, "caller")
-            echo = {"type": f"{kind}_output", "call_id": _get(item, "call_id")}
-            if namespace := _get(item, "namespace"):
+    for item in get(response, "output"):
+        if (kind := get(item, "type")) in _RESPONSES_CALLS:
+            name, caller = get(item, "name"), get(item, "caller")
+            echo = {"type": f"{kind}_output", "call_id": get(item, "call_id")}
+            if namespace := get(item, "namespace"):
                 echo |= {"name": name, "namespace": namespace} if kind == "function_call" else {}
                 name = f"{namespace}.{name}"
             if caller:
-                echo["caller"] = _given(type=_get(caller, "type"), caller_id=_get(caller, "caller_id"))
-            cut = any(not is_whole(_get(part, "status") or "completed") for part in (response, item))
-            requests.append(SentCall(name, _get(item, _RESPONSES_CALLS[kind]), echo, cut))
-    kinds = (_get(item, "type") for item in _get(response, "output"))
+                echo["caller"] = _given(type=get(caller, "type"), caller_id=get(caller, "caller_id"))
+            cut = any(not is_whole(get(part, "status") or "completed") for part in (response, item))
+            requests.append(SentCall(name, get(item, _RESPONSES_CALLS[kind]), echo, cut))
+    kinds = (get(item, "type") for item in get(response, "output"))
     return Response(
         "openai-responses", requests, next((kind for kind in kinds if kind in _HOSTS_CALLS), None)
     )
 
 
 def _anthropic(response: Any) -> Response:
-    reason, requests = _get(response, "stop_reason"), []
-    for block in _get(response, "content") or ():
-        if _get(block, "type") == "tool_use":
-            echo = _given(tool_use_id=_get(block, "id"), toolset_name=_get(block, "toolset_name"))
+    reason, requests = get(response, "stop_reason"), []
+    for block in get(response, "content") or ():
+        if get(block, "type") == "tool_use":
+            echo = _given(tool_use_id=get(block, "id"), toolset_name=get(block, "toolset_name"))
             cut = _is_cut(response, "stop_reason")
-            requests.append(SentCall(_get(block, "name"), _get(block, "input"), echo, cut))
+            requests.append(SentCall(get(block, "name"), get(block, "input"), echo, cut))
     return Response("anthropic", requests, reason)
 
 
 def _gemini(candidate: Any) -> Response:
-    reason, requests = _get(candidate, "finishReason", "finish_reason"), []
+    reason, requests = get(candidate, "finishReason", "finish_reason"), []
     reason = getattr(reason, "value", reason)
-    for part in _get(_get(candidate, "content"), "parts") or ():
-        if (call := _get(part, "functionCall", "function_call")) is not None:
-            name, arguments = _get(call, "name"), _get(call, "args")
-            cut = not is_whole(reason or "STOP") or bool(_get(call, "willContinue", "will_continue"))
-            echo = _given(id=_get(call, "id"), name=name)
+    for part in get(get(candidate, "content"), "parts") or ():
+        if (call := get(part, "functionCall", "function_call")) is not None:
+            name, arguments = get(call, "name"), get(call, "args")
+            cut = not is_whole(reason or "STOP") or bool(get(call, "willContinue", "will_continue"))
+            echo = _given(id=get(call, "id"), name=name)
             requests.append(SentCall(name, {} if arguments is None else arguments, echo, cut))
     return Response("gemini", requests, reason)
 
 
 def _bedrock(response: Any) -> Response:
-    reason, requests = _get(response, "stopReason"), []
-    for block in _get(_get(_get(response, "output"), "message"), "content") or ():
-        if (use := _get(block, "toolUse")) is not None and _get(use, "type") != "server_tool_use":
-            echo, cut = {"toolUseId": _get(use, "toolUseId")}, _is_cut(response, "stopReason")
-            requests.append(SentCall(_get(use, "name"), _get(use, "input"), echo, cut))
+    reason, requests = get(response, "stopReason"), []
+    for block in get(get(get(response, "output"), "message"), "content") or ():
+        if (use := get(block, "toolUse")) is not None and get(use, "type") != "server_tool_use":
+            echo, cut = {"toolUseId": get(use, "toolUseId")}, _is_cut(response, "stopReason")
+            requests.append(SentCall(get(use, "name"), get(use, "input"), echo, cut))
     return Response("bedrock", requests, reason)
 
 
 def _mcp(params: Any, echo: dict[str, Any]) -> Response:
-    arguments = _get(params, "arguments")
-    return Response("mcp", [SentCall(_get(params, "name"), {} if arguments is None else arguments, echo)])
+    arguments = get(params, "arguments")
+    return Response("mcp", [SentCall(get(params, "name"), {} if arguments is None else arguments, echo)])
 
 
 def _is_cut(holder: Any, key: str) -> bool:
-    reason = _member(holder, key)
-    return reason is not _ABSENT and not is_whole(reason)
-
-
-def _member(value: Any, key: str) -> Any:
-    return value.get(key, _ABSENT) if isinstance(value, Mapping) else getattr(value, key, _ABSENT)
-
-
-def _has(value: Any, *keys: str) -> bool:
-    return any(_member(value, key) is not _ABSENT for key in keys)
-
-
-def _get(value: Any, *keys: str) -> Any:
-    """The first of these members that is there and not null."""
-    members = (_member(value, key) for key in keys)
-    return next((member for member in members if member is not _ABSENT and member is not None), None)
+    reason = member(holder, key)
+    return reason is not ABSENT and not is_whole(reason)
 
 
 def _first(items: Any) -> Any:

@@ -14,6 +14,7 @@ from callvet.data.findings import Problem
 from callvet.data.plugins import Lookup
 from callvet.data.quoting import clip, quote, safe_json
 from callvet.data.verdict import Verdict
+from callvet.history.questions import seen
 from callvet.traffic.arguments import as_logged
 from callvet.traffic.hostdata import Encoder
 from callvet.traffic.reads import LONGEST_WRAPPED_WHOLE, Reads
@@ -37,6 +38,7 @@ def line(decision: Decision, given: Verdict, seconds: float) -> bytes:
     if "masked" in altered:
         secrets.update(mask.secrets(decision.corrected))
         secrets.update(mask.secrets(request.arguments) if isinstance(request.arguments, str) else ())
+        answers = _without_masked_values(answers, arguments)
     scrubber = CallScrubber(secrets, {})
     encoder = Encoder(scrubber)
     name = request.tool if isinstance(request.tool, str) else ""
@@ -99,6 +101,14 @@ def _what_was_read(decision: Decision, reads: Reads) -> tuple[Any, dict[tuple[st
         again = request._replace(context=completed, now=decision.now)
         decide_again(decision.rules, again, ask, with_messages=True)
     return context, answers
+
+
+def _without_masked_values(answers: dict[tuple[str, str], Any], logged: Any) -> dict[tuple[str, str], Any]:
+    """`seen` may ask about a part of a masked value, such as a link in it, which no scrubber would know."""
+    shown = logged if isinstance(logged, str) else json.dumps(logged, ensure_ascii=False)
+    return {
+        k: answer for k, answer in answers.items() if k[0] != seen.name or str(json.loads(k[1])[1]) in shown
+    }
 
 
 def _lookup(key: tuple[str, str], answer: Any, encoder: Encoder, scrubber: CallScrubber) -> dict[str, Any]:

@@ -8,13 +8,16 @@ from pathlib import Path as FilePath
 from typing import Any
 
 from callvet.checking.commit import preview
-from callvet.checking.decision import Decision, Demand, answer_key
+from callvet.checking.conversation import HISTORY_FAILURES
+from callvet.checking.decision import Decision, Demand, answer_key, key_of
 from callvet.checking.failures import LookupFailure
 from callvet.checking.redeciding import CannotJudge, complete_context, decide_again
 from callvet.checking.ruleset import RuleSet
 from callvet.data.plugins import Lookup, lookup
 from callvet.data.request import Request
 from callvet.data.verdict import Verdict
+from callvet.expressions import conversation
+from callvet.history.questions import is_question
 from callvet.loading.loader import Loader
 from callvet.loading.registry import Registry
 from callvet.loading.sources import Source
@@ -35,6 +38,8 @@ class _AnyLookup(Registry):
     def lookup(self, name: str) -> Lookup[..., Any] | None:
         if found := super().lookup(name):
             return found
+        if name in conversation.FUNCTIONS:
+            return None
         self.assumed.add(name)
         return lookup(name)(lambda *arguments: None)
 
@@ -62,7 +67,9 @@ def rerun(rules: RuleSet, row: Row, was_rejected: bool) -> tuple[Decision, Verdi
         and any(i["rule"] == "json" for i in row.problems + row.corrections)
     ):
         arguments = f"```{arguments}```"  # masking wrote it afresh, but it was not strict JSON as sent
-    request = Request(row.sent_tool or row.tool, arguments, context, row.time, row.truncated)
+    request = Request(
+        row.sent_tool or row.tool, arguments, context, row.time, row.truncated, conversation=row.conversation
+    )
     decision = decide_again(rules, request, answers, masked=row if masked else None)
     if was_rejected and decision.rejected:
         return decision, None
@@ -74,18 +81,19 @@ def rerun(rules: RuleSet, row: Row, was_rejected: bool) -> tuple[Decision, Verdi
 
 class _Answers:
     def __init__(self, row: Row) -> None:
-        self._logged = row.lookups
+        self._logged = {
+            key_of(each["name"], each.get("arguments", [])): each for each in reversed(row.lookups)
+        }
         self.decoder = Decoder("lookup")
 
     def __call__(self, lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
-        wanted = answer_key(lookup, arguments)
-        for logged in self._logged:
-            if logged["name"] == lookup.name and answer_key(lookup, logged.get("arguments", [])) == wanted:
-                if "answer" in logged:
-                    return self.decoder.decode(logged["answer"])
-                timed_out = logged.get("failure") == "lookup_timeout"
-                raise LookupFailure("lookup_timeout" if timed_out else "lookup_failed")
-        raise self.decoder.not_logged()
+        if (logged := self._logged.get(answer_key(lookup, arguments))) is None:
+            is_history = is_question(lookup.name) and not self.decoder.judged
+            raise CannotJudge("history") if is_history else self.decoder.not_logged()
+        if "answer" in logged:
+            return self.decoder.decode(logged["answer"])
+        failure = logged.get("failure")
+        raise LookupFailure(failure if failure in ("lookup_timeout", *HISTORY_FAILURES) else "lookup_failed")
 
 
 def _logged_total(row: Row, demand: Demand) -> Decimal:

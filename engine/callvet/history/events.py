@@ -1,0 +1,127 @@
+"""The two things that a history holds: what the user said, and a call that worked. Both are parsed on first use."""
+
+import json
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+from callvet.history import limits, parsing
+from callvet.history.own_words import tools_own, users_own
+from callvet.history.tokens import pieces, text_of, tokens
+from callvet.reading.numbers import json_number
+from callvet.reading.tool_results import result_data
+
+_LONG_ID = 6  # letters and digits: one this long does not turn up inside other arguments by chance
+
+
+@dataclass(eq=False)
+class Said:
+    text: str
+
+    @property
+    def size(self) -> int:
+        return len(self.text)
+
+    def texts(self) -> list[str]:
+        return [users_own(self.text)]
+
+    def echoes(self, value: list[str]) -> bool:
+        return False
+
+
+@dataclass(eq=False)
+class Called:
+    """`reply` has one text for each part of the result. `whole` is false where the result is cut short or unknown."""
+
+    tool: str
+    sent: str
+    reply: tuple[str, ...]
+    whole: bool = True
+
+    @property
+    def size(self) -> int:
+        return len(self.tool) + len(self.sent) + sum(len(part) + 1 for part in self.reply)
+
+    @cached_property
+    def arguments(self) -> Any:
+        return parsing.from_json(self.sent) if self.sent.strip() else {}
+
+    @cached_property
+    def result(self) -> Any:
+        """A result in several parts is a list of them."""
+        values = self._values
+        return values if len(values) > 1 else values[0] if values else None
+
+    def texts(self) -> list[str]:
+        """All that the result says. Prose may pass for YAML, so that is taken as it stands unless it has escapes."""
+        found = []
+        for part in self._parts:
+            value = parsing.parsed(part) if "\\" in part or "''" in part else parsing.from_json(part)
+            found += [text_of(leaf) for leaf in parsing.leaves(value)]
+        return found
+
+    def echoes(self, value: list[str]) -> bool:
+        """Whether the call's own arguments hold these tokens. A tool may change the punctuation of what it repeats."""
+        spaced, joined = self._sent_pieces
+        own = pieces(value)
+        run = "".join(own)
+        return f" {' '.join(own)} " in spaced or (len(run) >= _LONG_ID and run in joined)
+
+    @cached_property
+    def sent_tokens(self) -> list[str]:
+        return tokens("\n".join(map(text_of, parsing.leaves(self.arguments))))
+
+    @cached_property
+    def _sent_pieces(self) -> tuple[str, str]:
+        own = pieces(self.sent_tokens)
+        return f" {' '.join(own)} ", "".join(own)
+
+    @cached_property
+    def _parts(self) -> list[str]:
+        return [part for part in map(tools_own, self.reply) if part]
+
+    @cached_property
+    def _values(self) -> list[Any]:
+        return [parsing.parsed(part) if self.whole else part for part in self._parts]
+
+
+Event = Said | Called
+
+
+def said(text: str) -> Said:
+    return Said(_cut(text, limits.TEXT_CHARACTERS))
+
+
+def called(tool: str, arguments: Any, parts: list[Any], whole: bool = True) -> Called:
+    """Values are copied, as JSON text, since the host may change them later."""
+    sent, reply = _as_text({} if arguments is None else arguments), [_as_text(part) for part in parts]
+    if sent is None or len(sent) > limits.TEXT_CHARACTERS:  # so an echo could not be told from a result
+        return Called(tool, "", (), whole=False)
+    kept, room = [], limits.TEXT_CHARACTERS
+    for part in reply:
+        whole &= part is not None and len(part) <= room
+        if part and room > 0:
+            kept.append(_cut(part, room))
+            room -= len(part)
+    return Called(tool, sent, tuple(kept), whole)
+
+
+def _cut(text: str, length: int) -> str:
+    """Between two words, so that the start of a token does not become a token."""
+    if len(text) <= length:
+        return text
+    return text[: max(*(text.rfind(mark, 0, length + 1) for mark in ' \n。"'), 0)]
+
+
+def _as_text(value: Any) -> str | None:
+    try:
+        data = result_data(value, _number)
+        return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
+    except Exception:  # whatever the host's object raises, the call has happened
+        return None
+
+
+def _number(value: Decimal) -> Any:
+    number = json_number(value) if value.is_finite() and abs(value.adjusted()) < 300 else None
+    return str(value) if number is None else number

@@ -9,13 +9,14 @@ from callvet.cli.approvals import approvals
 from callvet.cli.check import check
 from callvet.cli.export import export
 from callvet.cli.init import init, schema
+from callvet.cli.learn import learn
 from callvet.cli.replay import replay
 from callvet.cli.report import report
 from callvet.cli.test import test
 
 
 @click.group(
-    commands=[check, test, init, export, schema, replay, report, approvals],
+    commands=[check, test, init, export, schema, replay, report, learn, approvals],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="callvet")

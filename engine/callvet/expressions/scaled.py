@@ -5,6 +5,7 @@ arithmetic. A number with more places becomes a Fraction of millionths, which th
 """
 
 from fractions import Fraction
+from math import floor
 from typing import Any, NamedTuple
 
 from callvet.expressions import values
@@ -45,7 +46,7 @@ def combine(left: Scaled, sign: str, right: Scaled) -> Scaled:
 def millionths(value: Any) -> int | Fraction:
     if type(value) is float:
         # With at most 15 digits, only one decimal gives this float, so these are the digits that were sent.
-        if abs(value) < 1e9 and (scaled := round(value * 1e6)) / 1e6 == value:
+        if -1e9 < value < 1e9 and (scaled := floor(value * 1e6 + 0.5)) / 1e6 == value:
             return scaled
     elif type(value) is int:
         return value * 1_000_000

@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 from functools import cache
+from math import floor
 from typing import Any
 
 from callvet.data.plugins import Call, Fail, Fix
@@ -70,7 +71,7 @@ def amount(
 
     def check(value: Any, call: Call) -> Fail | Fix | None:
         is_inside = type(value) is not str and low < value < high and not call.digits
-        if is_inside and (not scale or round(value * scale) / scale == value):
+        if is_inside and (not scale or floor(value * scale + 0.5) / scale == value):
             return None
         return judge(value, call)
 

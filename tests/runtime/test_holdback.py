@@ -193,7 +193,7 @@ def test_a_blocklist_that_shrinks(start, folder, had, left, held):
     change(folder, {"lists/frozen.txt": left})
     last = f"acct{had - 1:05}"
     assert engine.reload() == ok(engine, to=last) == (not held)
-    assert engine._live.reload(accept=True) and ok(engine, to=last)
+    assert engine.reload(accept=True) and ok(engine, to=last)
 
 
 def test_an_allowlist_may_shrink(start, folder):
@@ -280,7 +280,7 @@ def test_a_rule_file_that_goes(start, folder, before, edit, held):
     assert [(d.file, "is gone" in d.message) for d in engine.status.diagnostics[:1]] == [
         ("a.yaml", True)
     ] * held
-    assert engine._live.reload(accept=True) and engine.status.revision == Engine(folder).status.revision
+    assert engine.reload(accept=True) and engine.status.revision == Engine(folder).status.revision
 
 
 def test_accepting_does_not_let_a_mistake_through(start, folder):
@@ -288,7 +288,7 @@ def test_accepting_does_not_let_a_mistake_through(start, folder):
     change(folder, {"values.yaml": "values: {cap: 9000}", "lists/frozen.txt": "one"})
     done = run_accept(folder)
     assert done.exit_code == 1 and "values.yaml:1" in done.output
-    assert not engine._live.reload(accept=True)
+    assert not engine.reload(accept=True)
     assert ok(engine, to="acct00001") and not ok(engine, amount=101)
     change(folder, {"pay.yaml": "tools: ["})
     assert run_accept(folder).exit_code == 2
@@ -346,7 +346,7 @@ def test_a_store_that_cannot_be_written_is_tried_again(start, folder, tmp_path, 
     engine = start(watch=True, state=tmp_path / "var/state")
     change(folder, {"lists/frozen.txt": "one"})
     assert not engine.reload() and not ok(engine, to="acct00001")
-    assert engine._live.reload(accept=True) and ok(engine, to="acct00001")
+    assert engine.reload(accept=True) and ok(engine, to="acct00001")
     assert caplog.text.count("in memory only") == 1
     (tmp_path / "var").unlink()
     eventually((tmp_path / "var/state").exists)

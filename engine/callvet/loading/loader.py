@@ -2,11 +2,9 @@
 
 import hashlib
 import json
-import os
 import posixpath
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from callvet.checking.masking import Mask
 from callvet.checking.ruleset import FieldCheck, RuleSet, StaffList, ToolRules
@@ -16,10 +14,14 @@ from callvet.loading.examples import read_examples
 from callvet.loading.files import Content, Snapshot, Unreadable
 from callvet.loading.folder import Folder
 from callvet.loading.imports import tool_file
+from callvet.loading.layers import Layers
 from callvet.loading.list_settings import ListSettings
 from callvet.loading.listing import Listing
+from callvet.loading.locations import Locations
+from callvet.loading.locations import RuleSource as RuleSource
 from callvet.loading.registry import Registry
 from callvet.loading.reload_cache import ReloadCache
+from callvet.loading.rule_data import is_within
 from callvet.loading.sources import Source
 from callvet.loading.staff_lists import ListFile
 from callvet.loading.tools import compile_tools
@@ -30,23 +32,23 @@ from callvet.sources.nodes import Node
 from callvet.wording import Phrase
 
 # What may seem to be missing only because a file, or a part of one, could not be read.
-_ECHOES = frozenset({"unknown_value", "no_such_tool", "seen_source", "no_parameters", "needs_timezone"})
+_ECHOES = frozenset(
+    {"unknown_value", "no_such_tool", "seen_source", "no_parameters", "needs_timezone", "replace_nothing"}
+)
 _MOST_DIAGNOSTICS = 1000
-
-RuleSource = str | os.PathLike[str]
 
 
 class Loader:
-    """Loads one folder again and again, keeping what did not change. It is not for two threads at once."""
+    """Loads the same rules again and again, keeping what did not change. It is not for two threads at once."""
 
     def __init__(self, rules: RuleSource | None, host: list[Source], plugins: Iterable[object]) -> None:
-        # Links are left unresolved, so that a repointed one is followed.
-        self.root = None if rules is None else Path(os.path.abspath(rules))
+        self.locations = Locations(rules)
+        self.root = self.locations.root  # the first folder or file
         self.registry = Registry(plugins)
         self.has_user_words = True
         self.imports: tuple[str, ...] = ()  # as of the last load, good or bad
         self._host = host
-        self.labels: tuple[str, ...] = ()
+        self._layers: tuple[list[list[Source]], Layers] | None = None
         self._parsed: dict[tuple[str, Content], Source] = {}
         self._lists: dict[tuple[str, Content], ListFile] = {}
         self._list_settings: dict[str, ListSettings] = {}
@@ -57,7 +59,7 @@ class Loader:
         self._language = "en"
 
     def scan(self) -> Snapshot:
-        return files.scan(self.root, self.imports) if self.root else {}
+        return self.locations.scan(self.imports)
 
     def load(self, snapshot: Snapshot) -> RuleSet:
         """Raises LoadError. The snapshot is brought up to date with the files that it imports."""
@@ -72,13 +74,15 @@ class Loader:
         self._parsed = {key: kept for key, kept in self._parsed.items() if key in wanted}
         self._lists = {key: kept for key, kept in self._lists.items() if key in wanted}
 
-    def order(self, name: str) -> list[str]:
+    def order(self, name: str) -> tuple[int, list[str]]:
         """A key that sorts files as a scan does."""
-        return name.split("/")
+        layer, inside = self.locations.split(name)
+        return layer, inside.split("/")
 
     def list_of(self, name: str) -> str | None:
-        """For a file among the lists, its path without sub-folders or ending, which files of one list share."""
-        return f"lists/{files.list_name(name)}" if files.is_list(name) else None
+        """For a file among the lists, what it shares with any other file of the same list and layer."""
+        layer, inside = self.locations.split(name)
+        return f"{layer}:{files.list_name(name)}" if files.is_list(inside) else None
 
     def listing(self, name: str, content: Content) -> Listing:
         """What a file holds, read with the settings that its list had at the last load."""
@@ -89,21 +93,49 @@ class Loader:
         return node is not None and list(node.keys or ()) == ["values"]
 
     def sets_risk(self, name: str, content: Content) -> bool:
+        """Whether a rule file may bear on the settings of a tool that another file defines."""
         node = self._source(name, content, sources.rule_file).node
+        if node and node.get("tools") and self.locations.split(name)[0] > 0:
+            return True
         return node is not None and any(key == "risk_levels" for key, _, _ in node.pairs("settings"))
+
+    def replacements(self, snapshot: Mapping[str, Content], imports: Collection[str]) -> dict[str, list[str]]:
+        """By file, the lists, values and settings that it gives in place of an earlier layer's."""
+        if self.locations.count < 2:
+            return {}
+        given = [
+            (layer, source.name, f"{section}.{name}")
+            for layer, found in enumerate(self._rule_files(snapshot, imports))
+            for source in found
+            for section in ("values", "settings", "limits", "lists")
+            for name, _, _ in (source.node.pairs(section) if source.node else ())
+        ]
+        for name in (name for name in snapshot if self.list_of(name) and name not in imports):
+            given.append((self.locations.split(name)[0], name, f"lists/{files.list_name(name)}"))
+        first: dict[str, int] = {}
+        by_file: dict[str, list[str]] = {}
+        for layer, file, what in sorted(given):
+            if first.setdefault(what, layer) < layer:
+                by_file.setdefault(file, []).append(what)
+        return by_file
 
     def attempt(self, snapshot: Snapshot, more_rows: Mapping[str, Sequence[Row]] = {}) -> RuleSet:
         """As `load`, but nothing is forgotten. `more_rows` are added to lists, without the checks on their files."""
-        names = [name for name in snapshot if name not in self.imports and not files.is_list(name)]
-        rule_files = [self._source(name, snapshot[name], sources.rule_file) for name in names]
-        nodes = [source.node for source in rule_files if source.node]
+        by_layer = self._rule_files(snapshot, self.imports)
+        rule_files = [source for layer in by_layer for source in layer]
+        if self._layers is None or self._layers[0] != by_layer:
+            self._layers = by_layer, Layers([[s.node for s in layer if s.node] for layer in by_layer])
+        layers = self._layers[1]
+        nodes = layers.nodes
         mistakes = Mistakes()
         imports = [*self._imported(snapshot, nodes, mistakes), *self._host]
         self.list_files = {
             name: self._list_file(name, content)
             for name, content in snapshot.items()
-            if files.is_list(name) and name not in self.imports
+            if self.list_of(name) and name not in self.imports
         }
+        replaced = self._replaced_lists()
+        in_use = [file for name, file in self.list_files.items() if Place(name) not in replaced]
         if self.root and not rule_files:
             mistakes.add(Place(self.root.name), "no_rule_files")
         incomplete = (
@@ -111,19 +143,24 @@ class Loader:
         )
 
         tools = [tool for source in imports for tool in source.tools]
-        found = Mistakes()
-        folder = Folder(nodes, list(self.list_files.values()), tools, self.registry, self._cache, found)
+        found = Mistakes(layers.mistakes)
+        folder = Folder(nodes, in_use, tools, self.registry, self._cache, found)
+        layers.check_risks(folder.risks, found)
         self._list_settings = {
             name: file.settings for name, file in folder.staff.files.items() if file.settings
         }
         folder.staff.add_rows(more_rows)
         self._cache.narrow([*rule_files, *imports], folder.lists.values())
-        by_tool = compile_tools(folder, every_import=self.root is None)
+        by_tool = compile_tools(folder, every_import=not self.locations.count)
         examples = tuple(read_examples(folder))
         needing_user = _needing_user(by_tool)
         found += [] if self.has_user_words else needing_user
         self.staff_lists = folder.staff.described(folder.uses)
-        if not incomplete and not any(source.mistakes for source in rule_files) and _all_compiled(folder):
+        if (
+            not incomplete
+            and not any(source.mistakes for source in rule_files)
+            and _all_compiled(found, rule_files)
+        ):
             folder.staff.check_use(folder.uses)
         mistakes += [folder.traced(each) for each in found if not (incomplete and each.phrase.key in _ECHOES)]
         mistakes += [mistake for source in (*rule_files, *imports) for mistake in source.mistakes]
@@ -133,6 +170,10 @@ class Loader:
             raise LoadError(mistake.diagnostic(language) for mistake in first)
 
         self._language = folder.language
+        unused = [*folder.unused()] + [
+            Mistake(place, Phrase("layer_replaced", other=other.file))
+            for place, other in (replaced | layers.replaced).items()
+        ]
         for name in folder.uses.searched:
             folder.lists[name].prepare_blocking()
         by_spelling: dict[str, list[str]] = {}
@@ -156,11 +197,31 @@ class Loader:
             values=folder.values,
             staff_lists=self.staff_lists,
             limits=folder.limits,
-            unused=tuple(sorted(each.diagnostic(folder.language) for each in folder.unused())),
+            unused=tuple(sorted(each.diagnostic(folder.language) for each in unused)),
             imported=tuple(tool.definition for tool in tools),
             is_error=folder.is_error,
             needing_user=tuple(each.diagnostic(folder.language) for each in needing_user),
         )
+
+    def _rule_files(self, snapshot: Mapping[str, Content], imports: Collection[str]) -> list[list[Source]]:
+        """By layer."""
+        data = self.locations.data
+        by_layer = [[data[layer]] if layer in data else [] for layer in range(self.locations.count)]
+        for name in snapshot:
+            if name not in imports and not self.list_of(name):
+                source = self._source(name, snapshot[name], sources.rule_file)
+                by_layer[self.locations.split(name)[0]].append(source)
+        return by_layer
+
+    def _replaced_lists(self) -> dict[Place, Place]:
+        """Each list's file that gives way to a later layer's, with that one."""
+        read = [name for name, file in self.list_files.items() if isinstance(file.content, bytes)]
+        last = {files.list_name(name): name for name in sorted(read, key=self.order)}
+        return {
+            Place(name): Place(other)
+            for name in read
+            if self.list_of(other := last[files.list_name(name)]) != self.list_of(name)
+        }
 
     def _source(self, name: str, content: Content, reader: sources.Reader) -> Source:
         if (name, content) not in self._parsed:
@@ -186,7 +247,7 @@ class Loader:
         found = []
         for name, place in wanted.items():
             if snapshot.get(name, files.NOT_READ) == files.NOT_READ and self.root:
-                snapshot[name] = files.read(files.base(self.root) / name)
+                snapshot[name] = files.read(self.locations.base / name)
             if snapshot[name] == Unreadable("file_missing"):
                 mistakes.add(place, "import_missing", name=name)
             else:
@@ -202,6 +263,10 @@ class Loader:
         digest = hashlib.sha256(
             json.dumps([tool.definition for source in self._host for tool in source.tools]).encode()
         )
+        for layer, source in self.locations.data.items():
+            digest.update(json.dumps([layer, source.node and source.node.value]).encode())
+        for layer, label in self.locations.labels.items():
+            digest.update(json.dumps([layer, label]).encode())
         for name, content in sorted(snapshot.items()):
             assert isinstance(content, bytes)
             digest.update(json.dumps([name, len(content)]).encode() + content)
@@ -216,10 +281,10 @@ def _needing_user(tools: Mapping[str, ToolRules]) -> list[Mistake]:
     return [Mistake(place, Phrase("needs_user")) for place in sorted(map(Place.parse, places))]
 
 
-def _all_compiled(folder: Folder) -> bool:
+def _all_compiled(mistakes: Mistakes, rule_files: list[Source]) -> bool:
     """Whether every rule got far enough to show which lists it reads, and how."""
-    rule_files = {named.place.file for named in folder.tools.values()} | {n.place.file for n in folder.shared}
-    return not any(mistake.place.file in rule_files for mistake in folder.mistakes)
+    names = [s.name for s in rule_files if s.node and (s.node.take("tools") or s.node.take("shared"))]
+    return not any(is_within(mistake.place, name) for mistake in mistakes for name in names)
 
 
 def _without_vague(mistakes: list[Mistake]) -> list[Mistake]:

@@ -63,7 +63,11 @@ def composed(text: str) -> str:
 def rule_file(source: Source, text: str) -> None:
     node = read_yaml(source.name, composed(text), source.mistakes, is_list=False)
     if node is not None:
-        _RULE_FILE.prune(node, source.name, source.mistakes)
+        check_structure(source, node)
         for _, _, value in node.pairs("values"):
             typing_slips.check_value(value, source.mistakes)
-        source.node = None if node.broken else node
+
+
+def check_structure(source: Source, node: Node) -> None:
+    _RULE_FILE.prune(node, source.name, source.mistakes)
+    source.node = None if node.broken else node

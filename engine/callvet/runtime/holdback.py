@@ -80,7 +80,8 @@ class Holdback:
         kept = {name: each for name, each in content.items() if isinstance(each, bytes)}
         values_files = [name for name in kept if name not in imports and self._has_only_values(name, kept)]
         risk_files = [name for name in self._rule_files(kept) if self._loader.sets_risk(name, kept[name])]
-        good = LastGood(kept, values_files, imports, losses.guards(rules, risk_files))
+        guards, replacements = losses.guards(rules, risk_files), self._loader.replacements(kept, imports)
+        good = LastGood(kept, values_files, imports, guards, replacements)
         return Outcome(
             self._with_new_blocks(rules, held),
             good,
@@ -187,15 +188,21 @@ class Holdback:
 
     def _around_lost_files(self, rules: RuleSet, held: Held) -> tuple[RuleSet, Held]:
         good, present, imports = self._good, self._files, self._imports
-        gone = [name for name in good.guards if name in good.files and name not in present]
-        lost = [each.diagnostic(rules.language) for each in losses.lost_rule_files(good.guards, gone, rules)]
-        if not (lost and self._refuses(lost, self._rules_key(self._content(held)))):
+        content = self._content(held)
+        if not (gone := [name for name in good.files if name not in content]):
+            return rules, held
+        replacing = losses.lost_replacements(
+            good.replacements, self._loader.replacements(content, imports), gone
+        )
+        mistakes = [*losses.lost_rule_files(good.guards, gone, rules), *replacing]
+        lost = [each.diagnostic(rules.language) for each in mistakes]
+        if not (lost and self._refuses(lost, self._rules_key(content))):
             return rules, held
         staff = {name: present[name] for name in present.keys() - {*imports, *self._rule_files(present)}}
         every = [name for name in good.files if not (self._loader.list_of(name) or name in good.values_files)]
         # Put back what is gone. If that clashes with the other rule files as they now are, put back all of them.
-        missing = [name for name in every if name not in present]
-        for others, names in (present, missing), (staff, every):
+        missing = [name for name in gone if name in every or name in {each.place.file for each in mistakes}]
+        for others, names in (present, missing), (staff, every + missing):
             restored: Snapshot = {**others, **{name: good.files[name] for name in names}}
             self._use(restored, {*imports, *good.imports} & restored.keys())
             try:
@@ -278,7 +285,9 @@ class Holdback:
         return rules
 
     def _rules_key(self, content: Mapping[str, Content]) -> str:
-        return acceptance_key({name: _bytes(content[name]) for name in self._rule_files(content)})
+        """It stands for which files there are, and for what the rule files hold."""
+        rule_files = {name: _bytes(content[name]) for name in self._rule_files(content)}
+        return acceptance_key(dict.fromkeys(content, b"") | rule_files)
 
     def _list_key(self, file: str, content: Mapping[str, Content]) -> str:
         return acceptance_key({file: _bytes(content[file])})

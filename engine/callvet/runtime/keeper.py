@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 def archive_of(loader: Loader, in_default_store: bool) -> Archive:
     """The default store is the first folder's own, so the two can move together."""
-    return Archive(repr(("" if in_default_store else str(loader.root), loader.labels)))
+    return Archive(repr(("" if in_default_store else str(loader.root), loader.locations.labels)))
 
 
 class LastGoodKeeper:

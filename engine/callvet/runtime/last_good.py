@@ -26,6 +26,7 @@ class LastGood:
     values_files: Collection[str] = ()  # those that held only `values`
     imports: Collection[str] = ()
     guards: Mapping[str, Mapping[str, list[str]]] = field(default_factory=dict)  # see losses.guards
+    replacements: Mapping[str, list[str]] = field(default_factory=dict)  # see Loader.replacements
 
     @cached_property
     def hashes(self) -> dict[str, str]:
@@ -54,14 +55,18 @@ class Archive:
                 content = zlib.decompress(base64.b64decode(record))
                 contents[digest(content)] = content
             files = {name: contents[each] for name, each in index["files"].items()}
-            return LastGood(files, index["values_files"], index["imports"], index["guards"])
+            return LastGood(
+                files, index["values_files"], index["imports"], index["guards"], index["replacements"]
+            )
         except (ValueError, LookupError, TypeError, AttributeError, zlib.error):
             return None
 
     def save(self, store: Store, good: LastGood) -> None:
         """Replace what is kept, in one commit, so that no content is left without an index."""
         index = {"files": good.hashes, "values_files": sorted(good.values_files), "guards": good.guards}
-        text = json.dumps(index | {"imports": sorted(good.imports)}, sort_keys=True)
+        text = json.dumps(
+            index | {"imports": sorted(good.imports), "replacements": good.replacements}, sort_keys=True
+        )
         contents = {good.hashes[name]: content for name, content in good.files.items()}
         for _ in range(_ATTEMPTS):
             (before,) = store.read(keys=[self._index]).records

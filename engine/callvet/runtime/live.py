@@ -69,7 +69,7 @@ class LiveRules:
 
         if self.loader.root is not None:
             self._watcher = Watcher(
-                self.loader.root, self.loader.scan, lambda: self._snapshot, self._offer, self._idle
+                self.loader.locations, self.loader.scan, lambda: self._snapshot, self._offer, self._idle
             )
 
     def expect_no_user_words(self) -> None:

@@ -1,5 +1,6 @@
 """Changes that load, but look like a copy that was cut off: a blocklist that shrank, or a rule file that is gone."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 
 from callvet.checking.ruleset import RuleSet, ToolRules
@@ -11,7 +12,7 @@ from callvet.sources.mistakes import Mistake
 from callvet.wording import Phrase
 
 LEAST_LOST = 20
-_SHOWN_TOOLS = 5
+_SHOWN = 5
 
 Guards = Mapping[str, Mapping[str, list[str]]]
 
@@ -55,11 +56,25 @@ def lost_rule_files(before: Guards, gone: Collection[str], rules: RuleSet) -> It
     """Each file that is gone and took something from a tool that stays. Rules that only moved are not lost."""
     for file in gone:
         tools = [
-            quote(name)
+            name
             for name, marks in before.get(file, {}).items()
             if (tool := rules.tools.get(name))
             and not {*_cautions(tool), *(rule.fingerprint for rule in tool.rules)}.issuperset(marks)
         ]
         if tools:
-            shown = tools[:_SHOWN_TOOLS] + ["…"] * (len(tools) > _SHOWN_TOOLS)
-            yield Mistake(Place(file), Phrase("rule_file_lost", tools=shown))
+            yield Mistake(Place(file), Phrase("rule_file_lost", tools=_few(tools)))
+
+
+def lost_replacements(
+    before: Mapping[str, list[str]], now: Mapping[str, list[str]], gone: Collection[str]
+) -> Iterator[Mistake]:
+    """Each file of a later layer that is gone, so that an earlier layer's list, value or setting would come back."""
+    still = Counter(name for names in now.values() for name in names)
+    had = Counter(name for names in before.values() for name in names)
+    for file in gone:
+        if names := [name for name in before.get(file, ()) if still[name] < had[name]]:
+            yield Mistake(Place(file), Phrase("layer_file_lost", names=_few(names)))
+
+
+def _few(names: list[str]) -> list[str]:
+    return [quote(name) for name in names[:_SHOWN]] + ["…"] * (len(names) > _SHOWN)

@@ -20,6 +20,7 @@ from watchdog.observers.api import BaseObserver
 from callvet.checking.failures import logger
 from callvet.loading import files
 from callvet.loading.files import Snapshot, Unreadable
+from callvet.loading.locations import Locations
 
 POLL_SECONDS = 0.4  # between scans, for the changes that send no event
 QUIET_SECONDS = 0.2  # content must stand still this long
@@ -63,13 +64,13 @@ class Watcher(events.FileSystemEventHandler):
 
     def __init__(
         self,
-        root: Path,
+        root: Path | Locations,
         scan: Callable[[], Snapshot],
         current: Callable[[], Snapshot],
         offer: Callable[[Snapshot], object],
         idle: Callable[[], object] = lambda: None,
     ) -> None:
-        self._root = root
+        self._locations = root if isinstance(root, Locations) else Locations(root)
         self._scan = scan
         self._current = current
         self._offer = offer
@@ -137,11 +138,11 @@ class Watcher(events.FileSystemEventHandler):
                 return
 
     def _real_paths(self, snapshot: Snapshot) -> set[str]:
-        base = files.base(self._root)
+        base = self._locations.base
         return {os.path.realpath(base / name) for name in snapshot}
 
     def _being_written(self, snapshot: Snapshot) -> bool:
-        now, base = time.monotonic(), files.base(self._root)
+        now, base = time.monotonic(), self._locations.base
         paths = {os.path.realpath(base / name): _patience(base / name, snapshot[name]) for name in snapshot}
         if any(now - self._writing.get(path, -math.inf) < seconds for path, seconds in paths.items()):
             return True
@@ -150,15 +151,16 @@ class Watcher(events.FileSystemEventHandler):
 
     def _observe(self, snapshot: Snapshot) -> None:
         """Watch the folders where the files really are. A watch dies in silence when its folder is replaced."""
-        root = os.path.realpath(self._root)
+        roots = {os.path.realpath(path) for path in self._locations.paths.values()}
+        inside = tuple(root + os.sep for root in roots)
         outside = {
-            os.path.dirname(path) for path in self._real_paths(snapshot) if not path.startswith(root + os.sep)
+            os.path.dirname(path) for path in self._real_paths(snapshot) if not path.startswith(inside)
         }
         folders = set()
-        for folder in {root, *outside}:
+        for folder in roots | outside:
             with contextlib.suppress(OSError):
                 if os.path.isdir(folder):
-                    folders.add((folder, os.stat(folder).st_ino, folder == root))
+                    folders.add((folder, os.stat(folder).st_ino, folder in roots))
         alive = self._observer is None or all(emitter.is_alive() for emitter in self._observer.emitters)
         if folders == self._folders and alive:
             return

@@ -208,8 +208,8 @@ def test_a_cut_copy_is_held_until_another_process_accepts_it(start, folder):
     change(folder, cut)
     eventually(lambda: engine.status.diagnostics)
     assert "9,898 of its 10,000" in engine.status.diagnostics[0].message and not ok(engine, to="acct09000")
-    done = run_accept(folder)
-    assert done.exit_code == 0 and "lists/frozen.txt" in done.output
+    done = callvet("accept", folder)
+    assert done.returncode == 0 and "lists/frozen.txt" in done.stdout
     eventually(lambda: ok(engine, to="acct09000") and not engine.status.diagnostics)
     change(folder, {"lists/frozen.txt": accounts(10_000)})
     assert engine.reload()

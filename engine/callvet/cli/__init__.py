@@ -5,6 +5,7 @@ import sys
 
 import click
 
+from callvet.cli.accept import accept
 from callvet.cli.approvals import approvals
 from callvet.cli.check import check
 from callvet.cli.export import export
@@ -16,7 +17,7 @@ from callvet.cli.test import test
 
 
 @click.group(
-    commands=[check, test, init, export, schema, replay, report, learn, approvals],
+    commands=[check, test, init, export, schema, replay, report, learn, approvals, accept],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="callvet")

@@ -9,7 +9,7 @@ from callvet.data.refused import Refused
 from callvet.data.store import StoreError
 from callvet.data.verdict import Verdict
 from callvet.history.history import History
-from callvet.kinds.protocol import Checker, Export, Field, OptionError, rule
+from callvet.kinds.protocol import Checker, Export, Field, OptionError, TextOrExpression, rule
 from callvet.reading.entries import Entries
 from callvet.runtime.engine import Engine
 from callvet.runtime.examples import ExampleReport
@@ -47,6 +47,7 @@ __all__ = [
     "Session",
     "Status",
     "StoreError",
+    "TextOrExpression",
     "Toolbox",
     "Turn",
     "Verdict",

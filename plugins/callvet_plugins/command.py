@@ -46,6 +46,7 @@ def command(*, allow: Sequence[str], except_: Sequence[str] = ()) -> Check:
                 return fail(
                     f"Command {number} is not allowed. Every command must start with one of: {names}.",
                     f"不允许第 {number} 条命令。每条命令都须以下列之一开头：{names}。",
+                    quotes_options=True,
                 )
             if _names_a_variable(words):
                 return _VARIABLE

@@ -73,6 +73,7 @@ def email(*, domains: Entries | None = None) -> Checker:
                     return fail(
                         f"Address {number} is not at an allowed domain.{use_en}",
                         f"第 {number} 个地址的域名不在允许范围内。{use_zh}",
+                        quotes_options=bool(domains and domains.public),
                     )
         except Refused as refused:
             return refused.failure

@@ -9,7 +9,7 @@ import stat
 from collections.abc import Sequence
 from pathlib import PurePath, PurePosixPath, PureWindowsPath
 
-from callvet import Call, Check, Fail, rule
+from callvet import Call, Check, Fail, Field, TextOrExpression, rule
 from callvet_plugins.messages import blocked, fail, mistake
 from callvet_plugins.path_globs import any_matches, decode, read_glob
 
@@ -56,7 +56,12 @@ _BLOCKED = blocked("This file or folder is blocked.", "此文件或文件夹已�
 
 @rule("path", types=["string"])
 def path(
-    *, inside: Sequence[str], except_: Sequence[str] = (), base: str | None = None, follow_links: bool = True
+    field: Field,
+    *,
+    inside: Sequence[str],
+    except_: Sequence[str] = (),
+    base: TextOrExpression | None = None,
+    follow_links: bool = True,
 ) -> Check:
     """Require a path inside one of the folders, which no glob of `except` matches.
 
@@ -69,14 +74,14 @@ def path(
     folders = [_folder("inside", folder, start) for folder in inside]
     globs = [read_glob(pattern) for pattern in except_]
 
-    names = ", ".join(map(str, folders))
+    names = "" if field.private else ", ".join(map(str, folders))
     outside = fail(
-        f"This path leads outside the allowed folders. Use one inside: {names}.",
-        f"此路径指向允许的文件夹之外。请使用以下文件夹内的路径：{names}。",
+        "This path leads outside the allowed folders." + (names and f" Use one inside: {names}."),
+        "此路径指向允许的文件夹之外。" + (names and f"请使用以下文件夹内的路径：{names}。"),
     )
     not_whole = fail(
-        f"Send a whole path, with no ~, variable or URL scheme, inside: {names}.",
-        f"请填写以下文件夹内的完整路径，不要使用 ~、变量或网址前缀：{names}。",
+        f"Send a whole path, with no ~, variable or URL scheme{names and f', inside: {names}'}.",
+        f"请填写完整路径，不要使用 ~、变量或网址前缀。{names and f'它须在以下文件夹内：{names}。'}",
     )
 
     def check(value: str, call: Call) -> Fail | None:
@@ -124,7 +129,7 @@ def path(
 
 def _folder(option: str, written: str, start: PurePath | None) -> PurePath:
     whole = _absolute(written, start) if written and not _CONTROL.search(written) else None
-    if whole is None or "*" in written or "?" in written:
+    if whole is None or re.search(r"[*?]|\{(?:context|values)\.", written):
         raise mistake(
             option,
             f'"{written}" is not a whole folder; write it as /srv/data or C:\\Data, with no ~, variable or '

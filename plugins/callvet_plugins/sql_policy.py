@@ -42,6 +42,12 @@ _INTO = fail(
     "A statement cannot store its result. Remove the INTO or := part.",
     "语句不能保存结果，请去掉 INTO 或 := 部分。",
 )
+_SECOND_STATEMENT = fail(
+    "Send exactly one SQL statement. If a word such as DELETE is meant as an alias, put it in double quotes.",
+    "请只发送一条 SQL 语句。如果 DELETE 这类词是别名，请给它加双引号。",
+)
+# Words that start a statement, and that may also stand inside one.
+_STATEMENT_WORDS = {"delete", "insert", "update", "merge", "truncate", "select", "set", "use", "if", "bulk"}
 _SEQUENCE = fail("A statement cannot advance a sequence.", "语句不能推进序列。")
 _IN_TABLE = fail(
     "Write IN (SELECT ... FROM ...) or a list of values, not IN and a bare name.",
@@ -66,6 +72,7 @@ class Policy:
         self._wrong_statement = fail(
             f"Only {kinds} is allowed, in a WITH, an EXPLAIN or an upsert too.",
             f"只允许 {kinds}，WITH、EXPLAIN 和冲突处理子句中也是如此。",
+            quotes_options=True,
         )
         shown = ", ".join(tables) if tables and len(tables) <= _MOST_SHOWN else ""
         self._use_en = shown and f" Use only these, written as here: {shown}."
@@ -131,6 +138,8 @@ class Policy:
     def _side_effect(self, node: exp.Expr) -> Fail | None:
         if isinstance(node, exp.Lock) or (isinstance(node, exp.Var) and _is_locking_hint(node)):
             return _LOCK
+        if self._dialect in ("tsql", "") and _is_statement_as_alias(node):
+            return _SECOND_STATEMENT
         is_assignment = isinstance(node, exp.PropertyEQ) and isinstance(
             node.this, exp.Parameter | exp.SessionParameter
         )
@@ -229,7 +238,9 @@ class Policy:
             if _is_showable(written)
             else ("A source of rows", "某个数据来源")
         )
-        return fail(f"{en} is not allowed.{self._use_en}", f"不允许使用{zh}。{self._use_zh}")
+        return fail(
+            f"{en} is not allowed.{self._use_en}", f"不允许使用{zh}。{self._use_zh}", quotes_options=True
+        )
 
     def _is_alias(self, target: exp.Table) -> bool:
         """Whether this is the `o` of `DELETE o FROM orders o`, or of SQL Server's `UPDATE o ... FROM orders o`."""
@@ -331,6 +342,15 @@ def _schema_of(call: exp.Expr) -> str:
 
 def _is_showable(name: str) -> bool:
     return bool(re.fullmatch(r"[\w.$-]{1,80}", name))
+
+
+def _is_statement_as_alias(node: exp.Expr) -> bool:
+    """SQL Server needs no semicolon, so it reads `SELECT 1 DELETE FROM t` as two statements. sqlglot sees an alias."""
+    is_alias = isinstance(node.parent, exp.TableAlias) or (
+        isinstance(node.parent, exp.Alias) and node.arg_key == "alias"
+    )
+    is_bare = isinstance(node, exp.Identifier) and not node.quoted
+    return is_alias and is_bare and node.name.lower() in _STATEMENT_WORDS
 
 
 def _not_pure(name: str) -> Fail:

@@ -60,12 +60,21 @@ def url(
     listed, excepted = frozenset(allowed), frozenset(host.lower() for host in except_)
 
     starts, names = ", ".join(f'"{scheme}://"' for scheme in schemes), ", ".join(allowed)
-    wrong_scheme = fail(f"Send a whole URL that starts with {starts}.", f"请填写以 {starts} 开头的完整网址。")
-    wrong_host = fail(f"This host is not allowed. Use one of: {names}.", f"不允许此主机。可用：{names}。")
+    wrong_scheme = fail(
+        f"Send a whole URL that starts with {starts}.",
+        f"请填写以 {starts} 开头的完整网址。",
+        quotes_options=True,
+    )
+    wrong_host = fail(
+        f"This host is not allowed. Use one of: {names}.",
+        f"不允许此主机。可用：{names}。",
+        quotes_options=True,
+    )
     others = ", ".join(map(str, ports))
     wrong_port = fail(
         f"This port is not allowed. Leave it out{others and f', or use one of: {others}'}.",
         f"不允许此端口。请去掉端口{others and f'，或使用：{others}'}。",
+        quotes_options=True,
     )
 
     def check(value: str, call: Call) -> Fail | None:

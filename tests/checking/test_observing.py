@@ -101,7 +101,8 @@ def test_a_tool_can_be_enforced_ahead_of_the_rest(load):
 @pytest.mark.parametrize("name", ["t", "T", "functions.t"])
 def test_a_hidden_tool_is_still_rejected(load, name):
     engine = load(tool(SCHEMA, when="context.admin"), mode="observe")
-    assert not engine.check(name, {}, context={"admin": False})
+    verdict = engine.check(name, {}, context={"admin": False})
+    assert verdict.status == verdict.observed.status == "reject"
     assert engine.check(name, {}, context={"admin": True})
     assert engine.tools("mcp", context={"admin": False}) == []
 

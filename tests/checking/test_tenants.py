@@ -43,6 +43,7 @@ def service(folder, tenants, hidden_tools):
     rules = [
         OWN,
         PAID,
+        {"field": "amount", "amount": {"max": 700}, "message": "Too much for an order of {record.total}."},
         TOTAL,
         {"field": "amount", "amount": {"max": "values.caps[context.tenant]"}},
         {"field": "store", "one_of": "context.stores"},
@@ -114,6 +115,7 @@ def seen(verdict):
     {
         "a later requirement": ([OWN, PAID], "south", ["own"]),
         "a later field rule, though those run first": ([OWN, TOTAL], "south", ["own"]),
+        "one that only its message reads": ([OWN, TOTAL | {"amount": {"max": 5}}], "south", ["own"]),
         "a later warning": ([OWN, PAID | {"otherwise": "warn"}], "south", ["own"]),
         "the caller's own record": ([OWN, PAID], "north", ["paid"]),
         "a rule on another answer": (
@@ -169,3 +171,18 @@ def test_another_spelling_gets_past_neither_kind_of_list(load, require):
 def test_a_tools_condition_cannot_read_the_call(load, when):
     with pytest.raises(LoadError, match="can read only context"):
         load(tool(ORDER, when=when), plugins=[lookup("find")(print)])
+
+
+def test_a_strangers_record_and_no_record_get_the_same_verdict(load):
+    find = lookup("find")({"south": {"tenant": "south", "total": 7, "skus": ["zz-1"]}}.get)
+    rules = OWN, {"field": "store", "one_of": "record.skus"}, TOTAL
+    engine = load(tool(ORDER, *rules, let={"record": "find(order)"}), plugins=[find])
+    calls = ({"order": order, "amount": 9, "store": "ZZ 1"} for order in ("south", "none"))
+    first, second = (engine.check("t", call, context={"tenant": "north"}).to_dict() for call in calls)
+    assert first == second and [problem["rule"] for problem in first["problems"]] == ["own"]
+
+
+@pytest.mark.parametrize("item", ["context.blocked", "context.user.id"])
+def test_an_expression_inside_a_list_is_a_mistake_in_rules_as_data_too(item):
+    with pytest.raises(LoadError, match=item):
+        Engine(tool(ORDER, {"field": "payee", "none_of": [item]}))

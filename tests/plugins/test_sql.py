@@ -279,3 +279,15 @@ def test_without_the_extra(folder, tmp_path):
     done = callvet("test", folder, env=os.environ | {"PYTHONPATH": search})
     assert done.returncode == 2
     assert 'pip install "callvet[sql]"' in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("options", [MS, ANY], ids=["tsql", "no dialect"])
+def test_a_second_statement_cannot_pass_for_an_alias(load, options):
+    engine = load(rules("sql", options))
+    for value in (
+        "select 1 delete from orders where id = 5",
+        "select * from orders merge",
+        "select 1 truncate",
+    ):
+        assert_refused(engine, value, "exactly one")
+    assert_passes(engine, 'select 1 "delete", a as deleted, b as updated from orders')

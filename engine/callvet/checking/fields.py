@@ -94,8 +94,11 @@ def _freeze_blocked(run: Run, changes: list[Change]) -> bool:
 
 
 def apply(run: Run, rule: Rule) -> None:
-    if rule.uses_lookups and run.rejected:
-        return
+    if rule.uses_lookups:
+        if not run.rejected:
+            refused_records.check_rules_above(run, rule)
+        if run.rejected:
+            return
     body, fixes = rule.body, []
     for path, value, item in paths.select(run.with_defaults, rule.field, rule.single_item_types):
         run.item = item
@@ -225,7 +228,6 @@ def _tool_call(run: Run, rule: Rule, body: ToolCall, path: Path, value: Any) -> 
     inner.correct &= run.correct
     if intake.read_arguments(inner, given, depth=len(path) + 1):
         settle(inner)
-        refused_records.check_earlier_requirements(inner)
     run.steps, place = inner.steps, (*path, body.arguments)
     for finding in inner.findings:
         finding.path = (*place, *finding.path)

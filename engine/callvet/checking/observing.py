@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from callvet.checking import keys
+from callvet.checking import intake, keys, visibility
 from callvet.checking.run import Run
 from callvet.data.findings import Status
 from callvet.data.limits import LimitError
@@ -16,9 +16,11 @@ from callvet.reading.plain import NotJSONError
 
 
 def verdict_for(run: Run, observed: Verdict) -> Verdict:
-    """A pass, unless there is nothing whole to hand over. `observed` is the verdict that enforcing would give."""
+    """A pass, unless the tool is hidden or the call is not whole. `observed` is what enforcing would give."""
     request, rules, tool = run.request, run.rules, run.known_tool
-    arguments = None if request.truncated else _parsed(request.arguments)
+    meant = intake.find_tool(rules, request.tool) if rules.conditional else None
+    is_hidden = meant is not None and not visibility.exists(run, meant)
+    arguments = None if request.truncated or is_hidden else _parsed(request.arguments)
     if arguments is None or not isinstance(request.tool, str):
         verdict = copy.copy(observed)
     else:

@@ -66,9 +66,7 @@ def _open(run: Run, name: Any) -> ToolRules | None:
     observed = rules.observes(tool_rules.name) if tool_rules and (exact or rules.mode == "observe") else None
     # A call that was held for approval under enforcing ends under it, so that it still runs only once.
     is_resumed = request.executing and request.approved
-    run.observing = (rules.mode == "observe" if observed is None else observed) and not (
-        is_hidden or is_resumed
-    )
+    run.observing = (rules.mode == "observe" if observed is None else observed) and not is_resumed
     if tool_rules is None or not (exact or tool_rules.risk.correct):
         run.tool = clip(name, 128) if isinstance(name, str) else ""
         run.add(Finding((), intake.unknown_tool(name, rules.tools), run.tool, name="name"))
@@ -88,10 +86,7 @@ def _is_exact(rules: RuleSet, tool_rules: ToolRules, name: str) -> bool:
 
 def _check(run: Run) -> None:
     fields.settle(run)
-    if run.findings and run.rejected:
-        if run.answers:
-            refused_records.check_earlier_requirements(run)
-    elif run.tool_rules.requirements:
+    if not (run.findings and run.rejected):
         requirements.check(run, run.tool_rules.requirements)
 
 
@@ -100,5 +95,4 @@ def _narrow_findings(run: Run) -> None:
         dropper = Dropper(run)
         while dropper.drop():
             _check(run)
-    if run.answers:
-        refused_records.drop_later_findings(run)
+    refused_records.drop_later_findings(run)

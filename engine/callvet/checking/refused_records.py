@@ -17,16 +17,10 @@ from callvet.expressions.values import MISSING
 from callvet.kinds.structural import Requirement
 
 
-def check_earlier_requirements(run: Run) -> None:
-    """Run the `require` rules with a lookup that are written above a field rule with one.
-
-    This is for where they would not run otherwise: inside a `tool_call`, and once that field rule has rejected.
-    """
-    if all(each.rule and each.rule.uses_lookups for each in run.findings if each.severity == "reject"):
-        last = max((rule.position for rule in run.tool_rules.field_rules if rule.uses_lookups), default=0)
-        requirements.check(
-            run, [rule for rule in run.tool_rules.requirements if rule.uses_lookups and rule.position < last]
-        )
+def check_rules_above(run: Run, rule: Rule) -> None:
+    """Field rules run first, but one that uses a lookup waits for the rejecting `require` rules above it that do."""
+    above = (other for other in run.tool_rules.requirements if other.position < rule.position)
+    requirements.check(run, [other for other in above if other.uses_lookups and other.severity == "reject"])
 
 
 def drop_later_findings(run: Run) -> None:

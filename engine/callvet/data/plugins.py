@@ -21,6 +21,7 @@ class Fail:
     """The value is refused. `message` is text, or a mapping from language to text.
 
     With the code "blocked", the value is also never corrected into one that the rule would let pass.
+    While an option is private, the message is replaced by a plain refusal unless `quotes_options` is false.
     """
 
     message: Message
@@ -28,6 +29,7 @@ class Fail:
     code: str = "rule_failed"
     suggestions: Sequence[Any] = ()
     choices: Sequence[Any] = ()
+    quotes_options: bool = True
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,7 @@ from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
 from functools import lru_cache
+from pathlib import PurePath
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -88,12 +89,12 @@ def record(value: Any, filled: Mapping[str, Any] | None = None) -> Record | None
 
 
 def as_data(value: Any) -> Any:
-    """An enum's value, a UUID's text or an object's record. A named tuple stays a list, and all else as it is."""
+    """An enum's value, a UUID's or a path's text, or an object's record. All else, a named tuple too, is as it was."""
     if type(value) in _AS_THEY_ARE:
         return value
     if isinstance(value, Enum):
         return as_data(value.value)
-    if isinstance(value, UUID):
+    if isinstance(value, UUID | PurePath):
         return str(value)
     if isinstance(value, Mapping | list | tuple):
         return value

@@ -15,6 +15,7 @@ P = ParamSpec("P")
 Made = TypeVar("Made", bound="Check | Checker")
 
 DateText = NewType("DateText", str)  # the type of an option that is a date in words, such as `30 days ahead`
+TextOrExpression = NewType("TextOrExpression", str)  # a text option that may also be `context.x`
 
 
 class OptionError(ValueError):

@@ -17,6 +17,7 @@ from callvet.loading.folder import Folder
 from callvet.sources.nodes import Node, node_of
 
 _START = re.compile(r"[(\s]*([^\W\d]\w*)([.\[]?)")
+_ITEM = re.compile(r"context\.\w+(?:\.\w+)*|values\.(\w+)(?:\.\w+)*")
 _PATH = re.compile(r"(?:values|lists)(?:\.[^.\s\[\]()*/+%]+)+")
 
 
@@ -44,7 +45,8 @@ def is_expression(node: Node, wanted: Kinds, folder: Folder, lets: Collection[st
 def _check_items(items: list[Node], folder: Folder) -> None:
     """`none_of: [context.user_id]` would block that very text."""
     for item in items:
-        path = re.fullmatch(r"context\.\w+|values\.(\w+)", item.text or "") if item.bare else None
+        is_unquoted = item.bare or item.place.file.startswith("<")  # rules given as data have no quotes
+        path = _ITEM.fullmatch(item.text or "") if is_unquoted else None
         if path and (path[1] is None or path[1] in folder.values):
             folder.mistakes.add(item.place, "item_expression", text=clip(path[0]))
 

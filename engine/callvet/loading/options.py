@@ -14,7 +14,7 @@ from callvet.data.diagnostics import Place
 from callvet.data.quoting import clip
 from callvet.expressions.types import Kinds
 from callvet.expressions.values import EvaluationError
-from callvet.kinds.protocol import AnyKind, DateText
+from callvet.kinds.protocol import AnyKind, DateText, TextOrExpression
 from callvet.loading import lists
 from callvet.loading.structure import Structure
 from callvet.reading.dates import read_iso
@@ -32,6 +32,7 @@ _SCALARS = {
     Decimal: "number",
     date: "string",
     DateText: "string",
+    TextOrExpression: "string",
 }
 _LISTS = (list, tuple, set, frozenset, Sequence)
 _NUMBERS = (int, Decimal, Fraction)
@@ -178,6 +179,8 @@ def _kinds(hint: Any) -> Kinds:
         return frozenset({"number"})
     if hint in (date, DateText):
         return frozenset({"date", "text", "datetime"} if hint is DateText else {"date", "text"})
+    if hint is TextOrExpression:
+        return frozenset({"text"})
     if hint is Entries:
         return frozenset({"list", "entries"})
     return frozenset() if _item(hint) is None else frozenset({"list", "entries", "text"})
@@ -216,7 +219,7 @@ def _as_typed(node: Node, hint: Any) -> Node:
     if item is not None and not isinstance(node.children, dict):
         items = [_as_typed(child, item) for child in (node.children if node.children is not None else [node])]
         return Node([child.value for child in items], node.place, children=items)
-    if hint in (str, DateText, Entries) and node.text and type(node.value) in (int, float):
+    if hint in (str, DateText, TextOrExpression, Entries) and node.text and type(node.value) in (int, float):
         return Node(node.text, node.place, node.text)
     return node
 

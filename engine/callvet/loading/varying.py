@@ -119,7 +119,9 @@ def _concealed(check: Check) -> Check:
     def concealed(value: Any, call: Any) -> Fail | Fix | None:
         result = check(value, call)
         if isinstance(result, Fail):
-            return Fail(Phrase("private_refusal"), code=result.code)
+            return Fail(
+                Phrase("private_refusal") if result.quotes_options else result.message, code=result.code
+            )
         return replace(result, private=True) if isinstance(result, Fix) else result
 
     return concealed

@@ -3,6 +3,7 @@
 import json
 from datetime import date
 from decimal import Decimal
+from itertools import product
 
 import pytest
 
@@ -284,3 +285,25 @@ def test_it_is_checked_at_load(load, kind, options, words):
     written["settings"]["context"] = obj(cap="number", name="string", v="number")
     text = json.dumps(written).replace('"@"', "context.name")
     assert words in the_mistake(load, text)
+
+
+def test_a_varying_cap_judges_as_a_constant_one_does(load):
+    caps = [1, 0.3, 19.99, Decimal("0.29999999999999999"), Decimal("0.3"), 2**53 + 1, 1e22]
+    amounts = [
+        "0",
+        "0.29",
+        "0.3",
+        "0.301",
+        "0.30000000000000001",
+        "1",
+        "19.99",
+        "9007199254740993",
+        "1e22",
+        "-1",
+    ]
+    engine = load(tool(obj("n", n="number"), {"field": "n", "amount": {"max": "context.cap", "decimals": 2}}))
+    for cap, text in product(caps, amounts):
+        expected = 0 < Decimal(text) <= Decimal(str(cap)) and Decimal(text).as_tuple().exponent >= -2
+        assert engine.check("t", f'{{"n": {text}}}', context={"cap": cap}).ok == expected, (cap, text)
+    for cap in float("inf"), float("nan"), True, None, [5]:
+        assert outcome(engine.check("t", {"n": 0.5}, context={"cap": cap})) == "n rule_error"

@@ -11,6 +11,7 @@ from callvet.reading.numbers import exact, json_number, read_amount, read_plain,
 from callvet.wording import Phrase
 
 _WHOLE_FLOATS = 2**53  # from here on, a float's value and its digits part ways
+_NUMBERS = (int, float)
 _INEXACT = Fail(Phrase("too_many_digits"), code="too_many_decimals")
 _UNREADABLE = Fail(Phrase("not_an_amount"), code="invalid_amount")
 _PRIVATE_FLOOR = Fail(Phrase("private_too_small"), code="too_small")
@@ -75,6 +76,15 @@ def amount(
             return None
         return judge(value, call)
 
+    def is_under(value: Any, call: Call, cap: Any) -> bool:
+        """For a `max` that varies, which this call of the factory was not given."""
+        cap = float(cap) if type(cap) is Decimal else cap
+        if type(cap) not in _NUMBERS or type(value) is str or call.digits:
+            return False
+        return low < value < cap < _WHOLE_FLOATS and (
+            not scale or floor(value * scale + 0.5) / scale == value
+        )
+
     def judge(value: Any, call: Call) -> Fail | Fix | None:
         number = read(value) if type(value) is str else call.digits.get(value) or exact(value)
         if not isinstance(number, Decimal):
@@ -93,7 +103,8 @@ def amount(
     if decimals is not None and field.types & {"number", "string"}:
         sentences.append(Phrase("export_decimals", decimals=decimals))
     export = Export(keywords={key: n for key, n in numbers.items() if n is not None}, sentences=sentences)
-    return Checker(check, export=export, filters_choices=True, drops_empty=True)
+    surely_passes = is_under if field.varying == {"max"} else None
+    return Checker(check, export=export, filters_choices=True, drops_empty=True, surely_passes=surely_passes)
 
 
 @cache

@@ -69,6 +69,9 @@ class Checker:
     blocked: Entries | None = None
     never: Entries | None = None  # values known not to belong in `allowed`, so the report suggests no alias
     drops_empty: bool = False  # if it refuses "" for an optional argument, the argument is left out instead
+    # Where one option varies: given the value, the call and what that option's expression gave, unchecked, it may say
+    # that the value passes. The factory is then not called for that option's value.
+    surely_passes: Callable[[Any, Any, Any], bool] | None = None
     reads_history: bool = False  # so the toolbox and the adapters keep one, and take calls in order
     needs_user: bool = False  # only the user's own words can satisfy it
 

@@ -138,7 +138,7 @@ class FieldCheckBuilder:
         if not self._varying:
             return FieldCheck(self._call(field, **arguments), kind.types, arguments)
         conceal = bool(field.private) and not kind.hides_private
-        check = varying_check(partial(self._call, field, **arguments), self._varying, conceal)
+        make = partial(self._call, field, **arguments)
         # One call without the varying options shows what holds for every call, and any mistake in the others.
         stand_ins = self._options.stand_ins(field.varying)
         try:
@@ -146,10 +146,10 @@ class FieldCheckBuilder:
         except Exception:
             if kind.hides_private:
                 raise
-            known = Checker(check)
+            known = Checker(lambda value, call: None)
         checker = replace(
             known,
-            check=check,
+            check=varying_check(make, self._varying, conceal, known.surely_passes),
             export=known.export if kind.hides_private else None,
             filters_choices=False,
             allowed=None if known.allowed in stand_ins.values() else known.allowed,

@@ -57,7 +57,12 @@ class _Checks(OrderedDict[Hashable, Check]):
             self._lock.release()
 
 
-def varying_check(make: Callable[..., Checker], options: list[Varying], conceal: bool) -> Check:
+def varying_check(
+    make: Callable[..., Checker],
+    options: list[Varying],
+    conceal: bool,
+    surely_passes: Callable[[Any, Any, Any], bool] | None,
+) -> Check:
     """`make` takes the varying options. With `conceal`, nothing that the check says is passed on."""
     checks = _Checks()
 
@@ -84,6 +89,8 @@ def varying_check(make: Callable[..., Checker], options: list[Varying], conceal:
 
     def with_one(value: Any, scope: Any, evaluate: Evaluate = options[0].evaluate) -> Fail | Fix | None:
         key = found = evaluate(scope)
+        if surely_passes is not None and surely_passes(value, scope, found):
+            return None
         if type(found) is not int:
             key = _key(scope, found)
         return (checks.get(key) or made(scope, key, [found]))(value, scope)

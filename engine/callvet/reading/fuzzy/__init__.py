@@ -16,7 +16,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from callvet.reading.chinese import HAN_TEXT
-from callvet.reading.fuzzy.names import ID, NUMERAL, PART_IN_HAN, Name, key_of, width
+from callvet.reading.fuzzy.names import ID, NUMERAL, Name, is_part_in_han, key_of, width
 from callvet.reading.fuzzy.sieve import Sieve
 from callvet.reading.fuzzy.typos import MOST_EDITS, SHORT_WORD, is_typo, rivals
 from callvet.reading.text import narrow
@@ -153,7 +153,7 @@ class _Index:
                 and value.agrees(name)
                 and set(self.mentioned(value, after=len(name.key))) <= {entry}
                 # Han has no word boundaries to go by: 印度尼西亚 is not in 印度.
-                and (not HAN_TEXT.search(value.key) or bool(PART_IN_HAN.search(rest) or self.owners([rest])))
+                and (not HAN_TEXT.search(value.key) or is_part_in_han(rest) or bool(self.owners([rest])))
             )
             yield _Claim(entry, "longer", safe)
 

@@ -32,9 +32,15 @@ _TURN = re.compile(
 )
 _TURN_PHRASE = re.compile("[以之]外|[还還]是|、")
 # How the name of a part of a place or a firm ends. The exceptions are other words with those endings.
-PART_IN_HAN = re.compile(
+_PART_IN_HAN = re.compile(
     r"(?:[区區县縣県市省州镇鎮乡鄉村旗盟店组組部处處队隊厂廠仓倉]|街道|[分支]行|分[院校]|分公司)$"
     r"(?<![超股楼樓夜集上]市)(?<![饭飯酒书書药藥]店)(?<![时時误誤][区區])(?<!重[组組])(?<!俱[乐樂]部)"
+)
+# Characters that mostly spell the sounds of foreign names.
+_SOUNDS = "尼西亚亞利斯坦尔爾比绍紹里拉维維纳納兰蘭克罗羅基塔卡萨薩巴波哥伦倫瓦吉加达達莱萊蒂姆"
+# How a name goes on when it is another name: a street, an institution, an ocean, or a longer foreign name.
+_OTHER_NAME_IN_HAN = re.compile(
+    rf"[东東西南北中]?(?:路|大?[街道])|[巷弄洋]|胡同|大[学學厦廈]|[银銀]行|[{_SOUNDS}]{{2}}"
 )
 ID = re.compile(
     r"\d\d\d|\d\W\d+\W\d|[A-Za-z]\d|\d[A-Za-z]|^[!-~]*\d[!-~]*$|\w@\w|://"  # 10442, AB12, A-7, addresses
@@ -70,6 +76,11 @@ class Name:
         if self.is_id or other.is_id or self.marks != other.marks:
             return False
         return self.numbers() == other.numbers() and self.turns() == other.turns()
+
+
+def is_part_in_han(rest: str) -> bool:
+    """Whether what follows a name reads as a part of it: 浦东新区 after 上海, but not 路店 after 南京."""
+    return bool(_PART_IN_HAN.search(rest)) and not _OTHER_NAME_IN_HAN.match(rest)
 
 
 def key_of(text: str) -> str:

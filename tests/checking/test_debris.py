@@ -54,6 +54,31 @@ DEBRIS = {
     "Grok": "Done.</xai:function_call>",
     "Cohere": "Done.<|END_ACTION|>",
     "Nemotron": "Done.</TOOLCALL>",
+    "the field's tag after HTML": "<b>Done</b>.</note>",
+    "the field's tag straight after HTML": "<p>Done.</p></note>\n",
+    "the field's tag after generics": "List<String> x;</note>",
+    "the field's tag after a comparison": "if a<b: pass</note>",
+    "the field's tag once too often": "<note>a</note></note>",
+    "the field's tag after a longer one": "<notes>a</notes></note>",
+    "the field's tag after HTML, and the next": "<b>Done</b></note>\n<page>3</page>",
+    "the field's tag and the JSON's end": 'Done.</note>"}',
+    "before the JSON's end": 'Done</tool_call>"}',
+    "before an array's end": "Done [1].</tool_call>]",
+    "after a sentence and a space": "Done. </parameter>",
+    "after a number and a space": "3 </parameter>",
+    "two after a space": "Done </parameter> </invoke>",
+    "the next argument after a space": 'Done. </parameter> <parameter name="page">3',
+    "before a space and a sentence": "</think> The file is saved.",
+    "before a space and a word": "<arg_value> porto",
+    "an argument's tag before words": '<parameter name="note"> all is done',
+    "a remark after the call": "Done.</tool_call>\nI have saved it.",
+    "Harmony's next turn": "Done.<|end|><|start|>assistant<|channel|>final<|message|>I have written it.",
+    "Harmony's next call": "Done.<|call|>commentary to=functions.t",
+    "Qwen's next turn": "Done.<|im_end|>\n<|im_start|>user\nThanks",
+    "Llama's next turn": "Done. <|eot_id|><|start_header_id|>user<|end_header_id|>\n\nThanks",
+    "Gemma's next turn": "Done<end_of_turn>\n<start_of_turn>user\nThanks",
+    "Phi's next turn": "Done.<|end|><|user|>Thanks",
+    "DeepSeek's next turn": "完成<｜end▁of▁sentence｜><｜User｜>谢谢",
     "the mask": "***",
     "the mask in a header": "Bearer ***",
     "the mask in a URL": "postgres://app:***@db.example/shop",
@@ -61,7 +86,22 @@ DEBRIS = {
 DATA = {
     "HTML": "<p>Done <s>soon</s></p> <s>today</s>",
     "the field's name as a tag": "<note>Done.</note>",
-    "a piece of a page": "<p>Done.</p></note>",
+    "a piece of a page": "<p>Done.</p></note></html>",
+    "the field's name as a tag, with attributes": '<b>A</b><note id="1">Done.</note>',
+    "a question": "what is <|endoftext|>",
+    "a title": "Parser drops </tool_call>",
+    "a title about the field's tag": "Parser drops </note>",
+    "a sentence's subject": "<tool_call> tags are not parsed for Qwen",
+    "a sentence's subject in Chinese": "<tool_call> 标签没有被解析",
+    "a setting": "eos_token: </s>",
+    "an assignment": "EOS = <|im_end|>",
+    "a YAML list": "stop:\n  - <|im_end|>\n  - <|endoftext|>",
+    "a list in brackets": "stop: [<|im_end|>]",
+    "a string of two lines": 'prompt = "Hello\nthere<|im_end|>"',
+    "a key to press": "press <escape>",
+    "bras and kets": "|psi> =<phi|>",
+    "a transcript": "It was sent:\n<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\nHello",
+    "a template's last part": "{question}<|im_end|>\n<|im_start|>assistant\nSure",
     "XML": '<parameter name="page">3</parameter>\n<parameter name="size">4</parameter>',
     "a comparison": "a < b | c > d",
     "an operator": "a <|> b",
@@ -146,6 +186,12 @@ def test_feedback_says_what_it_is():
     )
 
 
+@table("text", {name: text for name, text in DEBRIS.items() if "\n" not in text and "***" not in text})
+def test_backticks_keep_a_mention_as_feedback_says(text):
+    assert "`backticks`" in ENGINE.check("t", {"note": text}).feedback()
+    assert ENGINE.check("t", {"note": f"`{text}`"}).ok
+
+
 def test_fields_that_hold_any_text(load):
     engine = load(tool(SCHEMA, any_text=["note", "meta"]))
     sent = {"note": "a</tool_call>", "meta": {"<|end|>": ["***"]}}
@@ -202,3 +248,11 @@ def test_the_quick_tests_never_hide_debris(text):
 def test_in_any_kind_of_schema(schema, sent):
     verdict = Engine(tools=[{"name": "t", "parameters": obj(x=schema)}]).check("t", {"x": sent})
     assert [problem.code for problem in verdict.problems] == ["debris"]
+
+
+@pytest.mark.parametrize("text", ["<KEY>", "{{KEY}}", "a</KEY>", 'a\n<parameter name="top">3', "<城市>"])
+def test_under_the_name_that_was_exported(text):
+    engine = Engine(tools=[{"name": "t", "parameters": obj(**{"城市": "string", "$top": "integer"})}])
+    key = engine.rules.tools["t"].shape.exported_keys["城市"]
+    assert outcome(engine.check("t", {key: text.replace("KEY", key)})) == "城市 debris"
+    assert engine.check("t", {key: "<b>北京</b>"}).ok

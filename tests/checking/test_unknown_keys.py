@@ -10,7 +10,13 @@ from callvet.reading.name_index import NameIndex
 from callvet.reading.text import resembling
 from tests.support import obj, outcome, table, tool
 
-INNER = obj(note="string", amt="integer", deep=obj(n="integer"))
+INNER = obj(
+    note="string",
+    amt="integer",
+    deep=obj(n="integer"),
+    tag={"type": ["string", "null"]},
+    limit={"default": 10},
+)
 SCHEMA = obj(o=INNER, rows={"type": "array", "items": INNER}, free=obj())
 SENT = {"note": "a", "total": 900}
 CAP = {"amount": {"min": 0, "max": 100}}
@@ -22,6 +28,14 @@ CAP = {"amount": {"min": 0, "max": 100}}
         "no rule": (None, {"o": SENT}, "warn"),
         "no known key": (None, {"o": {"owner": "a"}}, "reject"),
         "only a null that is dropped": (None, {"o": {"note": None, "owner": "a"}}, "reject"),
+        "only a null that is kept": (None, {"o": {"tag": None, "owner": "a"}}, "reject"),
+        "only a default": (None, {"o": {"limit": 10, "owner": "a"}}, "reject"),
+        "another value than the default": (None, {"o": {"limit": 0, "owner": "a"}}, "warn"),
+        "a rule on a key that is null": (
+            {"field": "o.tag", "one_of": ["a"]},
+            {"o": SENT | {"tag": None}},
+            "reject",
+        ),
         "no key is declared": (None, {"free": {"owner": "a"}}, "warn"),
         "a rule on the omitted key": ({"field": "o.amt", **CAP}, {"o": SENT}, "reject"),
         "a rule on a key that was sent": ({"field": "o.amt", **CAP}, {"o": SENT | {"amt": 1}}, "warn"),

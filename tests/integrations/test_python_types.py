@@ -1,6 +1,7 @@
 """What a tool's Python type accepts is not refused for its spelling, in any of the frameworks."""
 
 import json
+import re
 from datetime import datetime, time, timedelta
 from typing import Annotated
 
@@ -8,7 +9,17 @@ import pytest
 from agents import RunContextWrapper, function_tool
 from langchain.tools import ToolRuntime
 from mcp.server.mcpserver import Context, MCPServer
-from pydantic import AwareDatetime, BaseModel, Field, HttpUrl, NaiveDatetime, TypeAdapter, ValidationError
+from pydantic import (
+    AnyUrl,
+    AwareDatetime,
+    BaseModel,
+    Field,
+    FileUrl,
+    HttpUrl,
+    NaiveDatetime,
+    TypeAdapter,
+    ValidationError,
+)
 from pydantic_ai import RunContext
 
 from callvet import Engine
@@ -69,10 +80,14 @@ def engine_for(request):
         "time": (time, ["09:30:00", "09:30", "09:30:00.5Z"], ["9:30", "25:00", "０９:３０"]),
         "timedelta": (
             timedelta,
-            ["PT1.5S", "-P1D", "PT1H30S", "01:30:00", "2 days, 01:30:00"],
-            ["P", "long"],
+            ["PT1.5S", "-P1D", "PT1H30S", "01:30:00", "2 days, 01:30:00", "01:30", "1d", "100:00:00"],
+            ["P", "long", "01:60"],
         ),
         "url": (HttpUrl, ["https://例子.中国/北京", "https://a.cn/a b?c[]=1"], ["a.cn", "https://a b.cn/"]),
+        "url signs": (HttpUrl, ["https://a.cn/?q=100%", "https://a.cn/a#b#c"], ["https://a%.cn/", "a: b c"]),
+        "file url": (FileUrl, ["file:///tmp/a b.txt", "file:///C:/My Files/100%.txt"], ["/tmp/a b.txt"]),
+        "any url": (AnyUrl, ["file:///tmp/a b.txt", "mailto:a@b.cn?subject=a b"], ["a b", "pg://u:p#w@h/db"]),
+        "pattern": (re.Pattern, ["(?i)abc", r"(?P<a>x)\Z", "(?x) a # b"], ["(a", "a**"]),
         "word": (Annotated[str, Field(pattern=r"^\w+$")], ["张三"], ["张 三"]),
         "optional": (datetime | None, [LOCAL, None], ["soon"]),
         "in a list": (list[time], [["09:30:00"]], [["noon"]]),
@@ -89,6 +104,22 @@ def test_callvet_agrees_with_the_type(engine_for, annotation, good, bad):
         with pytest.raises(ValidationError):
             adapter.validate_python(value)
         assert outcome(engine.check("t", {"x": value})).endswith("wrong_format")
+
+
+@pytest.mark.parametrize(
+    "url", ["https://a.cn\\@b.cn/", "https://a.cn/a\\..\\b", "https://a.\tcn/", " https://a.cn/"]
+)
+def test_a_url_that_the_type_would_rewrite_is_refused(url):
+    def t(x: HttpUrl): ...
+
+    assert TypeAdapter(HttpUrl).validate_python(url)
+    assert outcome(Engine(tools=[t]).check("t", {"x": url})) == "x wrong_format"
+
+
+def test_a_plain_function_has_its_types_too():
+    def t(x: re.Pattern[str], at: datetime): ...
+
+    assert Engine(tools=[t]).check("t", {"x": "(?i)a", "at": LOCAL}).status == "pass"
 
 
 def test_the_mark_is_known_to_the_shape_and_shown_nowhere(engine_for):

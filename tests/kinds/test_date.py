@@ -1,3 +1,4 @@
+import re
 from datetime import datetime, timedelta
 
 from tests.support import NOW, obj, outcome, table, tool
@@ -82,3 +83,16 @@ def test_the_real_clock_is_the_default(load):
     now = datetime.now().astimezone()
     assert engine.check("t", {"x": (now + timedelta(hours=1)).isoformat()}).ok
     assert not engine.check("t", {"x": (now - timedelta(hours=1)).isoformat()}).ok
+
+
+@table(
+    "zone, example",
+    {"a zone": ("Asia/Shanghai", r"like \S+\+08:00"), "no zone": (None, r"like \S+T09:30:00±HH:MM")},
+)
+def test_the_example_of_a_time_never_steers_to_utc(load, zone, example):
+    rules = tool(
+        obj(at={"type": "string", "format": "date-time"}), {"field": "at", "date": {"earliest": "now"}}
+    )
+    engine = load(rules if zone else {"tools": rules["tools"]})
+    (problem,) = engine.check("t", {"at": "soon"}).problems
+    assert problem.code == "invalid_date" and re.search(example, problem.message)

@@ -8,7 +8,7 @@ from google.genai import types as gemini
 
 from callvet import Engine, LoadError
 from callvet.schemas.tool_names import FORMATS
-from tests.support import needs_data, obj, outcome, rows, table
+from tests.support import needs_data, obj, outcome, rows, table, tool
 
 NEW = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 SEVEN = {"$schema": "http://json-schema.org/draft-07/schema#"}
@@ -53,6 +53,27 @@ ABSENT = object()
         "a draft misspelt": (SMALL, {"$schema": "http://json-schema.org/draft/2020-12/schema#"}, 1, 6),
         "a place as an id": (SMALL | {"$id": "#/properties/x"}, NEW, 1, 6),
         "an old anchor": ({"$ref": "#p"}, NEW | {"$defs": {"a": SMALL | {"$id": "#p"}}}, 1, 6),
+        "a new anchor": ({"$ref": "#p"}, SEVEN | {"definitions": {"a": SMALL | {"$anchor": "p"}}}, 1, 6),
+        "a recursive anchor": (
+            {"$recursiveRef": "#"},
+            NEW | {"$recursiveAnchor": True},
+            {"x": {}},
+            {"x": True},
+        ),
+        "a recursive anchor in draft 7": (
+            {"$recursiveRef": "#", "maxProperties": 0},
+            SEVEN | {"$recursiveAnchor": True},
+            {},
+            {"x": {}},
+        ),
+        "a dynamic anchor": (
+            {"$dynamicRef": "#p"},
+            SEVEN | {"$defs": {"a": SMALL | {"$dynamicAnchor": "p"}}},
+            1,
+            6,
+        ),
+        "a title as $id": ({"$ref": "#/$defs/P"}, {"$id": "My Tool: 查询", "$defs": {"P": SMALL}}, 1, 6),
+        "a reference to such an $id": ({"$ref": "A B"}, {"$defs": {"P": SMALL | {"$id": "A B"}}}, 1, 6),
         "Gemini's ref": ({"ref": "#/defs/P"}, {"defs": {"P": {"type": "INTEGER", "maximum": 5}}}, 1, 6),
         "a nullable ref": ({"ref": "#/defs/P", "nullable": True}, {"defs": {"P": SMALL}}, None, 6),
         "definitions for $defs": ({"$ref": "#/definitions/P"}, {"$defs": {"P": SMALL}}, 1, 6),
@@ -104,6 +125,11 @@ def test_a_schema_with_one_reading_is_read_so(schema, root, good, bad):
 def test_a_schema_with_no_one_reading_is_not_guessed(schema):
     with pytest.raises(LoadError):
         Engine(tools=[{"name": "t", "parameters": schema}])
+
+
+def test_a_written_id_that_is_no_uri_is_named(load):
+    with pytest.raises(LoadError, match=r'at \$id: "My Tool" is not a URI'):
+        load(tool(obj(x=SMALL) | {"$id": "My Tool"}))
 
 
 def test_geminis_own_objects_with_references():

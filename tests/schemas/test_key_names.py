@@ -5,8 +5,10 @@ import re
 
 import pytest
 
+from callvet import Engine
 from callvet.schemas.document import Document
 from callvet.schemas.shape import shape_of
+from tests.support import obj
 
 
 def shape(*names, **more):
@@ -46,3 +48,9 @@ def test_stand_ins_never_clash_and_ignore_order():
         assert len({keys.get(name, name) for name in names}) == len(names)
         assert all(re.fullmatch("[A-Za-z][A-Za-z0-9_]{0,63}", key) for key in keys.values())
         assert shape(*reversed(names)).exported_keys == keys
+
+
+@pytest.mark.parametrize("sent", [{}, {"$top": 1, "zzz": 1}], ids=["missing", "among the known keys"])
+def test_feedback_names_the_stand_in(sent):
+    engine = Engine(tools=[{"name": "t", "parameters": obj("$top", **{"$top": "integer"})}])
+    assert 'may have "top" for "$top".' in engine.check("t", sent).feedback()

@@ -16,15 +16,16 @@ from callvet.wording import Phrase
 
 def refuse(run: Run) -> None:
     """Add a finding for each key and each text that is debris."""
-    _search(run, run.corrected, (), "")
+    _search(run, run.corrected, (), ())
 
 
-def _search(run: Run, container: Any, path: Path, field: str) -> None:
-    """An array's items go by the array's own name, which is `field`."""
+def _search(run: Run, container: Any, path: Path, field: tuple[str, ...]) -> None:
+    """`field` is the container's name and any stand-in for it, which an array's items go by too."""
+    stand_ins = {} if path else run.tool_rules.shape.exported_keys
     for step, value in paths.members(container):
-        name = field
+        names = field
         if type(step) is str:
-            name = step
+            names = (step, stand_ins[step]) if step in stand_ins else (step,)
             if (
                 ("<" in step or "[" in step)
                 and markup.holds_markup(step)
@@ -33,19 +34,21 @@ def _search(run: Run, container: Any, path: Path, field: str) -> None:
                 _add(run, (*path, step), Phrase("debris_key"), MISSING)
                 continue
         if type(value) is str:
-            if markup.SIGN.search(value) and (phrase := _judge(run, value, name)):
+            if markup.SIGN.search(value) and (phrase := _judge(run, value, names)):
                 _add(run, (*path, step), phrase, value)
         elif type(value) is dict or type(value) is list:
-            _search(run, value, (*path, step), name)
+            _search(run, value, (*path, step), names)
 
 
-def _judge(run: Run, text: str, field: str) -> Phrase | None:
+def _judge(run: Run, text: str, names: tuple[str, ...]) -> Phrase | None:
     if markup.is_mask(text):
         return Phrase("debris_mask")
-    if markup.is_placeholder(text, field):
-        return Phrase("debris_placeholder")
-    found = markup.stray_markup(text, field, run.tool_rules.schema.key_names)
-    return None if found is None else Phrase("debris_markup", markup=clip(found))
+    for name in names:
+        if markup.is_placeholder(text, name):
+            return Phrase("debris_placeholder")
+        if found := markup.stray_markup(text, name, run.tool_rules.shape.offered_keys):
+            return Phrase("debris_markup", markup=clip(found))
+    return None
 
 
 def _add(run: Run, path: Path, phrase: Phrase, value: Any) -> None:

@@ -20,6 +20,7 @@ from callvet.kinds.lists import MOST_CHOICES, not_allowed
 from callvet.reading.dates import read_spelling
 from callvet.reading.numbers import spelled
 from callvet.schemas.faults import Fault
+from callvet.schemas.shape import Shape
 from callvet.wording import Phrase
 
 _BOUNDS = {
@@ -52,7 +53,8 @@ def describe(run: Run, fault: Fault) -> tuple[Fail, Any]:
     """What to say about a fault, and the value to quote."""
     path, keyword, expected, schema = fault
     if keyword == "required":
-        return _missing(run, path), MISSING
+        phrase, options = _missing(run, path)
+        return Fail(_with_stand_ins(run, phrase, path[:1]), code="missing", choices=options), MISSING
     value = paths.at(run.with_defaults, path)
     if keyword == "false":
         if not path or not isinstance(path[-1], str):
@@ -107,11 +109,13 @@ def unknown_keys(run: Run, untidy: list[keys.Untidy]) -> Iterator[Finding]:
                 yield Finding(path, wrong_type(shape.types), spelled(digits), source=source)
         elif shape.closed and (path or run.tool_rules.risk.unknown_arguments != "allow"):
             rejects = not path or nested_keys.must_be_known(run, path, shape, value)
-            for key in keys.unknown(shape, value):
-                if rejects or keys.meant(shape, key, value) is not None:
-                    yield Finding((*path, key), _unknown(run, (*path, key)), source=source)
+            whole = run.shape_at(path)
+            for key in keys.unknown(shape, whole, value):
+                place = (*path, key)
+                if rejects or keys.meant(whole, key, value) is not None:
+                    yield Finding(place, _unknown(run, place, shape), source=source)
                 elif (warnings := warnings + 1) <= 100:
-                    yield Finding((*path, key), _unknown(run, (*path, key)), severity="warn", source=source)
+                    yield Finding(place, _unknown(run, place, shape), severity="warn", source=source)
 
 
 def narrowed(run: Run, finding: Finding) -> Fail:
@@ -137,37 +141,49 @@ def _place(path: Path) -> Phrase:
     return Phrase("inside", path=clip(dotted(path))) if path else Phrase("top_level")
 
 
-def _unknown(run: Run, path: Path) -> Fail:
+def _unknown(run: Run, path: Path, satisfied: Shape | None = None) -> Fail:
+    """`satisfied` is the shape of the key's object, with only the branches that the object satisfies."""
     key, shape = str(path[-1]), run.shape_at(path[:-1])
+    if satisfied and shape.covers(key):
+        return Fail(Phrase("other_form"), code="unknown_argument")
     near = keys.meant(shape, key, _sent(run, path[:-1]))
     if near is None and (home := keys.home(run, key, path[:-1])) is not None:
         return Fail(Phrase("misplaced", place=_place(home)), code="unknown_argument")
-    names = list(islice((name for name in shape.names if name != key), MOST_CHOICES))
+    names = list(islice((name for name in (satisfied or shape).names if name != key), MOST_CHOICES))
     phrase = Phrase("unknown_key" if names else "no_keys", names=listed(names))
+    phrase = phrase if path[:-1] else _with_stand_ins(run, phrase, names)
     return Fail(phrase, code="unknown_argument", suggestions=[] if near is None else [near])
+
+
+def _with_stand_ins(run: Run, phrase: Phrase, arguments: Sequence[Any]) -> Phrase:
+    """The model may have been offered these arguments under other names."""
+    exported = run.tool_rules.shape.exported_keys
+    pairs = [
+        Phrase("stand_in", name=quote(name), key=quote(exported[name]))
+        for name in arguments
+        if name in exported
+    ]
+    return Phrase("with_stand_ins", problem=phrase, pairs=pairs) if pairs else phrase
 
 
 def _sent(run: Run, path: Path) -> Any:
     return paths.at(run.corrected, path) if paths.exists(run.corrected, path) else {}
 
 
-def _missing(run: Run, path: Path) -> Fail:
+def _missing(run: Run, path: Path) -> tuple[Phrase, Sequence[Any]]:
+    """What to say, and the choices that it offers."""
     name = clip(dotted(path))
     untidy: list[keys.Untidy] = [((), run.tool_rules.shape, run.corrected)]
     untidy += [((key,), run.tool_rules.shape.child(key), v) for key, v in islice(run.corrected.items(), 100)]
     for place, shape, value in untidy:
         if type(value) is dict and path[-1] in value and path[-1] not in shape.names and place != path[:-1]:
             key = "missing_inside" if path[:-1] else "missing_top"
-            return Fail(
-                Phrase(key, name=name, place=_place(path[:-1]), found=clip(dotted(place))), code="missing"
-            )
+            return Phrase(key, name=name, place=_place(path[:-1]), found=clip(dotted(place))), ()
     shape = run.shape_at(path)
     options = _offerable(run, path, (shape.options or [])[: MOST_CHOICES + 1])
     if 0 < len(options) <= MOST_CHOICES:
-        return Fail(
-            Phrase("missing_choice", name=name, choices=listed(options)), code="missing", choices=options
-        )
-    return Fail(Phrase("missing", name=name, kinds=_kinds(shape.types - {"null"})), code="missing")
+        return Phrase("missing_choice", name=name, choices=listed(options)), options
+    return Phrase("missing", name=name, kinds=_kinds(shape.types - {"null"})), ()
 
 
 def _kinds(types: frozenset[str]) -> Phrase:

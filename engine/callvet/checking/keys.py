@@ -18,7 +18,8 @@ from callvet.reading.plain import NotJSONError
 from callvet.reading.text import resembling, words
 from callvet.schemas.shape import Shape
 
-# An object with keys that are not declared, or a float in an integer's place.
+# An object with keys that are not declared, or a float in an integer's place. The shape has only the branches
+# that the object satisfies, where `Run.shape_at` has them all.
 Untidy = tuple[Path, Shape, Any]
 
 _SEARCHED_SHAPES = 200
@@ -31,8 +32,27 @@ _WRAPPER_WORDS = frozenset(
 )
 
 
-def survey(shape: Shape, value: Any, path: Path, found: list[Untidy]) -> None:
+def survey(shape: Shape, arguments: dict[str, Any], valid: bool) -> list[Untidy]:
+    found: list[Untidy] = []
+    _survey(shape, arguments, arguments, (), valid, found)
+    # A strict export has the model send null for what it omits. That must not put a branch out of the running.
+    if found and shape.document.has_choices and (bare := _without_nulls(arguments)) != arguments:
+        found.clear()
+        _survey(shape, arguments, bare, (), valid, found)
+    return found
+
+
+def _without_nulls(value: Any) -> Any:
     if type(value) is dict:
+        return {key: _without_nulls(member) for key, member in value.items() if member is not None}
+    return list(map(_without_nulls, value)) if type(value) is list else value
+
+
+def _survey(shape: Shape, value: Any, bare: Any, path: Path, valid: bool, found: list[Untidy]) -> None:
+    """`bare` is the value, perhaps without its nulls. `valid` says that the whole call is."""
+    if type(value) is dict:
+        if shape.has_forms and (valid or shape.accepts(value)):  # until it is valid, no branch is ruled out
+            shape = shape.satisfied(value, bare)
         if not value.keys() <= shape.names.keys():
             found.append((path, shape, value))
     elif type(value) is float:
@@ -41,14 +61,15 @@ def survey(shape: Shape, value: Any, path: Path, found: list[Untidy]) -> None:
         return
     for step, member in paths.members(value):
         if type(member) in _WORTH_A_LOOK and (child := shape.child(step)).may_need_tidying:
-            survey(child, member, (*path, step), found)
+            _survey(child, member, bare[step], (*path, step), valid, found)
 
 
 _WORTH_A_LOOK = frozenset({dict, list, float})
 
 
-def unknown(shape: Shape, value: dict[str, Any]) -> Iterator[str]:
-    return (key for key in value if not shape.covers(key))
+def unknown(shape: Shape, whole: Shape, value: dict[str, Any]) -> Iterator[str]:
+    """The keys that `shape` does not cover, but for padding from the other branches of `whole`."""
+    return (key for key in value if not (shape.covers(key) or whole.is_padding(key, value[key])))
 
 
 def meant(shape: Shape, key: str, given: Container[str]) -> str | None:
@@ -99,10 +120,11 @@ def tidy(run: Run, untidy: list[Untidy], may_correct: bool) -> list[Change]:
             ):
                 changes.append(Change(path, value, int(number), "integer"))
         else:
-            strangers.update(unknown(shape, value) if path and shape.closed else ())
+            whole = run.shape_at(path)
+            strangers.update(unknown(shape, whole, value) if path and shape.closed else ())
             if len(strangers) > limits.PROBLEMS:
                 raise LimitError("problems", limits.PROBLEMS)
-            renames = _renames(run, path, shape, value) if may_correct else {}
+            renames = _renames(run, path, whole, value) if may_correct else {}
             changes += [Change((*path, name), key, name, "key") for key, name in renames.items()]
             if not path and run.tool_rules.risk.unknown_arguments == "drop":
                 changes += _drops(run, shape, value, renames)
@@ -125,7 +147,7 @@ def _renames(run: Run, path: Path, shape: Shape, value: dict[str, Any]) -> dict[
         not path and not shape.forbids_others and run.tool_rules.risk.unknown_arguments == "allow"
     )
     sent: dict[str, list[str]] = {}
-    for key in unknown(shape, value) if shape.names else ():
+    for key in unknown(shape, shape, value) if shape.names else ():
         if (name := shape.respelled(key)) and name not in value and (name in shape.required or not tolerated):
             sent.setdefault(name, []).append(key)
     return {keys[0]: name for name, keys in sent.items() if len(keys) == 1}
@@ -134,22 +156,23 @@ def _renames(run: Run, path: Path, shape: Shape, value: dict[str, Any]) -> dict[
 def _drops(run: Run, shape: Shape, value: dict[str, Any], renames: dict[str, str]) -> Iterator[Change]:
     if not shape.closed or shape.forbids_others or renames:
         return
-    keys = list(unknown(shape, value))
+    whole = run.tool_rules.shape
+    keys = list(unknown(shape, whole, value))
     if len(keys) > limits.PROBLEMS:
         raise LimitError("problems", limits.PROBLEMS)
     given = {key for key, member in value.items() if member not in (None, "")}
     for key in keys:
         # The model meant something by a key that has a place, or that holds what has one.
         member = value[key]
-        wraps = type(member) is dict and any(name in shape.names and name not in given for name in member)
+        wraps = type(member) is dict and any(name in whole.names and name not in given for name in member)
         wraps |= (
             len(keys) == len(value)
             and bool(member)
             and (type(member) is dict or (type(member) is str and member[0] == "{"))
         )
         if (
-            not (wraps or holds_markup(key) or shape.real_name(key))
-            and meant(shape, key, given) is None
+            not (wraps or holds_markup(key) or whole.real_name(key) or whole.covers(key))
+            and meant(whole, key, given) is None
             and home(run, key, ()) is None
         ):
             yield Change((key,), member, None, "unknown_argument")

@@ -17,10 +17,13 @@ def must_be_known(run: Run, path: Path, shape: Shape, value: dict[str, Any]) -> 
 
     A handler may take a field under a name that the schema does not show, as a pydantic model with an alias does.
     """
-    if run.tool_rules.risk.high or (shape.names and not any(map(shape.covers, value))):
+    says_something = (shape.covers(key) and not shape.is_padding(key, value[key]) for key in value)
+    if run.tool_rules.risk.high or (run.shape_at(path).names and not any(says_something)):
         return True
     return any(
-        key != EVERY and key not in value for rule in run.tool_rules.rules for key in _ruled_keys(rule, path)
+        key != EVERY and value.get(key) is None
+        for rule in run.tool_rules.rules
+        for key in _ruled_keys(rule, path)
     )
 
 

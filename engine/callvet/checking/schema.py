@@ -11,13 +11,13 @@ from callvet.data.paths import Path
 from callvet.expressions.values import MISSING
 from callvet.schemas.document import Document
 from callvet.schemas.faults import Faults
+from callvet.schemas.tidy import tidy_test
 
 
 def repair_or_explain(run: Run, valid: bool) -> bool:
     """True if something was repaired."""
-    untidy: list[keys.Untidy] = []
-    if not run.tool_rules.needs_no_tidying(run.corrected):
-        keys.survey(run.tool_rules.shape, run.corrected, (), untidy)
+    shape = run.tool_rules.shape
+    untidy = [] if tidy_test(shape, debris=False)(run.corrected) else keys.survey(shape, run.corrected, valid)
     if _repair(run, valid, untidy):
         return True
     _explain(run, valid, untidy)

@@ -138,6 +138,10 @@ class _Window:
             "today_is" if by_day else "now_is", now=self._show(call.now.date() if by_day else call.now)
         )
         example = call.now.replace(microsecond=0).isoformat() if key == "not_a_time" else str(call.now.date())
+        if (
+            key == "not_a_time" and self.zone is None
+        ):  # the clock is in UTC, and a model would copy its offset
+            key, example = "not_a_time_own_offset", f"{call.now.date()}T09:30:00"
         return Fail(
             Phrase(
                 key,

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Container
 
+from callvet.reading.chinese import HAN
 from callvet.reading.text import squash
 
 # Markup that only a model writes.
 _TOKEN = r"""
-    <\|[\w"]{1,40}\|?> | <\w{1,40}\|>                   # Llama, Qwen, Harmony, Kimi, Gemma, Phi, Cohere
+    <\|[\w"]{1,40}\|>                                   # Llama, Qwen, Harmony, Kimi, Phi, Cohere
+  | <\|(?:tool\w{0,20}|turn|channel|image|audio|")> | <(?:tool\w{0,20}|turn|channel|image|audio)\|>     # Gemma
   | </?｜[\w▁]{1,40}｜[^<>]{0,200}>                      # DeepSeek
   | </?\|DSML\|[^<>]{0,200}>
   | \[/?(?:TOOL_CALLS|ARGS|CALL_ID|TOOL_RESULTS|INST)\] # Mistral
@@ -29,7 +31,7 @@ _QUOTED = r"""
 """
 _MARKUP = re.compile(f"{_TOKEN}|{_TAG}", re.VERBOSE)
 _UNQUOTED_MARKUP = re.compile(f"(?P<token>{_TOKEN})|(?P<tag>{_TAG})|{_QUOTED}", re.VERBOSE | re.DOTALL)
-_ONLY_CLOSINGS = re.compile(r"(?:[\s},]|</[\w:]{1,60}>|commentary|analysis|final|assistant)*+\Z")
+_ONLY_CLOSINGS = re.compile(r"(?:[\s},\]\"]|</[\w:]{1,60}>|commentary|analysis|final|assistant)*+\Z")
 # The start of another argument or call, in the middle of a value that was never closed.
 _NEXT_ARGUMENT = re.compile(
     r"""<[^<>\s]{0,30}(?:param|argument)\w*(?:=|\ name=")(?P<a>[^"<>]{1,200})
@@ -39,8 +41,24 @@ _NEXT_ARGUMENT = re.compile(
 )
 _NEXT_CALL = re.compile(r"\[TOOL_CALLS\](?:\[\{|[\w.-]{1,200}[\[{])")
 _NEXT_MARKUP = re.compile(rf"\s*(?:{_TOKEN}|{_TAG})", re.VERBOSE)
+# The end of the model's turn, and the start of another.
+_ENDS_TURN = re.compile(r"end|eo[mst]|call\||return|<turn\|", re.IGNORECASE)
+_NEXT_TURN = re.compile(
+    r"""(?:\s*<\|\w{1,40}\|>){0,2}?\s*
+    (?: (?:<\|(?:im_start|start|start_header_id|header_start)\|>|<start_of_turn>|<\|turn>)\s*[a-z]
+      | <[|｜](?i:(?:im_)?(?:user|assistant|system)|observation|channel|start_of_turn_token)[|｜]>
+      | (?:commentary|analysis|assistant)\ to=
+    )""",
+    re.VERBOSE,
+)
+_TEMPLATE_SLOT = re.compile(r"\{[{%]|\{\w{1,60}\}")
+# What stands before or after a token that is a word of a sentence.
+_WORD_BEFORE = re.compile(r"(?:[^\W\d_]\d{0,4}|[:=,-]) \Z")
+_WORDS_AFTER = re.compile(rf" (?:[a-z]+ \w|[{HAN}]{{4}})")
+_SENTENCE_ENDS = tuple(".!?。！？")
+_LONGEST_LEAD = 8  # how far back to look for these
 _ANY_TAG = re.compile(r"<(/?)([\w:.-]{1,200})")
-_AFTER_OWN_TAG = re.compile(r">\s*(?:<|\Z)")
+_AFTER_OWN_TAG = re.compile(r"\s*<(?P<closing>/?)(?P<name>[^<>\s]{0,200})|[\s},\]\"]*+\Z")
 _CHAT_TEMPLATE = re.compile(
     r"\s*(?:<\|im_start\|>(?:system|user)|<start_of_turn>user|<\|begin_of_text\|>|<s>\[INST)"
 )
@@ -61,23 +79,36 @@ def stray_markup(text: str, field: str, keys: Container[str]) -> str | None:
     """Call markup at either end of a field's text, or where the text runs on into one of the call's other `keys`."""
     if ("<" not in text and "[" not in text) or _CHAT_TEMPLATE.match(text):
         return None
-    return _own_closing_tag(text, field) or (
+    return _own_closing_tag(text, field, keys) or (
         _stray(text.strip(), field, keys) if _MARKUP.search(text) else None
     )
 
 
-def _own_closing_tag(text: str, field: str) -> str | None:
-    """`Done.</note>` in the field `note`, where it is the first tag and nothing but tags follow it."""
-    tag = _ANY_TAG.search(text)
-    if (
-        tag
-        and tag[1]
-        and tag[2] == field
-        and text[: tag.start()].strip()
-        and _AFTER_OWN_TAG.match(text, tag.end())
-    ):
-        return f"</{field}>"
-    return None
+def _own_closing_tag(text: str, field: str, keys: Container[str]) -> str | None:
+    """`Done.</note>` in the field `note`: never opened, and followed by nothing or by the call's other tags."""
+    tag = f"</{field}>"
+    start = text.rfind(tag)
+    if start < 0 or not (after := _AFTER_OWN_TAG.match(text, start + len(tag))):
+        return None
+    lead = text[:start]
+    opened = sum(lead.count(f"<{field}{end}") for end in "> \t\r\n")
+    if not lead.strip() or opened > lead.count(tag):
+        return None
+    if after["name"] is None:
+        return tag if _ends_value(text, start, start + len(tag)) else None
+    # After other tags, this may be a piece of a page, such as `</p></body></html>`.
+    return tag if not _ANY_TAG.search(lead) or (not after["closing"] and after["name"] in keys) else None
+
+
+def _ends_value(text: str, start: int, end: int) -> bool:
+    """Whether only the call's own closing marks follow this markup, and it is not a sentence's last word."""
+    if not _ONLY_CLOSINGS.match(text, end):
+        return False
+    lead, rest = text[:start], text[end:].strip()
+    if not rest:
+        return not _WORD_BEFORE.search(lead[-_LONGEST_LEAD:])
+    in_list, in_quotes = lead.count("[") > lead.count("]"), (lead.count('"') - lead.count('\\"')) % 2
+    return not (("]" in rest and in_list) or (rest[0] == '"' and in_quotes))
 
 
 def _stray(text: str, field: str, keys: Container[str]) -> str | None:
@@ -100,17 +131,30 @@ def _stray(text: str, field: str, keys: Container[str]) -> str | None:
         key = (argument := _NEXT_ARGUMENT.match(text, start)) and argument[argument.lastgroup or 0]
         if found["tag"] and not (unopened if found["closes"] else unclosed or (start == 0 and key == field)):
             continue
+        ends_sentence = text[max(start - _LONGEST_LEAD, 0) : start].rstrip(" ").endswith(_SENTENCE_ENDS)
         runs_on = (
             (unopened and _NEXT_MARKUP.match(text, found.end()))
+            or (unopened and found["token"] and ends_sentence and text.startswith("\n", found.end()))
             or (unclosed and key and key in keys)
             or _NEXT_CALL.match(text, start)
+            or (last is None and _starts_another_turn(text, found))
         )
-        if start == 0 or (
-            runs_on and text[start - 1] not in " \t("
-        ):  # after a space, it is a word of the prose
+        if start == 0:
+            if key or not _WORDS_AFTER.match(text, found.end()):
+                return found[0]
+        elif runs_on and (ends_sentence or text[start - 1] not in " \t("):  # else it is a word of the prose
             return found[0]
         last = found
-    return last[0] if last and _ONLY_CLOSINGS.match(text, last.end()) else None
+    return last[0] if last and _ends_value(text, *last.span()) else None
+
+
+def _starts_another_turn(text: str, first: re.Match[str]) -> bool:
+    """Whether the text's first token ends a turn that it never began, and another follows. A template may do so."""
+    return bool(
+        _ENDS_TURN.search(first[0])
+        and _NEXT_TURN.match(text, first.end())
+        and not _TEMPLATE_SLOT.search(text, 0, first.start())
+    )
 
 
 def is_mask(text: str) -> bool:

@@ -15,6 +15,7 @@ from callvet.schemas.keywords import (
     pointed_at,
     reachable,
 )
+from callvet.schemas.spellings import has_format
 
 Json = dict[str, Any]
 
@@ -58,14 +59,20 @@ def standardise(root: Any) -> None:
         return
     draft = _settle_draft(root)
     referring, nullable = [], []
+    is_bundle = any(str(part.get("$id", "#"))[:1] != "#" for pointer, part in reachable(root) if pointer)
     for pointer, schema in reachable(root):
         _mend_keywords(schema)
         _mend_required(schema)
         _as_in_draft(schema, draft, pointer)
+        if not is_bundle:
+            _mend_anchors(schema, draft)
+        _mend_identifiers(schema)
         if isinstance(schema.get("$ref"), str):
             referring.append(schema)
         if schema.pop("nullable", False) is True:
             nullable.append(schema)
+    if draft.isdigit() and not is_bundle:
+        _point_at_anchors(root, referring)
     _mend_references(root, referring)
     for schema in nullable:
         _allow_null(schema)
@@ -193,6 +200,41 @@ def _as_in_draft(schema: Json, draft: str, pointer: Path) -> None:
         del schema["$schema"]
 
 
+def _mend_anchors(schema: Json, draft: str) -> None:
+    """Another draft's anchors. Where no subschema has a URI of its own, a dynamic reference is a plain one."""
+    for kind, home in ("recursive", "2019-09"), ("dynamic", "2020-12"):
+        if draft != home:
+            if isinstance(anchor := schema.pop(f"${kind}Anchor", None), str):
+                schema.setdefault("$anchor", anchor)
+            if isinstance(reference := schema.pop(f"${kind}Ref", None), str):
+                if not schema.keys() - ANNOTATIONS:
+                    schema["$ref"] = reference
+                elif isinstance(schema.setdefault("allOf", []), list):
+                    schema["allOf"].append({"$ref": reference})
+
+
+def _point_at_anchors(root: Json, referring: list[Json]) -> None:
+    """Draft 7 has no `$anchor`, so a reference to one becomes a reference to its place."""
+    places = {f"#{part['$anchor']}": pointer for pointer, part in reachable(root) if "$anchor" in part}
+    for schema in referring:
+        if schema["$ref"] in places:
+            schema["$ref"] = _reference_to(places[schema["$ref"]])
+
+
+def _reference_to(pointer: Path) -> str:
+    return "#" + "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in pointer)
+
+
+def _mend_identifiers(schema: Json) -> None:
+    """Escape a name such as `My Tool` that stands where a URI should, alike in `$id` and in references to it."""
+    for keyword in "$id", "$ref":
+        if isinstance(schema.get(keyword), str):
+            name, mark, fragment = schema[keyword].partition("#")
+            if name and not has_format("uri-reference")(name):
+                name = quote(name, _SAFE_IN_URI if "://" in name else "/", errors="replace")
+                schema[keyword] = name + mark + fragment
+
+
 def _mend_references(root: Json, referring: list[Json]) -> None:
     """Escape what a URI may not hold, and find a definition that is not where its reference says."""
     local = [schema for schema in referring if schema["$ref"].startswith("#/")]
@@ -205,8 +247,7 @@ def _mend_references(root: Json, referring: list[Json]) -> None:
             holder, _, name = unquote(reference[2:]).partition("/")
             found = homes.get(name, []) if holder in ("$defs", "definitions", "defs") else []
             if found and all(each == found[0][1] for _, each in found):
-                steps = (str(step).replace("~", "~0").replace("/", "~1") for step in found[0][0])
-                reference = "#/" + "/".join(steps)
+                reference = _reference_to(found[0][0])
             elif pointed_at(root, moved := re.sub(r"/items(?=/\d+(?:/|$))", "/prefixItems", reference)):
                 reference = moved
         schema["$ref"] = quote(reference, _SAFE_IN_URI)

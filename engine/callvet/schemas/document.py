@@ -59,6 +59,10 @@ class Document:
         return any(str(raw.get("format")).startswith("uuid") for raw in self._subschemas)
 
     @cached_property
+    def has_choices(self) -> bool:
+        return any("anyOf" in raw or "oneOf" in raw or "if" in raw for raw in self._subschemas)
+
+    @cached_property
     def key_names(self) -> set[str]:
         """Every key that is declared anywhere."""
         return {name for raw in self._subschemas for name in raw.get("properties", ())}

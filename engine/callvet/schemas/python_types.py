@@ -56,6 +56,12 @@ class Marker(GenerateJsonSchema):
     def url_schema(self, schema: Any) -> Json:
         return super().url_schema(schema) | {PYTHON_TYPE: True}
 
+    def generate_inner(self, schema: Any) -> Json:
+        """`re.Pattern` has no method of its own here."""
+        found = super().generate_inner(schema)
+        is_pattern = found.get("format") == "regex" and schema["type"] == "function-plain"
+        return found | {PYTHON_TYPE: True} if is_pattern else found
+
     def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Json:
         return {}  # an injected argument, which the model never sends
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from callvet.data.paths import EVERY, Pattern
 from callvet.data.plugins import JSON_TYPES
+from callvet.reading.plain import same
 from callvet.reading.text import squash
-from callvet.schemas.document import Document, Schema
+from callvet.schemas.document import Document, Schema, Test
 from callvet.schemas.key_names import exported_keys
 from callvet.schemas.keywords import LOCAL_TIME, PYTHON_TYPE, reachable
 
@@ -15,6 +16,7 @@ CONTAINERS = frozenset({"object", "array"})
 _REST = ("additionalProperties", "unevaluatedProperties")
 _ANY_KEY = "\n"  # stands for a key that no schema names
 _DEEPEST_UNION = 100
+_KEPT_OUTCOMES = 256
 
 Union = tuple["Shape", ...]
 
@@ -30,6 +32,7 @@ class Shape:
         self.unions = unions
         self.maybe = maybe
         self._children: dict[str | int, Shape] = {}
+        self._satisfied: dict[tuple[bool, ...], Shape] = {}
 
     @cached_property
     def types(self) -> frozenset[str]:
@@ -53,7 +56,7 @@ class Shape:
     @cached_property
     def required(self) -> frozenset[str]:
         names = {name for part in self.parts for name in part.all_required}
-        for branches in self._branches("object"):
+        for branches in self.branches("object"):
             names |= frozenset.intersection(*(branch.required for branch in branches))
         return frozenset(names)
 
@@ -61,7 +64,7 @@ class Shape:
     def forbids_others(self) -> bool:
         """Whether the schema itself refuses every key that it does not cover."""
         return any(part.raw.get(keyword) is False for part in self.parts for keyword in _REST) or any(
-            all(branch.forbids_others for branch in branches) for branches in self._branches("object")
+            all(branch.forbids_others for branch in branches) for branches in self.branches("object")
         )
 
     @cached_property
@@ -72,7 +75,7 @@ class Shape:
         if any(part.raw.get(keyword, False) is not False for part in self.everything for keyword in _REST):
             return False
         return any("properties" in part.raw for part in self.parts) or any(
-            all(branch.closed for branch in branches) for branches in self._branches("object")
+            all(branch.closed for branch in branches) for branches in self.branches("object")
         )
 
     @cached_property
@@ -180,10 +183,60 @@ class Shape:
             taking = [branch.narrowed(value) for branch in union if branch.accepts(value)]
             return (max(taking, key=lambda branch: len(branch.names.keys() & value)),) if taking else union
 
-        unions = tuple(map(chosen, self.unions))
-        key = (self.parts, unions, self.maybe)
-        shape: Shape = self.document.derived.setdefault(key, Shape(self.document, *key))
-        return shape
+        return kept(self.document, self.parts, tuple(map(chosen, self.unions)), self.maybe)
+
+    @cached_property
+    def has_forms(self) -> bool:
+        """Whether the keys that an object may have here depend on the object, through a union or a condition."""
+        return bool(self.maybe) or any(
+            len(branches) > 1 or branches[0].has_forms for branches in self.branches("object")
+        )
+
+    @cached_property
+    def own_conditionals(self) -> dict["Shape", Test]:
+        """Those of `maybe` whose condition is about this value and not its parent, each with the condition."""
+        tests = {schema: applies for part in self.parts for applies, schema in part.conditionals}
+        return {each: tests[each.parts[0]] for each in self.maybe if each.parts and each.parts[0] in tests}
+
+    def satisfied(self, value: dict[str, Any], bare: dict[str, Any]) -> "Shape":
+        """This shape with only the branches and conditional schemas that hold for an object, or for `bare`."""
+        held = tuple([test(value) or (bare is not value and test(bare)) for test in self._choices.values()])
+        if (found := self._satisfied.get(held)) is None:
+            found = self._without(
+                {choice for choice, holds in zip(self._choices, held, strict=True) if not holds}
+            )
+            if len(self._satisfied) < _KEPT_OUTCOMES:
+                self._satisfied[held] = found
+        return found
+
+    @cached_property
+    def _choices(self) -> dict[tuple["Shape", "Shape"], Test]:
+        """The test of each branch and conditional schema, however deeply nested, by its holder and itself."""
+        found = {(self, each): applies for each, applies in self.own_conditionals.items()}
+        branches = [branch for branches in self.branches("object") for branch in branches]
+        for branch in branches:
+            is_one_schema = branch.parts and not branch.unions and branch.parts == branch.parts[0].parts
+            found[self, branch] = branch.parts[0].valid if is_one_schema else branch.accepts
+        for inner in *branches, *self.maybe:
+            found |= inner._choices
+        return found
+
+    def _without(self, failed: set[tuple["Shape", "Shape"]]) -> "Shape":
+        def left(shapes: Iterable[Shape]) -> Union:
+            return tuple(shape._without(failed) for shape in shapes if (self, shape) not in failed)
+
+        unions = tuple(left(branches) or tuple(branches) for branches in self.branches("object"))
+        return kept(self.document, self.parts, unions, left(self.maybe))
+
+    def is_padding(self, key: str, value: Any) -> bool:
+        """Whether this is a declared key with null or its default, which says no more than leaving it out."""
+        return self.covers(key) and (
+            value is None
+            or any(
+                "default" in part.raw and same(value, part.raw["default"])
+                for part in self.child(key).everything
+            )
+        )
 
     def respelled(self, key: str) -> str | None:
         """The one declared key that this is, but for case and separators."""
@@ -207,6 +260,11 @@ class Shape:
             return {}
         whole = shape_of(self.document)  # not narrowed, so that every branch agrees on the names
         return exported_keys(whole.names, lambda key: whole.covers(key) or not whole.closed)
+
+    @cached_property
+    def offered_keys(self) -> frozenset[str]:
+        """Every key that the model may have been shown, at any depth and under either name."""
+        return frozenset({*self.document.key_names, *self.exported_keys.values()})
 
     @cached_property
     def _real_names(self) -> dict[str, str]:
@@ -251,13 +309,13 @@ class Shape:
 
         unions = [
             tuple(branch.child(step) for branch in branches if declares(branch))
-            for branches in self._branches("array" if isinstance(step, int) else "object")
+            for branches in self.branches("array" if isinstance(step, int) else "object")
         ]
         schemas = [child for part in self.parts for child in part.children(step)]
         maybe = tuple(shape.child(step) for shape in self.maybe if declares(shape))
         return _shape(self.document, schemas, unions, maybe)
 
-    def _branches(self, kind: str) -> list[list["Shape"]]:
+    def branches(self, kind: str) -> list[list["Shape"]]:
         """For each union, its branches that can be of this type."""
         unions = ([branch for branch in union if kind in branch.types] for union in self.unions)
         return [branches for branches in unions if branches]
@@ -305,6 +363,11 @@ def _shape(
         maybe += tuple(_shape(document, [schema], above=above) for _, schema in part.conditionals)
     if not parts and not maybe and len(choices) == len(choices[0] if choices else ()) == 1:
         return choices[0][0]
-    key = (parts, tuple(dict.fromkeys(choices)), tuple(dict.fromkeys(maybe)))
-    shape: Shape = document.derived.setdefault(key, Shape(document, *key))
+    return kept(document, parts, tuple(dict.fromkeys(choices)), tuple(dict.fromkeys(maybe)))
+
+
+def kept(document: Document, parts: tuple[Schema, ...], unions: tuple[Union, ...], maybe: Union) -> Shape:
+    """The one Shape made of these, so that what is worked out about it is worked out once."""
+    key = (parts, unions, maybe)
+    shape: Shape = document.derived.get(key) or document.derived.setdefault(key, Shape(document, *key))
     return shape

@@ -20,26 +20,45 @@ _DURATION = re.compile(
     rf"(?:T(?=.)(?:{_NUMBER}H)?(?:{_NUMBER}M)?(?:{_NUMBER}S)?)?",
     re.ASCII,
 )
-_PRINTED_DURATION = re.compile(r"-?(?:\d{1,9} days?, )?\d{1,2}:[0-5]\d:[0-5]\d(?:\.\d{1,6})?", re.ASCII)
-_AFTER_HOST = re.compile(r"([^/?#]*//[^/?#]+)(.*)")
-_UNESCAPED = re.compile(r'[ "<>\[\]^`{|}]')
+# A URL up to the end of its host, if it has one, and the rest.
+_AFTER_HOST = re.compile(r"([^/?#]*//[^/?#]*+|(?i:mailto|data|tel|sms|urn|file):)(.*)")
+_UNESCAPED = re.compile(r'[ "<>\[\]^`{|}#]|%(?![0-9A-Fa-f]{2})')
+_LONGEST_PATTERN = 10_000
 
 
 @cache
-def _format(name: str) -> Callable[[str], bool]:
+def has_format(name: str) -> Callable[[str], bool]:
     return jsonschema_rs.validator_for({"format": name}, validate_formats=True).is_valid
 
 
 def _international(name: str) -> Callable[[str], bool]:
     """Invisible characters stay refused: they can make one address look like another."""
-    return lambda text: not text.isascii() and text.isprintable() and _format(name)(text)
+    return lambda text: not text.isascii() and text.isprintable() and has_format(name)(text)
 
 
 def _url(text: str) -> bool:
-    """A URL type escapes what a browser would, as in `?ids[]=1` or `/annual report.pdf`."""
+    """A URL type escapes what a browser would, as in `?ids[]=1`, `?q=100%` or `/annual report.pdf`.
+
+    What it would drop or rewrite, such as a tab or a backslash, stays refused: a rule would see another address.
+    """
     if parts := _AFTER_HOST.fullmatch(text):
-        text = parts[1] + _UNESCAPED.sub(lambda found: quote(found[0]), parts[2])
-    return text.isprintable() and _format("iri")(text)
+        pieces = (_UNESCAPED.sub(lambda found: quote(found[0]), piece) for piece in parts[2].split("#", 1))
+        text = parts[1] + "#".join(pieces)
+    return text.isprintable() and has_format("iri")(text)
+
+
+def _timedelta(text: str) -> bool:
+    from pydantic_core import SchemaValidator, core_schema
+
+    return SchemaValidator(core_schema.timedelta_schema()).isinstance_python(text)
+
+
+def _python_pattern(text: str) -> bool:
+    """It is only parsed, since compiling a short pattern can take seconds."""
+    try:
+        return len(text) <= _LONGEST_PATTERN and re._parser.parse(text) is not None  # type: ignore[attr-defined]
+    except (re.error, ValueError, OverflowError, RecursionError, Warning):
+        return False
 
 
 def _moment(spelling: re.Pattern[str], needs_offset: bool) -> Callable[[str], bool]:
@@ -64,7 +83,8 @@ _TESTS: dict[str, Callable[[str], bool]] = {
     "email imported": _international("idn-email"),
     "duration imported": lambda text: bool(_DURATION.fullmatch(text)),
     "uri typed": _url,
-    "duration typed": lambda text: bool(_DURATION.fullmatch(text) or _PRINTED_DURATION.fullmatch(text)),
+    "duration typed": lambda text: bool(_DURATION.fullmatch(text)) or _timedelta(text),
+    "regex typed": _python_pattern,
     "time typed": _moment(_TIME, needs_offset=True),
     "time local": _moment(_TIME, needs_offset=False),
     "date-time typed": _moment(_DATE_TIME, needs_offset=True),

@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NoReturn
+from urllib.parse import quote
 
 import jsonschema_rs
 
@@ -14,7 +15,7 @@ from callvet.data.paths import Path
 from callvet.schemas import patterns
 from callvet.schemas.keywords import reachable
 from callvet.schemas.patterns import Pattern, PatternError
-from callvet.schemas.spellings import other_spellings
+from callvet.schemas.spellings import has_format, other_spellings
 
 BASE = "https://callvet.invalid/schema"  # a name only: nothing is ever fetched
 _KEYS = "x-callvet-keys"  # stands for `patternProperties` whose patterns the validator cannot run
@@ -53,18 +54,31 @@ class Validators:
         try:
             self.root = self._test(jsonschema_rs.validator_for(self._copy, base_uri=BASE, **self._options))
         except jsonschema_rs.ValidationError as error:
-            raise SchemaError(error.message, tuple(error.instance_path)) from None
+            raise _bad_id(raw) or SchemaError(error.message, tuple(error.instance_path)) from None
         except (ValueError, jsonschema_rs.ReferencingError) as error:
-            raise SchemaError(str(error), ()) from None
+            raise _bad_id(raw) or SchemaError(str(error), ()) from None
 
     def at(self, pointer: Path) -> Test:
         """The test of the subschema at this place."""
+        text = self._place(pointer)
+        return self._test(jsonschema_rs.validator_at(BASE, text, registry=self._registry, **self._options))
+
+    def reference(self, pointer: Path) -> dict[str, Any]:
+        """A `$ref` to the subschema at this place, for use with `in_draft_4`."""
+        return {"$ref": f"{BASE}#{quote(self._place(pointer))}"}
+
+    def in_draft_4(self, schema: dict[str, Any], refers: bool) -> Test:
+        """The test of another schema. Where it `refers` to parts of this one, they keep their own draft."""
+        if not refers:
+            return jsonschema_rs.Draft4Validator(schema, pattern_options=patterns.LINEAR).is_valid
+        return self._test(jsonschema_rs.Draft4Validator(schema, registry=self._registry, **self._options))
+
+    def _place(self, pointer: Path) -> str:
         steps = list(pointer)
         for end in range(len(pointer) + 1) if self._moved else ():
             if pointer[:end] in self._moved:
                 steps[end - 1] = self._moved[pointer[:end]]
-        text = "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
-        return self._test(jsonschema_rs.validator_at(BASE, text, registry=self._registry, **self._options))
+        return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
 
     def searcher(self, text: str) -> Callable[[str], bool]:
         """A test of whether the pattern matches anywhere in a text, as it does in this schema."""
@@ -167,6 +181,14 @@ class Validators:
         schema[_KEYS] = len(self._key_tests)
         self._key_tests.append(test)
         self._on_clock = True
+
+
+def _bad_id(raw: Any) -> SchemaError | None:
+    """The validator reports an `$id` that is no URI as a bad reference, and gives no place."""
+    for pointer, schema in reachable(raw):
+        if isinstance(name := schema.get("$id"), str) and not has_format("uri-reference")(name):
+            return SchemaError(f"{json.dumps(name, ensure_ascii=False)} is not a URI", (*pointer, "$id"))
+    return None
 
 
 def _keyword(tests: list[Callable[[dict[str, Any]], bool]]) -> type:

@@ -192,11 +192,14 @@ class Folder:
             for key in settings.each("caller")
         ]
         for key in keys:
-            if self.context and self.context.closed and not self.context.covers(key.value):
-                hint = meant(key.value, self.context.names)
-                self.mistakes.add(
-                    key.place, "unknown_member", owner="context", name=quote(key.value), hint=hint
-                )
+            owner, shape, rest = "context", self.context, key.value
+            while shape and not shape.covers(rest):  # a key with a dot in it may also be declared whole
+                first, dot, rest = rest.partition(".")
+                if "object" not in shape.types or (shape.closed and not shape.covers(first)):
+                    hint = meant(first, shape.names)
+                    self.mistakes.add(key.place, "unknown_member", owner=owner, name=quote(first), hint=hint)
+                    break
+                owner, shape = f"{owner}.{first}", shape.child(first) if dot else None
         return tuple(key.value for key in keys) or ("user_id",)
 
     def _risks(self) -> Iterator[tuple[str, Risk]]:

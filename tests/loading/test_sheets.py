@@ -1,9 +1,11 @@
 """Lists with columns: what they give, and their mistakes."""
 
+import io
 import time
 from datetime import date
 
 import pytest
+import xlsxwriter
 
 from tests.sheets import (
     ALLOW,
@@ -45,6 +47,21 @@ LAYOUTS = {
     ],
     "headers as typed": [[" 账号* ", "简 称", "生效\n日期", "有效期至：", "单笔限额\u3000"], *ROWS],
     "padded": [HEADERS, *([f" {cell}\u3000" for cell in row] for row in ROWS)],
+    "a total": [HEADERS, *ROWS, ["Total", "", "", "", "5700.5"]],
+    "totals in Chinese": [
+        HEADERS,
+        ROWS[0],
+        ["小计", "", "", "", "5000"],
+        ROWS[1],
+        ["合 计：", "", "", "", ""],
+    ],
+    "a total beside the entries": [
+        ["序号", *HEADERS],
+        *(["1", *row] for row in ROWS),
+        ["合计", *[""] * 4, "1"],
+    ],
+    "units": [HEADERS, ["", "-", "yyyy-mm-dd", "", "（元）"], *ROWS],
+    "no bound, in words": [HEADERS, ROWS[0], ["BJ-2002", "", "-", "长期", "700.5"]],
     "headers again": [HEADERS, ROWS[0], HEADERS, ROWS[1]],
 }
 
@@ -59,6 +76,20 @@ def test_yaml_carries_the_same_data(load):
     assert rows_of(load(payees(), {"lists/payees.yaml": YAML})) == READ
     rows = load(tool(PAY, ALLOW, CAP)).rules.lists["payees"].rows
     assert rows[0].data == {"cap": 5000, "from": date(2026, 1, 2), "until": date(2027, 6, 30)}
+
+
+def test_a_firm_named_total_is_an_entry(load):
+    rows = [HEADERS, *ROWS, ["Total", "", "", "", "5000"]]
+    assert rows_of(load(payees(), {"lists/payees.csv": as_csv(rows)}))[-1][0] == "Total"
+
+
+def test_day_numbers_in_a_workbook_that_counts_from_1904(load):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"date_1904": True}) as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.write_row(0, 0, HEADERS)
+        sheet.write_row(1, 0, ["A", "", "", 45106, 1])
+    assert rows_of(load(payees(), {"lists/payees.xlsx": content.getvalue()}))[0][3] == "2027-06-30"
 
 
 def column(load, type, cells, delimiter=",", **more):
@@ -81,6 +112,8 @@ def column(load, type, cells, delimiter=",", **more):
             ",",
             ["2027-06-30"] * 6,
         ),
+        "dates that lost their format": ("date", ["46568", "46600"], ",", ["2027-06-30", "2027-08-01"]),
+        "the same in a workbook": ("date", [46568], "", ["2027-06-30"]),
         "one reading each": (
             "date",
             ["6/30/2027", "30.06.2027", "5/5/2027"],
@@ -125,7 +158,8 @@ def test_data(load, type, cells, delimiter, values):
         "short year": ("date", ["6/30/27"], ",", "not a date"),
         "no such day": ("date", ["2027-06-31"], ",", "not a date"),
         "moving day": ("date", ["tomorrow"], ",", "not a date"),
-        "a day's number": ("date", [46568], "", "not a date"),
+        "an amount": ("date", [50000], "", "not a date"),
+        "a year": ("date", [2027], "", "not a date"),
         "a time of day": ("date", ["2027-06-30 14:00"], ",", "not a date"),
         "point for thousands": ("number", ["50.000"], ",", "50000 or 50"),
         "beside cents": ("number", ["12.5", "50.000"], ",", "50000 or 50"),
@@ -179,6 +213,7 @@ def test_aliases(load, cell, aliases):
         "header renamed": ([["账户", *HEADERS[1:]], *ROWS], "A1", 'lacks "账号"'),
         "header twice": ([[*HEADERS, "账号"], *ROWS], "F1", "second column"),
         "no entry": ([HEADERS, ["", "沪一", "", "", 5]], "A2", 'nothing under "账号"'),
+        "a unit that scales": ([HEADERS, ["", "", "", "", "万元"], *ROWS], "A2", 'nothing under "账号"'),
         "above the headers": ([["GZ-3003"], HEADERS, *ROWS], "A1", "would not be read"),
         "among the notes": ([HEADERS, *ROWS, [""] * 5 + ["GZ-3003"]], "F4", "would not be read"),
         "backward": ([HEADERS, ["A", "", "2027-01-01", "2026-01-01", 5]], "A2", "before its first"),
@@ -208,8 +243,8 @@ def test_a_comma_that_shifts_the_cells(load):
 
 def test_a_mistake_in_chinese(load):
     rules = payees() | {"settings": {"timezone": "UTC", "language": "zh"}}
-    found = the_mistake(load, rules, {"lists/payees.xlsx": as_xlsx([HEADERS, ["A", "", "", "长期", 1]])})
-    assert '工作表 "名单"，单元格 D2："长期" 不是日期' in found
+    found = the_mistake(load, rules, {"lists/payees.xlsx": as_xlsx([HEADERS, ["A", "", "", "年底", 1]])})
+    assert '工作表 "名单"，单元格 D2："年底" 不是日期' in found
 
 
 CODE = {"pattern": "[A-Z]{2}-[0-9]{4}"}

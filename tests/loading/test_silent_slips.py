@@ -116,11 +116,39 @@ SLIPS = {
     "张三 冻结": "张三",
     "eve@example.com (left)": "eve@example.com",
     "6222020212345678901 张三": "6222020212345678901",
+    "账号BJ-2002": "BJ-2002",
+    "BJ-2002北京贸易": "BJ-2002",
+    "BJ-2002和SH-1001": "SH-1001",
+    "BJ-2002-冻结": "BJ-2002",
+    "\uf0b7 Acme Ltd": "Acme Ltd",
+    "1.Acme Ltd": "Acme Ltd",
+    "1. ABC Trading": "ABC Trading",
+    "李四冻结": "李四",
+    "李四#诈骗": "李四",
+    "李四；王五": "王五",
+    "李四,北京,2026-01-01": "李四",
+    "李四（冻结，法院要求）": "李四",
+    "李四（2026-10-01冻结）": "李四",
+    "李四（账户冻结）": "李四",
+    "Acme Ltd (frozen by Li)": "Acme Ltd",
+    "Acme Ltd; Osk Inc.": "Osk Inc.",
+    "Acme Ltd, Osk Inc.": "Osk Inc.",
+    "6.22E18": None,
     "6.22202E+18": None,
     "#N/A": None,
     "???": None,
 }
 NAMES = [
+    *(
+        "BJ-2002-A",
+        "bj-2003@example.com",
+        "BJ-2004.",
+        "Acme (Frozen) Ltd",
+        "电信诈骗",
+        "资金冻结",
+        "eve2_blocked",
+    ),
+    *("13800138001", "+86 13900139000"),
     *(
         "Norvik, Inc.",
         "Acme Co.,Ltd",
@@ -154,6 +182,27 @@ def test_a_line_that_would_block_nobody(folder, ending, line, meant):
     assert {(d.file, d.line) for d in caught.value.diagnostics} == {(f"lists/frozen.{ending}", 2)}
     readable = loader.list_files[f"lists/frozen.{ending}"].listing.readable
     assert readable.covers("Z") and (meant is None or readable.covers(meant))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("BJ-2002 10/1", "BJ-2002 ✓", "BJ-2002 5000", "BJ-2002_frozen", "BJ-2002&SH-1001", "GZ-3003BJ-2002"),
+        *(
+            "Freeze BJ-2002 today",
+            "please block BJ-2002",
+            "1 BJ-2002",
+            "1.\tBJ-2002",
+            "**BJ-2002**",
+            "🚫BJ-2002",
+        ),
+    ],
+)
+def test_a_code_of_the_lists_own_series_with_more_beside_it(load, folder, line):
+    engine = load(tool(PAY, BLOCK), FROZEN)
+    write(folder, {"lists/frozen.txt": f"GZ-3003\n{line}"})
+    assert not engine.reload() and [d.line for d in engine.status.diagnostics] == [2]
+    assert not pay(engine, "BJ-2002").ok
 
 
 @pytest.mark.parametrize("ending", ["txt", "csv", "xlsx"])

@@ -1,4 +1,5 @@
 import shutil
+import socket
 import sqlite3
 import time
 
@@ -137,6 +138,15 @@ def test_any_other_mistake_refuses_the_whole_load(start, folder, slip):
             "lists/frozen.txt": None,
             "lists/frozen.xlsx": as_xlsx([["new-1"], ["BJ-2002", "fraud"]]),
         },
+        "a text file in GBK": {"lists/frozen.txt": "张三\nnew-1\nBJ-2002".encode("gbk")},
+        "a second sheet": {
+            "lists/frozen.txt": None,
+            "lists/frozen.xlsx": as_xlsx([["new-1"]], October=[["BJ-2002"]]),
+        },
+        "numbered rows": {
+            "lists/frozen.txt": None,
+            "lists/frozen.xlsx": as_xlsx([[1, "new-1", "other"], [2, "BJ-2002"]]),
+        },
         "cut short": {"lists/frozen.txt": "new-1\nBJ-2002"},
     },
 )
@@ -162,6 +172,48 @@ def test_a_held_table_keeps_the_dates_of_both(start, folder):
     new = [old[0], ["A", "2001-01-01"], ["B", "2999-01-01"], ["C", "soon"], ["D", "2001-01-01"]]
     change(folder, {"lists/frozen.csv": as_csv(new)})
     assert not engine.reload() and [ok(engine, to=to) for to in "ABCD"] == [False, False, False, True]
+
+
+@table(
+    "rows",
+    {
+        "another header renamed": [["Note", "Who", "From", "Ends"], ["other", "B"]],
+        "its own header renamed": [["Name", "From", "Until"], ["B", "", "", "other"]],
+        "dates the wrong way round": [["Who", "From", "Until"], ["B", "2999-01-01", "2001-01-01"]],
+    },
+)
+def test_a_held_table_blocks_new_rows_whatever_its_layout(load, folder, rows):
+    rules = PAY + "lists: {frozen: {columns: {entry: Who, from: From, until: Until}}}"
+    files = {name: GOOD[name] for name in ("values.yaml", "lists/cities.yaml")}
+    engine = load(rules, files | {"lists/frozen.csv": "Who,From,Until\nA,,"})
+    change(folder, {"lists/frozen.csv": as_csv(rows)})
+    assert not engine.reload() and [ok(engine, to=to) for to in ("A", "B", "other")] == [False, False, True]
+
+
+@pytest.mark.parametrize("allowing", ["{field: city, one_of: frozen}", "{require: city in lists.frozen}"])
+def test_a_held_list_that_also_allows_allows_nothing_new(load, folder, allowing):
+    rules = PAY.replace("{field: city, one_of: cities}", allowing)
+    rules += "lists: {frozen: {columns: {entry: Who, until: Until}}}"
+    engine = load(
+        rules, {"values.yaml": GOOD["values.yaml"], "lists/frozen.csv": "Who,Until\nA,\nB,2001-01-01"}
+    )
+    change(folder, {"lists/frozen.csv": "Who,Until\nA,\nB,2001-01-32\nC,"})
+    assert not engine.reload()
+    assert [ok(engine, to="other", city=city) for city in "ABC"] == [True, False, False]
+    assert not ok(engine, to="C", city="A")
+
+
+@pytest.mark.parametrize("fault", ["no room for a store", "Redis is down"])
+def test_rules_that_need_no_store_are_watched_without_one(start, folder, fault):
+    folder.mkdir(exist_ok=True)
+    (folder.parent / ".callvet").write_text("")  # unlike a folder's permissions, this also stops root
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        state = f"redis://127.0.0.1:{closed.getsockname()[1]}" if "Redis" in fault else None
+        engine = start(watch=True, state=state)
+        change(folder, {"lists/frozen.txt": accounts(100) + "urgent", "values.yaml": "values: {cap: 9000}"})
+        eventually(lambda: not ok(engine, to="urgent") and engine.status.held_back == ("values.yaml",))
+        engine.close()
 
 
 def test_an_entry_that_a_plugin_refuses_leaves_the_others_blocked(start, folder):

@@ -18,6 +18,8 @@ def names(load, content, ending="csv"):
     {
         "UTF-8": (["张三", "Müller"], "utf-8"),
         "Excel's CSV UTF-8": (["BJ-2002", "张三"], "utf-8-sig"),
+        "UTF-8 that is also GBK": (["Conceição", "José"], "utf-8"),
+        "Cyrillic in UTF-8": (["Иван Петров"], "utf-8"),
         "UTF-16": (["BJ-2002", "张三", "GZ-3003", "上海贸易"], "utf-16"),
         "UTF-16, big end first": (["\ufeffBJ-2002", "张三"], "utf-16-be"),
         "GBK": (["张三", "李四"], "gbk"),
@@ -35,6 +37,8 @@ def test_ordinary_encodings(load, entries, encoding):
 @table(
     "content",
     {
+        "GBK that is also UTF-8": "BJ-2002\n鲁迅\n".encode("gbk"),
+        "GBK that is UTF-8 for Greek": "郑伟\n".encode("gbk"),
         "Big5": "台灣積體電路\n鴻海精密工業\n陳大文\n".encode("big5"),
         "Shift JIS": "山田太郎\n株式会社さくら商事\n".encode("cp932"),
         "Korean": "삼성전자\n김철수\n".encode("cp949"),

@@ -5,37 +5,48 @@ with more beside it, a word such as "frozen" at its end, or the marks of a numbe
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 
 from callvet.data.quoting import quote
 from callvet.loading.cell_values import damage
 from callvet.reading.names import NAME_ENDING, code_shape, is_code
+from callvet.reading.spellings import Spellings
 from callvet.reading.text import narrow
 from callvet.wording import Phrase
 
 _HAN = "\u3400-\u9fff"
 _PLAIN = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_-]*|[A-Za-z][A-Za-z ]*|[{_HAN}]+")
 _LEADING = re.compile(
-    r"[•·●○◦▪■□◆◇★☆‣⁃→➢➤✓√※①-⑳]\s*|[-–—*+>]\s+(?![0-9 ()-]+$)|[-–—*](?=[A-Z]{1,3}-?[0-9]{3})"
-    rf"|[0-9]{{1,4}}(?:\.\s+(?![A-Z]{{2,3}} )|\.(?=[{_HAN}]|[A-Z]+-?[0-9]{{3}})|[、)]\s*)"
+    r"[•·●○◦▪■□◆◇★☆‣⁃→➢➤✓✔☐☑√※①-⑳\uf000-\uf0ff]\s*|[-–—*+>]\s+(?![0-9 ()-]+$)|[-–—*](?=[A-Z]{1,3}-?[0-9]{3})"
+    rf"|[0-9]{{1,4}}(?:\.\s+(?![A-Z]?[FS]S?[CKV] )|\.(?=[{_HAN}]|[A-Z][a-z]+ |[A-Z]+-?[0-9]{{3}})|[、)]\s*)"
     r"|\([0-9]{1,2}\)\s*(?![0-9 -]+$)|[一二三四五六七八九十]{1,3}、|'(?=[0-9]+$)"
 )
 _QUOTED = re.compile(r"""[“”„‘’「『«"'](.+)[“”‘’」』»"']""")
 _TRAILING = re.compile(r"[,;、。|]+$")
 _NOTE = re.compile(r"\s+(?:#\s*(?![0-9\s])|//\s)")
 _SEPARATOR = re.compile(
-    rf"[,;、|()\[\]【】<>\t]|\s[-–—/]+\s|——|:(?![0-9/])|(?<=[0-9])#(?![0-9{_HAN}])|\s(?=[{_HAN}])|(?<=[{_HAN}])\s"
+    rf"[,;、|()\[\]【】<>\t]|\s[-–—/]+\s|——|:(?![0-9/])|(?<=[0-9])#(?![0-9{_HAN}])|(?<=[{_HAN}])#(?=[{_HAN}])|\s(?=[{_HAN}])|(?<=[{_HAN}])\s"
 )
 _CHINESE_STATUS = (
     "(?:已|已经|已被|被|涉嫌|疑似|暂时|永久|司法)?"
     "(?:冻结|凍結|诈骗|詐騙|欺诈|洗钱|黑名单|拉黑|制裁|停用|禁用|封禁|止付|注销|失信|骗子|(?:禁止|暂停|停止|勿)(?:付款|支付|转账|合作))中?"
 )
 _STATUS = re.compile(
-    rf"(?:{_CHINESE_STATUS}|(?:suspected )?(?:fraud|fraudster|scam|frozen|blocked|banned|blacklisted|sanctions"
-    r"|sanctioned|suspended|chargebacks?|on hold|do not (?:pay|use))(?: since| on)?)[0-9 ./年月日-]*",
+    rf"[0-9 ./年月日-]*(?:(?:账[户号]|法院|银行)?{_CHINESE_STATUS}"
+    r"|(?:suspected )?(?:fraud|fraudster|scam|frozen|blocked|banned|blacklisted|sanctions|sanctioned|suspended"
+    r"|chargebacks?|on hold|do not (?:pay|use))"
+    r"(?: (?:since|on|by|until|per|pending|due to) .*)?)[0-9 ./年月日-]*",
     re.IGNORECASE,
 )
-_ENDS_IN_CHINESE_STATUS = re.compile(f"(?<=[0-9A-Za-z])(?={_CHINESE_STATUS}$)")
+# After Chinese, only 冻结 counts: 电信诈骗 may well be an entry in a list of words.
+_ENDS_IN_CHINESE_STATUS = re.compile(
+    f"(?<=[0-9A-Za-z])(?={_CHINESE_STATUS}$)|(?<=[{_HAN}]{{2}})(?<![已被经法时久户号金产])(?=(?:已经?)?被?冻结$)"
+)
+_MAY_HOLD_MORE = re.compile(r"冻结$|[0-9][_-][a-z]{4,}$|^(?:[A-Z]{1,3}-[0-9]{3,}){2,}$")  # among plain lines
+_RUN = re.compile(r"(?<![A-Za-z])(?:[A-Za-z]{1,3}-[0-9]{3,}|[A-Za-z]*[0-9]+)")
+_ADDRESS = re.compile(r"@|://|\.[a-z]{2,6}(?:/|$)")
+_FIRM = re.compile(rf".{{2,}}(?:公司|集团|银行)|\S.* (?:{NAME_ENDING.pattern})", re.IGNORECASE)
+_DAY = re.compile(r"20[0-9]{2}-[01][0-9]-[0-3][0-9]")
 _PHONE_OR_DATE = re.compile(r"[0-9 ()+./:-]+")
 _PERSON_OR_FIRM = re.compile(rf"[{_HAN}]{{2,3}}|.+(?:公司|集团|银行|厂|店)|[ -~]+")
 _LONGEST = 500
@@ -43,8 +54,8 @@ _LONGEST = 500
 
 def slips(entries: Collection[str], quoted: Collection[str]) -> dict[str, Phrase]:
     """What is wrong with each entry that would block nobody."""
-    suspects = [entry for entry in entries if not _PLAIN.fullmatch(entry) and entry not in quoted]
-    shapes = {shape for entry in entries if len(shape := code_shape(entry)) > 2} if suspects else set()
+    suspects = [entry for entry in entries if _is_suspect(entry) and entry not in quoted]
+    shapes = _shapes(entries) if suspects else set()
     found = {}
     for entry in suspects:
         if phrase := damage(entry):
@@ -54,10 +65,21 @@ def slips(entries: Collection[str], quoted: Collection[str]) -> dict[str, Phrase
     return found
 
 
-def meant(line: str) -> list[str]:
-    """What a line that is a mistake was most likely meant to block."""
-    text = re.split(r"\t|[:：]\s*[\[【{]|\s[#＃]", line.strip().removeprefix("-").strip())[0].strip()
-    return _names_in(text, ()) or [text] * bool(text and not damage(text))
+def _is_suspect(entry: str) -> bool:
+    return not _PLAIN.fullmatch(entry) or bool(_MAY_HOLD_MORE.search(entry))
+
+
+def _shapes(entries: Iterable[str]) -> set[str]:
+    return {shape for entry in entries if len(shape := code_shape(entry)) > 2}
+
+
+def meant(lines: Collection[str], entries: Collection[str]) -> Iterator[str]:
+    """What the lines that are mistakes were most likely meant to block, beside these entries."""
+    shapes = _shapes(entries) if lines else set()
+    for line in lines:
+        text = re.sub(r"^(?:-|\S{1,4}(?<=[.)•])\t)", "", line.strip()).strip()
+        text = re.split(r"\t|[:：]\s*[\[【{]|\s[#＃]", text)[0].strip()
+        yield from filter(None, _names_in(text, shapes) or [text] * (not damage(text)))
 
 
 def _names_in(line: str, shapes: Collection[str]) -> list[str]:
@@ -69,12 +91,33 @@ def _names_in(line: str, shapes: Collection[str]) -> list[str]:
     if (inner := _QUOTED.fullmatch(text)) and not re.search('[“”「」"]', inner[1]):
         text = inner[1]
     text = _NOTE.split(text)[0].strip()
-    return _parts(text, shapes) or [text] * (text not in (whole, ""))
+    return _parts(text, shapes) or _codes_within(text, shapes) or [text] * (text not in (whole, ""))
+
+
+def _codes_within(text: str, shapes: Collection[str]) -> list[str]:
+    """Codes of the list's own series, whatever joins them to the rest: `账号BJ-2002`, `BJ-2002&SH-1001`."""
+    beside_chinese = re.search(f"[0-9{_HAN}][{_HAN}]", text)
+    codes = [
+        run
+        for run in _RUN.findall(text)
+        if is_code(run) and (code_shape(run) in shapes or (beside_chinese and "-" in run))
+    ]
+    if not codes or _ADDRESS.search(text) or _PHONE_OR_DATE.fullmatch(text):
+        return []
+    rest = re.sub("|".join(codes), " ", text).strip(" ,-_")
+    if NAME_ENDING.fullmatch(rest) or (_FIRM.fullmatch(text) and "-" not in codes[0]):
+        return []
+    # `BJ-2002-A` and the number plate `京A12345` are longer codes.
+    if re.fullmatch(rf"[{_HAN}]?[A-Za-z0-9_./:-]+", text) and rest and not _STATUS.fullmatch(rest.strip(".")):
+        return []
+    if not rest and "".join(codes) != text and not re.search(r"[^\w-]", text):
+        return []
+    return [] if Spellings({text: text}).blocking(codes[0]) else codes
 
 
 def _parts(text: str, shapes: Collection[str]) -> list[str]:
     def coded(part: str) -> bool:
-        return is_code(part) or code_shape(part) in shapes
+        return (is_code(part) or code_shape(part) in shapes) and not _DAY.fullmatch(part)
 
     words = re.split(r"[\s/]+", text)
     if len(words) > 1 and all(coded(word) and (len(word) > 8 or not word.isdigit()) for word in words):
@@ -89,16 +132,27 @@ def _parts(text: str, shapes: Collection[str]) -> list[str]:
     named = [part for part in parts if not NAME_ENDING.fullmatch(part)]
     if parts != [text] and (len(named) > 1 or named == parts) and (codes := list(filter(coded, parts))):
         return codes
-    if len(parts) > 1 and _STATUS.fullmatch(parts[-1]):
-        return [text[: text.rindex(parts[-1])].rstrip(" ,;、|([【<-–—/:")]
+    if len(parts) > 1 and _DAY.fullmatch(parts[-1]) and "," in text:  # a row of a CSV file
+        return parts[:1]
+    if status := next((part for part in parts[1:] if _is_note(part, parts, text)), None):
+        return [text[: text.rindex(status)].rstrip(" ,;、|([【<-–—/:#")]
     if len(parts) > 1 and re.fullmatch(_CHINESE_STATUS, parts[0]):
         return parts[1:]
     if "、" in text and all(map(_PERSON_OR_FIRM.fullmatch, listed := text.split("、"))):
         return listed
+    for mark, whole_name in (";", f"[{_HAN}]{{2,3}}|{_FIRM.pattern}"), (",", _FIRM.pattern):
+        listed = [name.strip() for name in text.split(mark)]
+        if len(listed) > 1 and all(re.fullmatch(whole_name, name, re.IGNORECASE) for name in listed):
+            return listed
     cells = [cell for cell in re.split(r"[,;](?! |[0-9]{3}\b)", text) if not NAME_ENDING.fullmatch(cell)]
     if len(cells) > 2 and "，" not in text and not re.search(f"[{_HAN}]", text):  # a row of a CSV file
         return cells[:1]
     return _code_among_words(words, shapes)
+
+
+def _is_note(part: str, parts: list[str], text: str) -> bool:
+    """A word such as "frozen" at the end, or with more of the note after it. `Acme (Frozen) Ltd` is a name."""
+    return bool(_STATUS.fullmatch(part)) and (part == parts[-1] or not _FIRM.fullmatch(text))
 
 
 def _code_among_words(words: list[str], shapes: Collection[str]) -> list[str]:

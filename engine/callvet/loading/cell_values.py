@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -17,11 +17,12 @@ from callvet.wording import Phrase
 
 _EXACT_DIGITS = 15  # that a spreadsheet keeps of a number
 _ERROR = re.compile(r"#(?:N/A|NV|[A-Z]+(?:/0)?[!?]|#{3,})|Err:5[0-9]{2}")
-_ROUNDED = re.compile(r"[0-9](?:[.,][0-9]+)?E\+[0-9]{2}", re.IGNORECASE)
+_ROUNDED = re.compile(r"[0-9](?:[.,][0-9]+E\+?|E\+)[0-9]{2}", re.IGNORECASE)
 # From E+11 on, it is how a spreadsheet rounds a number that is too long to show.
 _SMALL_EXPONENT = re.compile(r"-?[0-9](?:\.[0-9]{1,20})?[Ee](?:-[0-9]{1,2}|\+?(?:0?[0-9]|10))")
 _CURRENCY = re.compile(r"[A-Z]{0,2}[$¥￥€£]|元|\b(?:CNY|RMB|USD|EUR|GBP|HKD|JPY|CHF)\b")
 _FORMAT_PART = re.compile(r'"([^"]*)"|\\(.)|[_*].|\[[^\]$]*\]|(.)')
+_DAY_NUMBERS = range(32874, 73416)  # 1990 to 2100, as a spreadsheet counts days
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "1", "是", "✓", "✔", "√", "wahr", "vrai"), True)
 _BOOLEANS |= dict.fromkeys(("false", "no", "n", "0", "否", "✗", "✘", "×", "falsch", "faux"), False)
 
@@ -99,8 +100,11 @@ def _formatted(number: Decimal, format: str) -> str:
 class ColumnReader:
     """Reads the cells of one column. Where a cell has two readings, the others may show which the file uses."""
 
-    def __init__(self, type: str, cells: Iterable[Cell], decimal_mark: str | None) -> None:
-        """`decimal_mark` is what the kind of file suggests."""
+    def __init__(
+        self, type: str, cells: Iterable[Cell], decimal_mark: str | None, day_zero: date | None = None
+    ) -> None:
+        """`decimal_mark` is what the kind of file suggests. `day_zero` is the day that a sheet counts dates from."""
+        self._day_zero = day_zero
         self._read: Callable[[Cell], Any] = getattr(self, f"_{type}")
         self._cells = cells
         self._decimal_mark = decimal_mark
@@ -163,6 +167,8 @@ class ColumnReader:
             return cell
         if isinstance(cell, datetime) and (cell.time() == time() or cell.time() >= time(23, 59)):
             return cell.date()
+        if self._day_zero and (number := _day_number(cell)) and self._has_day_numbers:
+            return self._day_zero + timedelta(number)
         text = spelled(_exact(cell)) if isinstance(cell, Formatted) else self._text(cell)
         if not (found := day_readings(text)):
             raise CellError(Phrase("cell_date", value=quote(text)))
@@ -175,8 +181,20 @@ class ColumnReader:
         )
 
     @cached_property
+    def _has_day_numbers(self) -> bool:
+        """Whether dates have lost their format. A round number alone is more likely an amount in the wrong column."""
+        return any(number % 100 for number in map(_day_number, self._cells))
+
+    @cached_property
     def _orders(self) -> set[str]:
         return {order for text in self._texts if (order := _only(day_readings(text)))}
+
+
+def _day_number(cell: Cell) -> int:
+    """0 for a cell that is not one."""
+    if isinstance(cell, str) and re.fullmatch("[0-9]{5}", cell.strip()):
+        cell = float(cell)
+    return int(cell) if isinstance(cell, float) and cell.is_integer() and int(cell) in _DAY_NUMBERS else 0
 
 
 def _only(found: Mapping[str, Any]) -> str | None:

@@ -51,8 +51,8 @@ class Listing:
     @cached_property
     def readable(self) -> Entries:
         """For a blocklist with mistakes: its entries, and what each faulty line was most likely meant to block."""
-        faulty = [*self.unread, *(row.entry for row in self.rows if row.entry in self._slips)]
-        rows = [Row(entry, (), {}, Place("")) for line in faulty for entry in blocklists.meant(line)]
+        faulty = [*self.unread, *self._slips]
+        rows = [Row(entry, (), {}, Place("")) for entry in blocklists.meant(faulty, self.entries.names)]
         return Listing(self.public, [*self.rows, *rows], self.columns).entries if rows else self.entries
 
     @cached_property
@@ -112,9 +112,10 @@ class Listing:
         """On any one day, an entry has one set of data."""
         if not self.columns:
             return
-        for _, _, days, place in self.rows if "from" in self.columns and "until" in self.columns else ():
+        for entry, _, days, place in self.rows if "from" in self.columns and "until" in self.columns else ():
             if (first := days["from"]) and (last := days["until"]) and first > last:
                 self.mistakes.add(place, "row_backward", first=first, last=last)
+                self.unread.append(entry)
         data = [name for name in self.columns if name not in ("from", "until")]
         for rows in self._rows_of.values() if len(self.entries) < len(self.rows) else ():
             latest, *others = sorted(rows, key=lambda row: row.first_day)

@@ -54,8 +54,12 @@ def from_yaml(name: str, text: str, settings: ListSettings) -> Listing:
     if node:
         _Reader(listing, settings.data_columns if settings.columns else None).read(node)
     if not (node and isinstance(node.children, list)):
-        listing.unread += [line for line in text.splitlines() if not line.lstrip().startswith("#")]
+        listing.unread += uncommented(text)
     return listing
+
+
+def uncommented(text: str) -> list[str]:
+    return [line for line in text.splitlines() if not line.lstrip().startswith("#")]
 
 
 def from_node(node: Node, public: bool = True) -> Listing:

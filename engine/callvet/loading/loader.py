@@ -119,8 +119,16 @@ class Loader:
                 by_file.setdefault(file, []).append(what)
         return by_file
 
-    def attempt(self, snapshot: Snapshot, more_rows: Mapping[str, Sequence[Row]] = {}) -> RuleSet:
-        """As `load`, but nothing is forgotten. `more_rows` are added to lists, without the checks on their files."""
+    def attempt(
+        self,
+        snapshot: Snapshot,
+        more_rows: Mapping[str, Sequence[Row]] = {},
+        allowlists: Collection[str] = (),
+    ) -> RuleSet:
+        """As `load`, but nothing is forgotten.
+
+        `more_rows` are added to blocklists, without the checks on their files. `allowlists` must not allow them.
+        """
         by_layer = self._rule_files(snapshot, self.imports)
         rule_files = [source for layer in by_layer for source in layer]
         if self._layers is None or self._layers[0] != by_layer:
@@ -149,7 +157,7 @@ class Loader:
         self._list_settings = {
             name: file.settings for name, file in folder.staff.files.items() if file.settings
         }
-        folder.staff.add_rows(more_rows)
+        folder.staff.add_rows(more_rows, allowlists)
         self._cache.narrow([*rule_files, *imports], folder.lists.values())
         by_tool = compile_tools(folder, every_import=not self.locations.count)
         examples = tuple(read_examples(folder))

@@ -32,27 +32,56 @@ _ALIAS_MARK = re.compile('[,，;；、|\n\r"]')
 _ALIAS = re.compile(r'\s*"([^"]+)"\s*(?:[,，;；、|\n\r]|$)|([^;；、|\n\r]+)')
 # A comma that surely parts two aliases: one that no space follows, or one beside Chinese.
 _PARTING_COMMA = re.compile(r"，|(?<=[\u3400-\u9fff]) ?,|, ?(?=[\u3400-\u9fff])|,(?! |[0-9]{3}\b)")
+_ROW_NUMBER = re.compile("[0-9]{1,3}")
+_TOTAL = re.compile(
+    r" *(?:(?P<chinese>[合总總小共]\s*[计計])|(?:grand |sub-?)?totals?|sum|summe|gesamt)[\s:：]*", re.I
+)
+# What a row of units may hold. One that would scale the numbers, such as 万元, is not among them.
+_UNIT = re.compile(
+    r"[(（\[]?(?:[-—/$¥￥€£]+|元|人民币|美元|CNY|RMB|USD|EUR|GBP|(?i:[ymd]{1,4}(?:[-/.][ymd]{1,4}){2}))[)）\]]?"
+)
+_NO_BOUND = re.compile(r"[-—/]+|无|不限|无限期|(?:长期|永久)(?:有效)?|none|n/a|permanent|indefinite", re.I)
 _CUT_NUMBER = re.compile(r"[0-9]{11}(?!0000)[0-9]{4}0{3,}")
 
 
 def from_sheet(name: str, content: bytes, settings: ListSettings) -> Listing:
     listing = Listing(settings.public, columns={key: c.type for key, c in settings.data_columns.items()})
     mistakes, headers = listing.mistakes, {header_form(c.header) for c in settings.columns.values()}
-    with suppress(Abandon):
+    sheets: list[Sheet] = []
+    try:
         if settings.columns and "entry" not in settings.columns:
             raise mistakes.add(Place(name), "sheet_no_entry", name=settings.name)
         if name.lower().endswith(".xlsx"):
             sheets = read_xlsx(name, content, settings.sheet, mistakes)
         else:
             sheets = [read_csv(name, content, partial(_holds, headers) if headers else None, mistakes)]
-        sheet = _the_sheet(name, sheets, headers, mistakes)
+        sheets = _likeliest(sheets, headers)
+        if not sheets:
+            raise mistakes.add(Place(name), "sheet_empty")
+        if len(sheets) > 1:
+            raise mistakes.add(Place(name), "sheet_several", names=[quote(each.name) for each in sheets[:10]])
+        sheet = sheets[0]
         reader = _Reader(sheet, settings, listing)
         if headers:
             reader.read_table(_header_row(sheet, settings.columns, mistakes))
         else:
             reader.read_column()
         listing.check_rows()
+    except Abandon:
+        listing.unread += [text for each in sheets for text in _likely_entries(each, settings)]
     return listing
+
+
+def _likely_entries(sheet: Sheet, settings: ListSettings) -> Iterator[str]:
+    """For a sheet whose layout is a mistake: what stands under the entries' header, or else first in each row."""
+    header = header_form(settings.columns["entry"].header) if settings.columns else None
+    column = None
+    for number, (_, row) in enumerate(_filled(sheet)):
+        if column is None and header and number < _HEADER_ROWS and header in (forms := _forms(row)):
+            column = forms.index(header)
+            continue
+        texts = (cleaned(_seen(cell)) for cell in (row if column is None else row[column : column + 1]))
+        yield from islice((text for text in texts if text and not _ROW_NUMBER.fullmatch(text)), 1)
 
 
 def _forms(row: Sequence[Cell]) -> list[str]:
@@ -74,20 +103,17 @@ def _filled(sheet: Sheet) -> Iterator[tuple[int, list[Cell]]]:
     return ((index, row) for index, row in enumerate(sheet.rows) if not all(map(is_blank, row)))
 
 
-def _the_sheet(name: str, sheets: list[Sheet], headers: set[str], mistakes: Mistakes) -> Sheet:
+def _likeliest(sheets: list[Sheet], headers: set[str]) -> list[Sheet]:
+    """The sheets that could be the list."""
     sheets = [sheet for sheet in sheets if any(_filled(sheet))]
-    if not sheets:
-        raise mistakes.add(Place(name), "sheet_empty")
-    if headers:
+    if sheets and headers:
         scores = [
             max(len(headers.intersection(_forms(row))) for _, row in islice(_filled(sheet), _HEADER_ROWS))
             for sheet in sheets
         ]
         sheets = [sheet for sheet, score in zip(sheets, scores, strict=True) if score == max(scores)]
         del sheets[len(sheets) if max(scores) == len(headers) else 1 :]
-    if len(sheets) > 1:
-        raise mistakes.add(Place(name), "sheet_several", names=[quote(sheet.name) for sheet in sheets[:10]])
-    return sheets[0]
+    return sheets
 
 
 def _header_row(sheet: Sheet, columns: dict[str, Column], mistakes: Mistakes) -> int:
@@ -121,6 +147,7 @@ class _Reader:
             second, names = sorted(used)[1], [_seen(cell) for cell in rows[0][1] if not is_blank(cell)]
             lines = f"lists: {{{self._settings.name}: {{columns: {{entry: {quote(names[0])}}}}}}}"
             self._mistakes.add(self._sheet.place(used[second], second), "sheet_columns", lines=lines)
+            self._listing.unread += _likely_entries(self._sheet, self._settings)
         for column in sorted(used)[:1]:
             self._read_rows(rows[0][0], {"entry": column})
 
@@ -187,15 +214,24 @@ class _Reader:
             for name, column in at.items()
         }
         heading = header[at["entry"]] if header else None  # it comes again where pages were pasted together
-        kept, skipped = [], []
+        totals = set(
+            filter(_TOTAL.fullmatch, [cell for cell in cells["entry"] if header and type(cell) is str])
+        )
+        kept: list[int] = []
+        skipped = []
         for offset, cell in enumerate(cells["entry"]):
             if not is_blank(cell):
-                if cell != heading:
+                if cell != heading and not (cell in totals and self._is_total(cell, cells, offset, kept)):
                     kept.append(offset)
-            elif all(is_blank(column[offset]) for column in cells.values()):
+                continue
+            others = [column[offset] for column in cells.values() if not is_blank(column[offset])]
+            if all(_UNIT.fullmatch(_seen(other).strip()) for other in others) or _starts_with_total(
+                sheet.rows[first + offset]
+            ):
                 skipped.append(first + offset)
             else:
                 self._blank(first + offset, at["entry"], "entry")
+                listing.unread += map(_seen, cells.get("aliases", [])[offset : offset + 1])
         lines = [first + offset for offset in kept]
         cells = {name: [column[offset] for offset in kept] for name, column in cells.items()}
         self._check_entry_cells(cells["entry"], lines, at["entry"])
@@ -222,6 +258,26 @@ class _Reader:
         ]
         return skipped
 
+    def _is_total(self, cell: Cell, cells: dict[str, list[Cell]], offset: int, above: list[int]) -> bool:
+        """Whether a row sums up others. `Total` is also a firm's name, so there the pattern or the sum must show it."""
+        if not (type(cell) is str and (word := _TOTAL.fullmatch(cell.strip()))):
+            return False
+        pattern = self._settings.pattern
+        if word["chinese"] or (pattern and not whole_matcher(pattern)(cell.strip())):
+            return True
+        for name, column in self._settings.data_columns.items():
+            if column.type == "number" and len(above) > 1:
+                read = self._column_reader("number", cells[name]).read
+                with suppress(CellError):
+                    parts = [read(cells[name][each]) for each in above if not is_blank(cells[name][each])]
+                    if len(parts) > 1 and read(cells[name][offset]) == sum(parts):
+                        return True
+        return False
+
+    def _column_reader(self, type: str, cells: list[Cell]) -> ColumnReader:
+        # Excel parts cells with commas only where the decimal mark is a point.
+        return ColumnReader(type, cells, "." if self._sheet.delimiter == "," else None, self._sheet.day_zero)
+
     def _each(self, read: Any, cells: list[Cell], lines: list[int], column: int) -> list[Any]:
         """Each cell as `read` gives it, or None where it is a mistake."""
         with suppress(CellError):
@@ -237,10 +293,11 @@ class _Reader:
 
     def _data(self, name: str, cells: list[Cell], peers: list[Cell], lines: list[int], at: int) -> list[Any]:
         column = self._settings.columns[name]
-        # Excel parts cells with commas only where the decimal mark is a point.
-        reader = ColumnReader(column.type, peers, "." if self._sheet.delimiter == "," else None)
+        reader = self._column_reader(column.type, peers)
 
         def read(cell: Cell) -> Any:
+            if name in ("from", "until") and type(cell) is str and _NO_BOUND.fullmatch(cell.strip()):
+                return None
             if not is_blank(cell):
                 return reader.read(cell)
             if column.default is MISSING:
@@ -288,6 +345,10 @@ class _Reader:
         if self._sheet.delimiter and all(map(_CUT_NUMBER.fullmatch, long.values())):
             for index, text in long.items():
                 self._mistakes.add(self._sheet.place(lines[index], column), "cell_rounded", value=quote(text))
+
+
+def _starts_with_total(row: Sequence[Cell]) -> bool:
+    return bool(_TOTAL.fullmatch(next(_seen(cell) for cell in row if not is_blank(cell)).strip()))
 
 
 def _text(cell: Cell) -> str:

@@ -61,7 +61,7 @@ def composed(text: str) -> str:
 
 
 def rule_file(source: Source, text: str) -> None:
-    node = read_yaml(source.name, composed(text), source.mistakes, is_list=False)
+    node = read_yaml(source.name, text, source.mistakes, is_list=False)
     if node is not None:
         check_structure(source, node)
         for _, _, value in node.pairs("values"):

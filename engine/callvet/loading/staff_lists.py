@@ -1,7 +1,8 @@
 """The lists under `lists/`: each file read as its settings say, and checked against the use that rules make of it."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from itertools import filterfalse
 
 from callvet.checking.ruleset import StaffList
@@ -14,7 +15,7 @@ from callvet.loading.files import Unreadable
 from callvet.loading.list_settings import ListSettings, list_settings
 from callvet.loading.listing import Listing
 from callvet.loading.reload_cache import ReloadCache
-from callvet.reading.entries import Row
+from callvet.reading.entries import Entries, Row
 from callvet.schemas.patterns import whole_matcher
 from callvet.sources.mistakes import Mistake, Mistakes
 from callvet.sources.nodes import Named, Node
@@ -43,9 +44,25 @@ class ListFile:
             return sheets.from_sheet(name, self.content, settings)
         unread = Listing(settings.public, columns=None)
         if (text := sources.text_of(name, self.content, unread.mistakes)) is None:
+            if isinstance(self.content, bytes):  # in any other encoding, the codes can still be read
+                unread.unread += lists.uncommented(self.content.decode("ascii", "replace"))
             return unread
-        reader = lists.from_text if name.lower().endswith(".txt") else lists.from_yaml
-        return reader(name, sources.composed(text), settings)
+        if name.lower().endswith(".txt"):
+            return lists.from_text(name, sources.composed(text), settings)
+        return lists.from_yaml(name, text, settings)
+
+
+class _BlockingMore(Entries):
+    """A list that some rules block and others allow. The added rows are blocked, on any day, and never allowed."""
+
+    def __init__(self, own: Entries, added: Sequence[Row]) -> None:
+        super().__init__(
+            own.names, own.aliases, public=own.public, places=own.places, rows=own.rows, columns=own.columns
+        )
+        self._added = Listing(own.public, list(added)).entries
+
+    def covers(self, value: str | int | float | Decimal) -> bool:
+        return super().covers(value) or (not self._is_allowlist and self._added.covers(value))
 
 
 class StaffLists:
@@ -73,10 +90,13 @@ class StaffLists:
         self.entries = {name: file.listing.entries for name, file in self.files.items()}
         self.undeclared = {name for name in self.files if not self._node(name).get("columns")}
 
-    def add_rows(self, more: Mapping[str, Sequence[Row]]) -> None:
+    def add_rows(self, more: Mapping[str, Sequence[Row]], allowlists: Collection[str]) -> None:
         """Call it before any rule is compiled. Where both have an entry, the file's own row gives its data."""
         for name, rows in more.items():
             own = self.files[name].listing
+            if name in allowlists:
+                self.entries[name] = _BlockingMore(own.entries, rows)
+                continue
             blank = dict.fromkeys(own.columns or ())
             added = [row._replace(data={key: row.data.get(key) for key in blank}) for row in rows]
             self.entries[name] = Listing(own.public, [*added, *own.rows], own.columns).entries

@@ -130,10 +130,15 @@ class Holdback:
         content |= {name: self._good.files[name] for name in names if name in self._good.files}
         return dict(sorted(content.items(), key=lambda item: self._loader.order(item[0])))
 
-    def _try(self, held: Collection[str], blocks: Mapping[str, Sequence[Row]] = {}) -> RuleSet | LoadError:
+    def _try(
+        self,
+        held: Collection[str],
+        blocks: Mapping[str, Sequence[Row]] = {},
+        allowlists: Collection[str] = (),
+    ) -> RuleSet | LoadError:
         self._loader.imports = tuple(self._imports)
         try:
-            return self._loader.attempt(self._content(held), blocks)
+            return self._loader.attempt(self._content(held), blocks, allowlists)
         except LoadError as error:
             return error
 
@@ -271,6 +276,7 @@ class Holdback:
                 ]
         # A plugin may refuse an entry. Halving the rest finds it, so that the others are still blocked.
         taken: list[tuple[str, Row]] = []
+        allowlists = [name for name, about in rules.staff_lists.items() if about.allows]
         untried = [rows] if rows else []
         for _ in range(_MOST_TRIES):
             if not untried:
@@ -278,7 +284,7 @@ class Holdback:
             batch, blocks = untried.pop(), dict[str, list[Row]]()
             for name, row in (*taken, *batch):
                 blocks.setdefault(name, []).append(row)
-            if isinstance(result := self._try(held, blocks), RuleSet):
+            if isinstance(result := self._try(held, blocks, allowlists), RuleSet):
                 rules, taken = result, taken + batch
             elif half := len(batch) // 2:
                 untried += [batch[half:], batch[:half]]

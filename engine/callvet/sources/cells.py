@@ -42,6 +42,7 @@ class Sheet(NamedTuple):
     name: str
     rows: list[list[Cell]]
     delimiter: str = ""  # for a text file
+    day_zero: date = date(1899, 12, 30)  # a date without its format shows as the number of days since
 
     def place(self, row: int, column: int) -> CellPlace:
         """Both count from 0."""

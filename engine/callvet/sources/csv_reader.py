@@ -22,6 +22,9 @@ _READ = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "c
 # share of its confidence that counts: Central European text is much like Western, and often scores a little higher.
 _REFUSED = {"big5hkscs": 1, "cp932": 1, "shift_jis_2004": 1, "cp949": 1, "cp1251": 1, "cp1250": 0.4}
 _LEAST_CONFIDENCE = 0.005
+# Some Chinese names in GBK are also valid UTF-8, for a word like this: 鲁迅 gives ³Ѹ.
+# The library looks no further than valid UTF-8, so it cannot tell these.
+_SHORT_WORD = re.compile("(?<![A-Za-z\xa1-\u07ff])[\xa1-\u07ff]{2,}(?![A-Za-z\xa1-\u07ff])")
 
 
 def read_csv(
@@ -65,6 +68,8 @@ def _decoded(content: bytes) -> str | None:
         other for other, share in _REFUSED.items() if scores.get(other, 0) * share > scores.get(best, 0)
     ]
     if scores.get(best, 0) < _LEAST_CONFIDENCE or any(content.decode(r, "replace") != text for r in rivals):
+        return None
+    if best == "utf-8" and _SHORT_WORD.search(text) and "\ufffd" not in content.decode("gb2312", "replace"):
         return None
     return None if "\0" in text else text
 

@@ -71,7 +71,8 @@ def read_xlsx(name: str, content: bytes, only: str | None, mistakes: Mistakes) -
             for (top, left), (bottom, _) in cells.merged_cell_ranges or ():
                 for row in rows[top + 1 : bottom + 1]:  # one cell across several rows holds for each
                     row[left : left + 1] = rows[top][left : left + 1]
-            sheets.append(Sheet(name, title, rows))
+            sheet = Sheet(name, title, rows)
+            sheets.append(sheet._replace(day_zero=date(1904, 1, 1)) if package.from_1904 else sheet)
     except (*_BROKEN, calamine.CalamineError, LookupError, ValueError, RuntimeError, OverflowError):
         raise mistakes.add(Place(name), "workbook_unreadable") from None
     return sheets
@@ -100,6 +101,9 @@ class _Package:
                 self.sheets[sheet.attrib["name"]] = posixpath.normpath(target).lstrip("/")
         # Programs that write formulas without working them out ask for this, and may store 0 as each result.
         self.never_calculated = workbook.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
+        self.from_1904 = any(
+            each.get("date1904") in ("1", "true") for each in workbook.iterfind("{*}workbookPr")
+        )
         self.styles = dict(self._styles()) if "xl/styles.xml" in archive.namelist() else {}
 
     def _xml(self, part: str) -> ElementTree.Element:

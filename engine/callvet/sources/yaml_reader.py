@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from typing import Any
 
 import yaml
@@ -62,6 +63,7 @@ class _Reader:
     def __init__(self, name: str, lines: list[str], mistakes: Mistakes, is_list: bool) -> None:
         self._name = name
         self._lines = lines
+        self._decomposed = not all(unicodedata.is_normalized("NFC", line) for line in lines)
         self._mistakes = mistakes
         self._is_list = is_list
         self._size = 0  # nodes so far, counting what an alias stands for each time
@@ -110,11 +112,14 @@ class _Reader:
 
     def _scalar(self, source: yaml.ScalarNode, place: Place) -> Node:
         text = source.value
+        end: Any = source.end_mark
+        # Some systems save `é` as two characters, where models send one. What an escape spells out is left alone.
+        if self._decomposed and not unicodedata.is_normalized("NFC", self._written(place, end)):
+            text = unicodedata.normalize("NFC", text)
         if self._is_list and self._lines[place.line - 1][place.column - 1 :].startswith("&"):
             self._mistakes.add(place, "slip_sign")  # `&Other Stories` would be an anchor, and `Stories`
         if source.style or source.tag:
             return Node(text, place, text)
-        end: Any = source.end_mark
         node = Node(
             text if self._is_list else _typed(text), place, text, bare=True, joined=end.line >= place.line
         )
@@ -122,6 +127,11 @@ class _Reader:
         if comment := _COMMENT.match(line, end.column):
             node.comment = comment[1]
         return node
+
+    def _written(self, start: Place, end: Any) -> str:
+        """A scalar as it stands in the file; the whole lines, if it takes several."""
+        lines = self._lines[start.line - 1 : end.line + 1]
+        return lines[0][start.column - 1 : end.column] if len(lines) == 1 else "\n".join(lines)
 
     def _mapping(self, source: yaml.MappingNode, place: Place, depth: int) -> Node:
         children: dict[str, Node] = {}

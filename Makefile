@@ -9,7 +9,7 @@ demo: $(VENV)/.installed
 	$(BIN)/callvet check rules rules/calls.jsonl || [ $$? -eq 1 ]
 
 test: $(VENV)/.installed-test
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto --maxprocesses 4
 
 lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 	$(BIN)/ruff check .

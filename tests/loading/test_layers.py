@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from callvet import Engine, LoadError
 from callvet.cli.accept import accept
-from tests.support import eventually, table, write
+from tests.support import callvet, eventually, obj, table, tool, write
 
 BASE = {
     "pay.yaml": """
@@ -249,5 +249,22 @@ def test_a_half_restored_layer_does_not_bring_back_the_earlier_one(layered, tmp_
     (tmp_path / "staging").mkdir()
     assert not engine.reload() and not engine.check("pay", call).ok
     assert engine.status.held_back == (f"staging/{name}",)
-    assert CliRunner().invoke(accept, [str(tmp_path / "base"), str(tmp_path / "staging")]).exit_code == 0
+    assert (
+        CliRunner().invoke(accept, [str(tmp_path / "base"), "--layer", str(tmp_path / "staging")]).exit_code
+        == 0
+    )
     eventually(lambda: engine.check("pay", call).ok)
+
+
+def test_the_commands_take_layers(tmp_path):
+    example = {"arguments": {"n": 7}, "expect": "reject"}
+    base = tool(obj("n", n="integer"), {"require": "n < values.cap"}, values={"cap": 9}, examples=[example])
+    write(tmp_path, {"base/a.yaml": base, "staging/a.yaml": {"values": {"cap": 5}}})
+    Engine(tmp_path / "base", log=tmp_path / "log").check("t", {"n": 7})
+    for command, alone, layered in (
+        (["test", "base"], 1, 0),
+        (["check", "base", "--tool", "t", "--arguments", '{"n": 7}'], 0, 1),
+        (["replay", "base", "log", "--fail-on-change"], 0, 1),
+    ):
+        found = [callvet(*command, *more, cwd=tmp_path).returncode for more in ([], ["--layer", "staging"])]
+        assert found == [alone, layered], command

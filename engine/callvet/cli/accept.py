@@ -22,18 +22,14 @@ from callvet.wording import say
 
 @click.command()
 @rules_options
-@click.argument("layers", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--state", metavar="PATH|URL", help="The service's `state`, if it sets one.")
-def accept(
-    rules: Path, layers: Sequence[Path], tools: Sequence[Path], plugins: Sequence[str], state: str | None
-) -> None:
+def accept(rules: list[Path], tools: Sequence[Path], plugins: Sequence[str], state: str | None) -> None:
     """Say that a blocklist was meant to lose most of its entries, or that a rule file was meant to go.
 
     Running engines then put the files into force as they stand. A file with a mistake stays held back.
-    LAYERS are the service's later folders, if it has any.
     """
     with reporting_broken_rules():
-        loader = Loader([rules, *layers], read_tools(tools), import_plugins(plugins))
+        loader = Loader(rules, read_tools(tools), import_plugins(plugins))
     assert loader.root is not None
     where = str(default_state(loader.root)) if state is None else state
     try:

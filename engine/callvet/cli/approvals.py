@@ -28,7 +28,7 @@ _WHOLE = 2**23  # a person approves what they see, so no value is cut short
 @click.option("--reason", default="", help="Why a call is denied. The model and the user are told.")
 @json_option
 def approvals(
-    rules: Path,
+    rules: list[Path],
     tools: Sequence[Path],
     plugins: Sequence[str],
     decision: str | None,
@@ -46,7 +46,7 @@ def approvals(
         raise click.UsageError(f"give the id of the call to {decision}")
     if reason and decision != "deny":
         raise click.UsageError("--reason goes with deny")
-    where = str(default_state(Path(os.path.abspath(rules)))) if state is None else state
+    where = str(default_state(Path(os.path.abspath(rules[0])))) if state is None else state
     try:
         check_state(where)
         if "://" not in where and not os.path.isfile(where):

@@ -5,9 +5,10 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import click
 
@@ -15,6 +16,7 @@ from callvet.data.diagnostics import LoadError
 from callvet.data.quoting import printable
 from callvet.loading import files, sources
 from callvet.loading.imports import tool_file, tools_in_code
+from callvet.loading.loader import RuleSource
 from callvet.runtime.engine import Engine
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -30,12 +32,27 @@ plugin_option = click.option(
 
 
 def rules_options(command: Command) -> Command:
-    """The RULES argument, with --tools and --plugin."""
+    """RULES, which the command gets as a list with the later layers after it; and --tools and --plugin."""
     about = "A JSON file of tool definitions, or what a module would give to Engine(tools=...)."
     tools = click.option(
         "--tools", multiple=True, type=click.Path(path_type=Path), metavar="FILE|MODULE:NAME", help=about
     )
-    return click.argument("rules", type=click.Path(path_type=Path))(tools(plugin_option(command)))
+    layer = click.option(
+        "--layer",
+        multiple=True,
+        type=click.Path(path_type=Path),
+        metavar="FOLDER",
+        help="A later folder, as in Engine([RULES, FOLDER]).",
+    )
+
+    @wraps(command)
+    def with_layers(rules: Path, layer: Sequence[Path], **others: Any) -> Any:
+        return command([rules, *layer], **others)
+
+    decorated = click.argument("rules", type=click.Path(path_type=Path))(
+        layer(tools(plugin_option(with_layers)))
+    )
+    return cast(Command, decorated)
 
 
 class Broken(click.ClickException):
@@ -55,7 +72,7 @@ def reporting_broken_rules() -> Iterator[None]:
         raise Broken(printable(str(error))) from None
 
 
-def open_engine(rules: Path, tools: Sequence[Path], plugins: Sequence[str]) -> Engine:
+def open_engine(rules: RuleSource, tools: Sequence[Path], plugins: Sequence[str]) -> Engine:
     """An engine whose budgets are kept in memory, so that no command touches real totals."""
     with reporting_broken_rules():
         return Engine(rules, tools=read_tools(tools), plugins=import_plugins(plugins), state=":memory:")

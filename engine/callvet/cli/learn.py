@@ -25,7 +25,9 @@ from callvet.traffic.rerun import load_rules
     show_default=True,
     help="Draft nothing for a field that fewer conversations sent.",
 )
-def learn(rules: Path, log: IO[bytes], tools: Sequence[Path], plugins: Sequence[str], enough: int) -> None:
+def learn(
+    rules: list[Path], log: IO[bytes], tools: Sequence[Path], plugins: Sequence[str], enough: int
+) -> None:
     """Draft rules from the accepted calls in a decision log (- for standard input).
 
     It prints a rule file to put beside the others. Each draft only logs, and comes with its evidence.

@@ -42,7 +42,7 @@ from callvet.wording import say
 @click.option("--fail-on-unjudged", is_flag=True, help="Exit with 1 if any call cannot be judged.")
 @json_option
 def replay(
-    rules: Path,
+    rules: list[Path],
     log: IO[bytes],
     tools: Sequence[Path],
     plugins: Sequence[str],

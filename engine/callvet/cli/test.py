@@ -1,7 +1,6 @@
 """`callvet test`."""
 
 import contextlib
-import os
 import sys
 import threading
 from collections.abc import Sequence
@@ -24,16 +23,15 @@ from callvet.wording import say
 @rules_options
 @click.option("--watch", is_flag=True, help="Test again on each save, and say what changed.")
 @click.option("--strict", is_flag=True, help="Fail if no example triggers some rule.")
-def test(rules: Path, tools: Sequence[Path], plugins: Sequence[str], watch: bool, strict: bool) -> None:
+def test(rules: list[Path], tools: Sequence[Path], plugins: Sequence[str], watch: bool, strict: bool) -> None:
     """Report every mistake in the files, run the examples, and name the rules that no example triggers."""
-    root = Path(os.path.abspath(rules))
     with reporting_broken_rules():
-        loader = Loader(root, read_tools(tools), import_plugins(plugins))
+        loader = Loader(rules, read_tools(tools), import_plugins(plugins))
     tester = _Tester(loader, strict)
     status = tester.test(loader.scan())
     if not watch:
         sys.exit(status)
-    with contextlib.closing(Watcher(root, loader.scan, lambda: tester.snapshot, tester.retest)):
+    with contextlib.closing(Watcher(loader.locations, loader.scan, lambda: tester.snapshot, tester.retest)):
         click.echo(say(tester.language, "watching"))
         with contextlib.suppress(KeyboardInterrupt):
             while not threading.Event().wait(1):

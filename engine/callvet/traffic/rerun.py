@@ -44,9 +44,11 @@ class _AnyLookup(Registry):
         return lookup(name)(lambda *arguments: None)
 
 
-def load_rules(root: FilePath, tools: list[Source], plugins: Iterable[object]) -> tuple[RuleSet, list[str]]:
+def load_rules(
+    folders: list[FilePath], tools: list[Source], plugins: Iterable[object]
+) -> tuple[RuleSet, list[str]]:
     """The rules, and the lookups that they use though no plugin was given for them. Raises LoadError."""
-    loader = Loader(root.absolute(), tools, ())
+    loader = Loader(folders, tools, ())
     loader.registry = registry = _AnyLookup(plugins)
     return loader.load(loader.scan()), sorted(registry.assumed)
 

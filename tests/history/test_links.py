@@ -32,6 +32,7 @@ CASES = {
     "a user name": ("https://a.com@evil.com", ["https://a.com@evil.com"]),
     "a user name with a comma": ("https://a.com,x@evil.com", ["https://a.com,x@evil.com"]),
     "an address with a path": ("x@evil.com/p", ["x@evil.com/p"]),
+    "an escaped line break": (r"a\nwww.a.com \news.com", ["www.a.com", "news.com"]),
     "an address": ("Write to john.doe@a.com.", []),
     "prose": ("E.g. v1.2.3, i.e. 3.14 at 5 p.m. Done.Next, Mr.Smith said: data: none.", []),
     "files": ("report.docx and notes.txt", []),

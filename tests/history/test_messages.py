@@ -9,6 +9,7 @@ from google.genai import types as genai
 
 from callvet import Engine, Toolbox
 from callvet.history.history import ForgottenError, History, Tools
+from callvet.integrations.transcripts import Transcript
 from tests.support import obj, table, write
 from tests.toolbox.providers import FORMATS, response, said
 
@@ -223,3 +224,13 @@ def test_a_message_of_no_known_format_is_refused(message):
     with pytest.raises(ValueError, match="item 1 of the history"):
         history.extend([READ, message])
     assert history.calls(ALL) == []
+
+
+def test_an_adapters_transcript_reads_each_message_once_and_follows_edits():
+    transcript, messages = Transcript(), [{"user": "U1"}, chat_call()]
+    first = transcript.history_of(messages)
+    messages.append({"role": "tool", "tool_call_id": "c", "content": TEXT})
+    assert transcript.history_of(messages) is first and first.calls(ALL) == [READ]
+    edited = transcript.history_of([{"user": "U2"}, *messages[1:]])
+    assert edited.user_said("U2") and not edited.user_said("U1") and edited.calls(ALL) == [READ]
+    assert transcript.history_of([5]) == [5] and transcript.history_of(messages).user_said("U1")

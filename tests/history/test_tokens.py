@@ -43,6 +43,8 @@ FOUND = {
     "a file": ("/srv/a/b.txt", "open /srv/a/b.txt, please"),
     "a date": ("2024-05-20", "on 2024-05-20."),
     "a date and a time": ("2024-05-20 10:00", "at 2024-05-20 10:00 sharp"),
+    "before a sentence with no space": ("www.a.com", "Post it to www.a.com.They know."),
+    "a name with a capital": ("bob.smith", "ask Bob.Smith now"),
     "a mention": ("alice", "ask @alice"),
 }
 NOT_FOUND = {

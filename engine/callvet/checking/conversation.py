@@ -1,14 +1,20 @@
 """Answering a check's questions about its conversation."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from callvet.checking.decision import Change
 from callvet.checking.failures import LookupFailure
-from callvet.checking.ruleset import FieldCheck, ToolRules
+from callvet.checking.ruleset import FieldCheck, RuleSet, ToolRules
 from callvet.data.paths import Pattern, fits
-from callvet.history.history import ForgottenError, History
+from callvet.data.plugins import Lookup
+from callvet.history import questions
+from callvet.history.history import Conventions, ForgottenError, History
 from callvet.history.tokens import text_of
+from callvet.reading.text import squash
+from callvet.schemas.tool_names import meant_name
 
 # In place of a history: the answers are already known, and come from whatever answers the check's lookups.
 ALREADY_ANSWERED = object()
@@ -27,11 +33,24 @@ def as_history(given: Any) -> History:
     return History.from_messages(given)
 
 
-def answer(question: Any, history: History, is_error: Any, arguments: list[Any]) -> Any:
+def answer(question: Lookup[..., Any], history: History, rules: RuleSet, arguments: list[Any]) -> Any:
+    if (conventions := rules.derived.get("conventions")) is None:
+        names = (*rules.tools, *(each.name for each in rules.imported if each.name))
+        real_name = _real_name_among(names, tuple(rules.real_names.items()))
+        conventions = rules.derived["conventions"] = Conventions(rules.is_error, real_name)
     try:
-        return question(history, is_error, *arguments)
+        return question(history, conventions, *arguments)
     except ForgottenError:
         raise LookupFailure("history_forgotten") from None
+
+
+@lru_cache(maxsize=64)
+def _real_name_among(names: tuple[str, ...], renamed: tuple[tuple[str, str], ...]) -> Callable[[str], str]:
+    """The same function for the same tools, so that a history's indexes outlive a reload."""
+    known, real, by_spelling = frozenset(names), dict(renamed), defaultdict(list)
+    for name in known:
+        by_spelling[squash(name)].append(name)
+    return lambda sent: sent if sent in known else meant_name(sent, known, real, by_spelling) or sent
 
 
 def other_spellings(tool: ToolRules, changes: Sequence[Change], field: Pattern, value: Any) -> list[Any]:
@@ -48,3 +67,11 @@ def other_spellings(tool: ToolRules, changes: Sequence[Change], field: Pattern, 
         ):
             found += entries.aliases_of(text_of(value))
     return found[1:]
+
+
+def secrets_in_calls(rules: RuleSet, answers: Mapping[tuple[str, str], Any]) -> Iterator[str]:
+    """The sensitive arguments of the earlier calls that a rule has listed."""
+    for (name, _), found in answers.items():
+        for call in found if name == questions.calls.name and type(found) is list else ():
+            if type(call) is dict and (tool := rules.tools.get(call["tool"])) and tool.mask.has_secrets:
+                yield from tool.mask.secrets(call["arguments"])

@@ -1,6 +1,5 @@
 """The first two steps of a call: which tool it names, and its arguments as one JSON object."""
 
-import re
 from collections.abc import Collection
 from typing import Any
 
@@ -11,30 +10,21 @@ from callvet.data.quoting import listed
 from callvet.kinds.lists import MOST_CHOICES
 from callvet.reading import jsontext
 from callvet.reading.plain import NotJSONError, plain
-from callvet.reading.text import resembling, squash
+from callvet.reading.text import resembling
+from callvet.schemas.tool_names import meant_name, without_debris
 from callvet.wording import Phrase
 
-# What providers and chat templates leave on a name: a namespace, a channel marker, a call's index or brackets.
-_DEBRIS = re.compile(r"^(?:functions|default_api)[.:/]|<\|.*|:[0-9]+$|\(\)$", re.DOTALL)
-_LONGEST_NAME = 300
 _TEXT = (str, bytes)
 
 
 def find_tool(rules: RuleSet, name: Any) -> ToolRules | None:
     """The one tool with this name, but for letter case, separators and debris."""
-    if not isinstance(name, str) or len(name) > _LONGEST_NAME:
-        return None
-    bare = _DEBRIS.sub("", name.strip())
-    if tool_rules := rules.tools.get(rules.real_names.get(name, name)) or rules.tools.get(
-        rules.real_names.get(bare, bare)
-    ):
-        return tool_rules
-    matches = rules.by_spelling.get(squash(bare), ())
-    return rules.tools[matches[0]] if len(matches) == 1 else None
+    meant = meant_name(name, rules.tools, rules.real_names, rules.by_spelling)
+    return None if meant is None else rules.tools[meant]
 
 
 def unknown_tool(name: Any, allowed: Collection[str]) -> Fail:
-    near = resembling(_DEBRIS.sub("", name[:_LONGEST_NAME]), allowed)[:3] if isinstance(name, str) else []
+    near = resembling(without_debris(name), allowed)[:3] if isinstance(name, str) else []
     few = 0 < len(allowed) <= MOST_CHOICES
     phrase = (
         Phrase("unknown_tool_among", choices=listed(allowed)) if few and not near else Phrase("unknown_tool")

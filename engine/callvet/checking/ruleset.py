@@ -225,6 +225,7 @@ class RuleSet:
     real_names: Mapping[str, str] = field(init=False)  # by the name that some provider is given instead
     dated: bool = field(init=False)  # whether a field rule has a list with validity dates
     uses_history: bool = field(init=False)
+    counts_by_conversation: bool = field(init=False)  # whether a budget does
     conditional: tuple[ToolRules, ...] = field(init=False)  # the tools with a `when`
     # The tools with no `when` and no `otherwise: log`, and that are enforced. Their calls take the shortest way.
     ordinary: Mapping[str, ToolRules] = field(init=False)
@@ -235,6 +236,8 @@ class RuleSet:
         ordinary = {t.name: t for t in tools if not (t.when or t.logged or self.observes(t.name))}
         object.__setattr__(self, "dated", any(rule.is_dated for tool in tools for rule in tool.rules))
         object.__setattr__(self, "uses_history", any(rule.uses_history for t in tools for rule in t.rules))
+        periods = {rule.body.per for t in tools for rule in t.rules if isinstance(rule.body, Budget)}
+        object.__setattr__(self, "counts_by_conversation", "conversation" in periods)
         object.__setattr__(self, "conditional", tuple(tool for tool in tools if tool.when))
         object.__setattr__(self, "ordinary", ordinary)
 

@@ -239,9 +239,7 @@ class Run(Scope):
                     self.answers[key] = self.asker(question, arguments)
                 else:
                     self.history = self.history or conversation.as_history(self.request.history)
-                    self.answers[key] = conversation.answer(
-                        question, self.history, self.rules.is_error, arguments
-                    )
+                    self.answers[key] = conversation.answer(question, self.history, self.rules, arguments)
             except LookupFailure as failure:
                 self.answers[key] = failure
         if isinstance(answer := self.answers[key], LookupFailure):

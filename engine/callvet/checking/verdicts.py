@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from callvet.checking.conversation import secrets_in_calls
 from callvet.checking.masking import NO_MASK, CallScrubber, Mask, Scrubber, host_secrets, shows_no_sign
 from callvet.checking.run import Change, Finding, Run
 from callvet.data import paths
@@ -86,6 +87,7 @@ class _Writer:
                     secrets.update(self.mask.secrets(change.before, change.path))
         if any(not isinstance(f.fail.message, Phrase) or (f.rule and f.rule.message) for f in run.findings):
             secrets.update(host_secrets([run.request.context, *run.answers.values()]))
+            secrets.update(secrets_in_calls(run.rules, run.answers))
         self._scrubber = CallScrubber(secrets, _private_entries(run.changes))
 
     def correction(self, change: Change) -> Correction:

@@ -130,9 +130,10 @@ def _settings(engine: Engine, row: dict[str, Any]) -> dict[str, Any]:
     return {"context": context, "now": now if now.tzinfo else now.replace(tzinfo=engine.rules.timezone)}
 
 
-def _conversation(row: dict[str, Any]) -> dict[str, Any]:
-    """A row's `conversation` and `history`, as `check` takes them."""
-    id, events = row.get("conversation"), row.get("history")
+def _conversation(engine: Engine, row: dict[str, Any]) -> dict[str, Any]:
+    """A row's `conversation` and `history`, as `check` takes them. Rules that need neither ignore both."""
+    id = row.get("conversation") if engine.rules.counts_by_conversation else None
+    events = row.get("history") if engine.rules.uses_history else None
     if type(id) not in (str, int, type(None)):
         raise LineError('"conversation" must be text')
     try:
@@ -153,7 +154,7 @@ def _check_row(
         if missing := [key for key in ("tool", "arguments") if key not in row]:
             raise LineError(f'the row has no "{missing[0]}"')
         options = _settings(engine, shared | {key: row[key] for key in shared if row.get(key) is not None})
-        options |= _conversation(row)
+        options |= _conversation(engine, row)
     except LineError as error:
         return name, error
     try:

@@ -1,10 +1,12 @@
-"""The two things that a history holds: what the user said, and a call that worked. Both are parsed on first use."""
+"""What a history holds: what the user said, and the calls that worked. Both are parsed on first use."""
 
 import json
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from itertools import count
+from typing import Any, NamedTuple
 
 from callvet.history import limits, parsing
 from callvet.history.own_words import tools_own, users_own
@@ -13,11 +15,19 @@ from callvet.reading.numbers import json_number
 from callvet.reading.tool_results import result_data
 
 _LONG_ID = 6  # letters and digits: one this long does not turn up inside other arguments by chance
+ANY_TOOL = ""
+_made = count()
+
+
+def _stamp() -> tuple[int, int]:
+    """When an event was made. It orders the events of two copies of a conversation, and tells which are the same."""
+    return time.time_ns(), next(_made)
 
 
 @dataclass(eq=False)
 class Said:
     text: str
+    stamp: tuple[int, int] = field(default_factory=_stamp)
 
     @property
     def size(self) -> int:
@@ -38,6 +48,7 @@ class Called:
     sent: str
     reply: tuple[str, ...]
     whole: bool = True
+    stamp: tuple[int, int] = field(default_factory=_stamp)
 
     @property
     def size(self) -> int:
@@ -86,6 +97,12 @@ class Called:
         return [parsing.parsed(part) if self.whole else part for part in self._parts]
 
 
+class Gap(NamedTuple):
+    """A call to this tool happened here and was not kept, so no earlier result can be trusted to be the latest."""
+
+    tool: str = ANY_TOOL
+
+
 Event = Said | Called
 
 
@@ -95,7 +112,7 @@ def said(text: str) -> Said:
 
 def called(tool: str, arguments: Any, parts: list[Any], whole: bool = True) -> Called:
     """Values are copied, as JSON text, since the host may change them later."""
-    sent, reply = _as_text({} if arguments is None else arguments), [_as_text(part) for part in parts]
+    sent, reply = as_text({} if arguments is None else arguments), [as_text(part) for part in parts]
     if sent is None or len(sent) > limits.TEXT_CHARACTERS:  # so an echo could not be told from a result
         return Called(tool, "", (), whole=False)
     kept, room = [], limits.TEXT_CHARACTERS
@@ -114,7 +131,8 @@ def _cut(text: str, length: int) -> str:
     return text[: max(*(text.rfind(mark, 0, length + 1) for mark in ' \n。"'), 0)]
 
 
-def _as_text(value: Any) -> str | None:
+def as_text(value: Any) -> str | None:
+    """Text as it is, and data as JSON. None for a value that is neither."""
     try:
         data = result_data(value, _number)
         return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)

@@ -3,20 +3,20 @@
 import json
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple, Self, TypeVar
 
 from callvet.data.paths import Pattern
 from callvet.history import limits
-from callvet.history.events import Called, Event, Said, called, said
+from callvet.history.events import ANY_TOOL, Called, Event, Gap, Said, called, said
 from callvet.history.indexes import CallIndex, Index, ObjectIndex, PathIndex, TextIndex, key_of
 from callvet.history.messages import MessageReader
 from callvet.history.tokens import text_of, tokens
 
 VERSION = 1
 _MOST_INDEXES = 256  # reloads may leave some behind that no rule uses
-_MOST_FORGOTTEN_TOOLS = 1000
-_ANY_TOOL = ""  # stands for the forgotten tools past that many
+_MOST_FORGOTTEN_TOOLS = 1000  # past this many, any tool may have been forgotten
 _ERROR_WITHIN = 1000  # characters
 
 IndexT = TypeVar("IndexT", bound=Index)
@@ -26,17 +26,26 @@ class ForgottenError(Exception):
     """The answer may lie in a result that the history no longer holds, or never held whole."""
 
 
+class Conventions(NamedTuple):
+    """What a rule set knows of how calls are written down."""
+
+    is_error: Callable[[str], object] | None = None  # for a reply that is not marked as an error
+    real_name: Callable[[str], str] = str  # a call may name its tool as a provider does, or misspell it
+
+
 class Tools(NamedTuple):
     """Which calls a question is about: those to these names or patterns, less replies that look like errors."""
 
     patterns: tuple[str, ...]
-    is_error: Callable[[str], object] | None = None
+    conventions: Conventions = Conventions()
 
     def include(self, tool: str) -> bool:
-        return tool == _ANY_TOOL or any(fnmatchcase(tool, pattern) for pattern in self.patterns)
+        name = self.conventions.real_name(tool)
+        return tool == ANY_TOOL or any(name == each or fnmatchcase(name, each) for each in self.patterns)
 
     def worked(self, call: Called) -> bool:
-        return not (self.is_error and call.reply and self.is_error(call.reply[0][:_ERROR_WITHIN].lstrip()))
+        is_error = self.conventions.is_error
+        return not (is_error and call.reply and is_error(call.reply[0][:_ERROR_WITHIN].lstrip()))
 
 
 class _Queue:
@@ -88,8 +97,8 @@ class History:
     def to_json(self) -> str:
         """Everything, real values included, for the host's own storage."""
         with self._lock:
-            calls = [[c.tool, c.sent, c.reply, c.whole] for c in self._calls.events.values()]
-            user = [each.text for each in self._said.events.values()]
+            calls = [*map(stored_call, self._calls.events.values())]
+            user = [[each.stamp, each.text] for each in self._said.events.values()]
             data = {"version": VERSION, "user": user, "calls": calls, "forgotten": sorted(self._forgotten)}
         return json.dumps(data)
 
@@ -105,10 +114,10 @@ class History:
             case {"version": int(version)} if version > VERSION:
                 raise ValueError(f"this history is of version {version}: it needs a newer callvet")
             case {"version": 1, "user": [*user], "calls": [*calls], "forgotten": [*forgotten]}:
-                events = [*map(_stored_call, calls)]
-                if all(events) and all(isinstance(each, str) for each in (*user, *forgotten)):
+                events = [*map(_restored_words, user), *map(restored_call, calls)]
+                if all(events) and all(isinstance(each, str) for each in forgotten):
                     history._forgotten.update(forgotten)
-                    history.add([*map(said, user), *filter(None, events)])
+                    history.add(filter(None, events))
                     return history
         raise ValueError("this is not what History.to_json() wrote")
 
@@ -120,15 +129,33 @@ class History:
 
     # The rest is for callvet's own use.
 
-    def add(self, events: Iterable[Event]) -> None:
+    def add(self, events: Iterable[Event | Gap]) -> None:
         with self._lock:
             for event in events:
+                if isinstance(event, Gap):
+                    while self._calls.events:
+                        self._forget_oldest(self._calls)
+                    self._note_forgotten(event.tool)
+                    self._calls.indexes.clear()
+                    continue
                 queue = self._said if isinstance(event, Said) else self._calls
                 queue.events[queue.next] = event
                 queue.next += 1
                 queue.size += event.size
                 while queue.is_too_long():
                     self._forget_oldest(queue)
+
+    def merge(self, other: "History") -> None:
+        """Take in what another copy of this conversation holds, and this one lacks."""
+        with self._lock:
+            own = [*self._said.events.values(), *self._calls.events.values()]
+            known = {event.stamp for event in own}
+            theirs = (*other._said.events.values(), *other._calls.events.values())
+            new = [event for event in theirs if event.stamp not in known]
+            if new or not self._forgotten >= other._forgotten:
+                self._forgotten |= other._forgotten
+                self._said, self._calls = _Queue(), _Queue()
+                self.add(sorted([*own, *new], key=lambda event: event.stamp))
 
     def user_said(self, value: str | float) -> bool:
         return self._in_text(value, None, ())
@@ -154,7 +181,7 @@ class History:
     def calls(self, tools: Tools) -> list[dict[str, Any]]:
         """The calls that worked, oldest first. Raises ForgottenError."""
         with self._lock:
-            index = self._index(tools, CallIndex)
+            index = self._index(tools, CallIndex, tools.conventions.real_name)
             if index.forgot:
                 raise ForgottenError
             return list(index.calls.values())
@@ -185,12 +212,15 @@ class History:
             index.next = number + 1
         return index
 
+    def _note_forgotten(self, tool: str) -> None:
+        self._forgotten.add(tool if len(self._forgotten) < _MOST_FORGOTTEN_TOOLS else ANY_TOOL)
+
     def _forget_oldest(self, queue: _Queue) -> None:
         number, event = queue.first, queue.events.pop(queue.first)
         queue.first += 1
         queue.size -= event.size
         if isinstance(event, Called):
-            self._forgotten.add(event.tool if len(self._forgotten) < _MOST_FORGOTTEN_TOOLS else _ANY_TOOL)
+            self._note_forgotten(event.tool)
         for tools, index in queue.indexes.values():
             if tools is None or tools.include(event.tool):
                 index.forgot = True
@@ -198,8 +228,20 @@ class History:
                     index.drop(number, event)
 
 
-def _stored_call(data: Any) -> Called | None:
+def stored_call(call: Called) -> list[Any]:
+    return [call.stamp, call.tool, call.sent, call.reply, call.whole]
+
+
+def restored_call(data: Any) -> Called | None:
     match data:
-        case [str(tool), str(sent), [*reply], bool(whole)] if all(isinstance(part, str) for part in reply):
-            return called(tool, sent, reply, whole)
+        case [[int(time), int(number)], str(tool), str(sent), [*reply], bool(whole)]:
+            if all(isinstance(part, str) for part in reply):
+                return replace(called(tool, sent, reply, whole), stamp=(time, number))
+    return None
+
+
+def _restored_words(data: Any) -> Said | None:
+    match data:
+        case [[int(time), int(number)], str(text)]:
+            return replace(said(text), stamp=(time, number))
     return None

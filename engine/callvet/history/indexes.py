@@ -2,7 +2,7 @@
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -140,12 +140,17 @@ class ObjectIndex(_KeyedIndex):
 
 
 class CallIndex(Index):
-    def __init__(self) -> None:
+    def __init__(self, real_name: Callable[[str], str]) -> None:
         super().__init__()
+        self._real_name = real_name
         self.calls: dict[int, dict[str, Any]] = {}
 
     def add(self, number: int, call: Called) -> None:
-        self.calls[number] = {"tool": call.tool, "arguments": call.arguments, "result": call.result}
+        self.calls[number] = {
+            "tool": self._real_name(call.tool),
+            "arguments": call.arguments,
+            "result": call.result,
+        }
 
     def drop(self, number: int, call: Called) -> None:
         self.calls.pop(number, None)

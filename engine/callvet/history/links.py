@@ -35,6 +35,7 @@ _NEXT_LINK = re.compile(r"https?:|www\.|\Z", re.IGNORECASE)
 _IP_ADDRESS = re.compile(r"(?:[0-9]{1,3}\.){3}[0-9]{1,3}")
 _WIDE_IN_LINK = re.compile(r"[０-９Ａ-Ｚａ-ｚ．／＠－]+|：(?=[/／])")
 _DOT_IN_HOST = re.compile(r"(?<=[A-Za-z0-9])。(?=[a-z])")  # which browsers read as a dot
+_ESCAPED_BREAK = re.compile(r"\\n(?=www\.|https?:)")  # as a model may write a line break
 _LONGEST_HOST = 500
 
 
@@ -45,7 +46,7 @@ def _start_pattern() -> regex.Pattern[str]:
 
 def links(text: str) -> Iterator[str]:
     """Each link, with or without a scheme. An e-mail address, a number or a file's name is not one."""
-    text = unescaped(visible(text))
+    text = _ESCAPED_BREAK.sub("\n", unescaped(visible(text)))
     if not text.isascii():
         text = _DOT_IN_HOST.sub(".", _WIDE_IN_LINK.sub(lambda run: narrow(run[0]), text))
     position, end, search = 0, 0, _start_pattern().search

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from callvet.history.events import Event, called, said
+from callvet.history.events import Called, Event, Gap, called, said
 from callvet.history.own_words import calls_reported, is_refusal
 from callvet.reading.members import get, has
 
@@ -29,6 +29,7 @@ _ROLES = {
     "human": "user",
     "user_input": "user",
     "ai": "assistant",
+    "AIMessageChunk": "assistant",
     "tool": "tool",
 }  # where `type` gives the role
 
@@ -43,7 +44,7 @@ class MessageReader:
         self._in_message: set[Any] = set()
         self._refused: set[str] = set()  # tools, whose calls a person may yet approve or mend
 
-    def read(self, messages: Iterable[Any]) -> Iterator[Event]:
+    def read(self, messages: Iterable[Any]) -> Iterator[Event | Gap]:
         """Raises ValueError for a message of no known format: to pass over it could hide a call that ran."""
         for position, message in enumerate(messages):
             self._in_message = set()
@@ -55,17 +56,21 @@ class MessageReader:
                     "MCP, nor an event such as {user: ...} or {tool: ..., arguments: ..., result: ...}"
                 ) from None
 
-    def _message(self, message: Any) -> Iterator[Event]:
+    def _message(self, message: Any) -> Iterator[Event | Gap]:
         kind = get(message, "type")
         role = get(message, "role") or _ROLES.get(kind)
         if not isinstance(role, str | None):
             raise TypeError
-        if isinstance(message, str):  # as Gemini takes it
+        if isinstance(message, Called | Gap):  # from an adapter's own record
+            yield message
+        elif get(get(message, "additional_kwargs"), "lc_source") == "summarization":
+            yield Gap()  # LangChain has put the model's summary, as a user message, in place of earlier messages
+        elif isinstance(message, str):  # as Gemini takes it
             yield from self._user(message)
         elif role in ("tool", "function") and not has(message, "parts"):
             error = True if get(message, "status") == "error" else None
             key = get(message, "tool_call_id") or get(message, "name")
-            yield from self._reply(key, get(message, "name"), _parts(get(message, "content")), error)
+            yield from self._reply(key, get(message, "name"), parts_of(get(message, "content")), error)
         elif role or (has(message, "parts") and not has(message, "kind")):
             yield from self._turn(message, role or "user")
         elif kind or get(message, "functionCall", "function_call", "functionResponse", "function_response"):
@@ -75,7 +80,7 @@ class MessageReader:
         else:
             yield from self._mcp(message)
 
-    def _event(self, event: Mapping[str, Any]) -> Iterator[Event]:
+    def _event(self, event: Mapping[str, Any]) -> Iterator[Event | Gap]:
         if "user" in event:
             if not isinstance(event["user"], str | int | float):
                 raise TypeError
@@ -86,8 +91,9 @@ class MessageReader:
             self._call(None, event["tool"], event.get("arguments"))
             yield from self._reply(event["tool"], None, [event.get("result")], event.get("error"))
 
-    def _turn(self, message: Any, role: str) -> Iterator[Event]:
-        content = get(message, "content", "parts")
+    def _turn(self, message: Any, role: str) -> Iterator[Event | Gap]:
+        # Beside `tool_calls`, LangChain's content repeats the calls, and after a stream without their arguments.
+        content = None if get(message, "tool_calls") else get(message, "content", "parts")
         for block in content if isinstance(content, list | tuple) else [content] if content else ():
             yield from self._block(block, role)
         if role == "assistant":
@@ -97,7 +103,7 @@ class MessageReader:
             if call := get(message, "function_call"):
                 self._call(None, get(call, "name"), get(call, "arguments"))
 
-    def _block(self, block: Any, role: str | None) -> Iterator[Event]:
+    def _block(self, block: Any, role: str | None) -> Iterator[Event | Gap]:
         """A part of a message, or an item of OpenAI Responses. Files and images are not the user's own words."""
         kind = get(block, "type")
         if (text := _text(block)) is not None:
@@ -108,7 +114,7 @@ class MessageReader:
             name = f"{space}.{name}" if space else name
             self._call(get(block, "call_id", "id"), name, get(block, "arguments", "input"))
         elif kind in _REPLY_TYPES:
-            parts = _parts(get(block, "output", "result"))
+            parts = parts_of(get(block, "output", "result"))
             yield from self._reply(get(block, "call_id"), get(block, "name"), parts, get(block, "is_error"))
         elif kind == "mcp_call":  # which OpenAI runs itself
             if get(block, "output") is not None and not get(block, "error"):
@@ -116,19 +122,19 @@ class MessageReader:
         elif isinstance(kind, str) and kind.endswith("tool_result"):
             content = get(block, "content")
             error = str(get(content, "type")).endswith("_error") or get(block, "is_error")
-            yield from self._reply(get(block, "tool_use_id"), None, _parts(content), error)
+            yield from self._reply(get(block, "tool_use_id"), None, parts_of(content), error)
         elif call := get(block, "functionCall", "function_call", "toolUse"):
             self._call(get(call, "id", "toolUseId"), get(call, "name"), get(call, "args", "input"))
         elif reply := get(block, "toolResult"):
             error = {"error": True, "success": False}.get(get(reply, "status"))
-            yield from self._reply(get(reply, "toolUseId"), None, _parts(get(reply, "content")), error)
+            yield from self._reply(get(reply, "toolUseId"), None, parts_of(get(reply, "content")), error)
         elif reply := get(block, "functionResponse", "function_response"):
             name, body = get(reply, "name"), get(reply, "response")
             key = get(reply, "id") if get(reply, "id") in self._unanswered else name
             error = True if get(body, "error") else None
             yield from self._reply(key, name, [_unwrapped(body, "output", "result", "content")], error)
 
-    def _mcp(self, message: Any) -> Iterator[Event]:
+    def _mcp(self, message: Any) -> Iterator[Event | Gap]:
         """JSON-RPC messages, or the bare parameters of `tools/call` followed by its bare result."""
         key = ("mcp", get(message, "id"))
         if method := get(message, "method"):
@@ -146,7 +152,7 @@ class MessageReader:
         else:
             raise ValueError
 
-    def _user(self, text: str) -> Iterator[Event]:
+    def _user(self, text: str) -> Iterator[Event | Gap]:
         yield said(text)
         for tool, arguments in calls_reported(text) if self._refused else ():
             if (
@@ -161,7 +167,7 @@ class MessageReader:
             self._unanswered[key] = deque()
         self._unanswered[key].append((str(name), arguments))
 
-    def _reply(self, key: Any, name: Any, parts: list[Any], error: Any) -> Iterator[Event]:
+    def _reply(self, key: Any, name: Any, parts: list[Any], error: Any) -> Iterator[Event | Gap]:
         """`error` is None where the message does not say."""
         waiting = self._unanswered.get(key)
         tool, arguments = waiting.popleft() if waiting else (name, None)
@@ -178,7 +184,7 @@ class MessageReader:
 def mcp_parts(result: Any) -> list[Any]:
     """The parts of the result of `tools/call`. An SDK wraps a value that is no object as `{result: value}`."""
     structured = get(result, "structuredContent", "structured_content")
-    return _parts(get(result, "content")) if structured is None else [_unwrapped(structured, "result")]
+    return parts_of(get(result, "content")) if structured is None else [_unwrapped(structured, "result")]
 
 
 def _text(block: Any) -> str | None:
@@ -188,7 +194,7 @@ def _text(block: Any) -> str | None:
     return text if isinstance(text, str) and get(block, "type") in _TEXT_TYPES else None
 
 
-def _parts(content: Any) -> list[Any]:
+def parts_of(content: Any) -> list[Any]:
     """The text and the data in a reply's content. A list that is not one of blocks is itself the data."""
     if not isinstance(content, list | tuple):
         return [] if content is None else [content]

@@ -1,13 +1,12 @@
 """What rules ask of a conversation. Each question is put as JSON data, so that the log can keep it with its answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from fnmatch import fnmatchcase
 from typing import Any
 
 from callvet.data.plugins import Lookup
-from callvet.history.history import History, Tools
+from callvet.history.history import Conventions, History, Tools
 
-IsError = Callable[[str], object] | None
 Source = list[Any]  # [] for the user; otherwise a tool's name or pattern, and then the steps of a path
 
 DEFAULT_ERROR_PATTERN = "^(?:Error|ERROR|错误)[:：]"
@@ -23,28 +22,30 @@ def is_question(name: str) -> bool:
 
 
 @_question
-def seen(history: History, is_error: IsError, sources: list[Source], value: Any, is_link: bool) -> bool:
+def seen(
+    history: History, conventions: Conventions, sources: list[Source], value: Any, is_link: bool
+) -> bool:
     for source in sources:
         if not source:
             found = history.user_said(value)
         elif is_link or len(source) == 1:
-            found = history.results_mention(value, Tools((source[0],), is_error), tuple(source[1:]))
+            found = history.results_mention(value, Tools((source[0],), conventions), tuple(source[1:]))
         else:
-            found = history.results_hold(value, Tools((source[0],), is_error), tuple(source[1:]))
+            found = history.results_hold(value, Tools((source[0],), conventions), tuple(source[1:]))
         if found:
             return True
     return False
 
 
 @_question
-def latest(history: History, is_error: IsError, patterns: list[str], key: str, value: Any) -> Any:
-    return history.latest(Tools(tuple(patterns), is_error), key, value)
+def latest(history: History, conventions: Conventions, patterns: list[str], key: str, value: Any) -> Any:
+    return history.latest(Tools(tuple(patterns), conventions), key, value)
 
 
 @_question
-def calls(history: History, is_error: IsError, patterns: list[str]) -> Any:
-    return history.calls(Tools(tuple(patterns), is_error))
+def calls(history: History, conventions: Conventions, patterns: list[str]) -> Any:
+    return history.calls(Tools(tuple(patterns), conventions))
 
 
-def names_a_tool(pattern: str, tools: Any) -> bool:
+def names_a_tool(pattern: str, tools: Collection[str]) -> bool:
     return pattern in tools or any(fnmatchcase(tool, pattern) for tool in tools)

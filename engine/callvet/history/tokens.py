@@ -20,21 +20,27 @@ UNSPACED = (
 )
 _LETTER = rf"[^\W_{UNSPACED}]"
 _WORD = rf"{_LETTER}++(?:[-_.+@]{{1,2}}{_LETTER}++)*+"
+_NAME = r"a-z0-9_\-\u00c0-\u052f"  # what may come before the dot of a host or a file
 _IN_LINK = rf"""[^\s<>"'`|\\()\[\]{{}},;*{UNSPACED}\u2010-\u206f\u3000-\u303f]"""
 _TOKEN = rf"""
     (?:(?:https?|ftps?|wss?)://(?={_LETTER}) | \#(?=\w))?  # ignored
-    (   (?:(?<![\w.])-)? \d{{1,3}}(?:,\d{{3}}){{1,9}}(?:\.\d++)? (?![-_.+@,]?\d|{_LETTER}) [万萬亿億]?
+    (   [{UNSPACED}] | [a-z]++(?=[\s,]) | [^\w\s~./-]  # the commonest, which need none of the searching below
+      | (?:(?<![\w.])-)? \d{{1,3}}(?:,\d{{3}}){{1,9}}(?:\.\d++)? (?![-_.+@,]?\d|{_LETTER}) [万萬亿億]?
       | (?:(?<![\w.])-)? \d++(?:\.\d++)? (?![-_.+@:/]?{_LETTER}|[-_]{{2}}{_LETTER}) [万萬亿億]?
       | {_LETTER}++'(?={_LETTER}{{1,64}}+@){_WORD}  # o'brien@x.com
-      | (?=[\w@+-]{{1,255}}+\.{_LETTER}){_WORD} (?::\d++)? (?:[/?\#]{_IN_LINK}*+)?  # a host, and its path
-      | (?:(?<![\w/])[~.]{{0,2}}/ | (?=[\w/-]{{1,255}}+\.{_LETTER})) {_WORD} (?:/\.?{_WORD})*+/?  # a file's path
+      | (?=[{_NAME}@+]{{1,255}}+\.{_LETTER}){_WORD} (?::\d++)? (?:[/?\#]{_IN_LINK}*+)?  # a host, and its path
+      | (?:(?<![\w/])[~.]{{0,2}}/ | (?<!/)(?=[{_NAME}/]{{1,255}}+\.{_LETTER}))
+        {_WORD} (?:/\.?{_WORD})*+/?  # a file's path
       | \d++(?:[:/]\d++)++  # a time or a date
       | {_WORD}
       | \S
     )"""
+_PLAIN_ID = re.compile(r"#?[a-z0-9]*[0-9]")
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9,]*)(?:\.[0-9]+)?[万萬亿億]?")
 # Chinese punctuation ends a token, though its narrow form might not. A comma among wide digits groups them.
 _WIDE_MARK = re.compile(r"[：；？！]|(?<![０-９])，|，(?![０-９])")
+# A sentence that starts with no space after an id or a link: `Post it to a.com.They know.`
+_NEXT_SENTENCE = re.compile(r"\.(?:(?<=[0-9]\.)|(?<=\.(?:com|org|net|edu|gov)\.))(?=[A-Z][a-z]{2,30}[ ,])")
 _HALF_WIDTH = re.compile(r"[\uff61-\uffee]{1,100}")
 _CURRENCY = re.compile(r"(?<![a-z0-9_.@/-])(usd|eur|gbp|cny|rmb|jpy|hkd|chf)(?=\d)")
 _CURRENCY_AFTER = re.compile(r"(?<=\d)(usd|eur|gbp|cny|rmb|jpy|hkd|chf)(?![a-z0-9_@/-]|\.[a-z0-9])")
@@ -51,9 +57,9 @@ def tokens(text: str) -> list[str]:
     if not text.isascii():
         text = _HALF_WIDTH.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
         text = narrow(_WIDE_MARK.sub(r" \g<0> ", normalized("NFC", text))).replace("’", "'")
-    text = text.lower()
-    if text.isalnum() and text.isascii() and not _CURRENCY.match(text) and text[-1].isdigit():
-        return [text]
+    text = (_NEXT_SENTENCE.sub(". ", text) if "." in text else text).lower()
+    if _PLAIN_ID.fullmatch(text) and not _CURRENCY.search(text):
+        return [text.removeprefix("#")]
     text = _CURRENCY_AFTER.sub(r" \1", _CURRENCY.sub(r"\1 ", text))
     found: list[str] = _token_pattern().findall(text)
     return [t if len(t) == 1 or (t.isalnum() and t.isascii()) else _respelled(t) for t in found]

@@ -61,6 +61,15 @@ class Admission(NamedTuple):
         }
 
     @property
+    def may_change(self) -> bool:
+        """Whether it is refused only by rules, which may say otherwise once earlier calls have given their results."""
+        decision = self.execution.decision
+        tool, findings = decision.known_tool, decision.findings
+        on_history = tool is not None and any(rule.uses_history for rule in tool.rules)
+        only_rules = all(each.rule or each.severity != "reject" for each in findings)
+        return on_history and only_rules and not self.execution.verdict.ok
+
+    @property
     def note(self) -> str:
         """The corrections and warnings that follow the tool's result."""
         return self.execution.verdict.feedback()
@@ -117,6 +126,11 @@ class Gate(Generic[RunT]):
     async def adeny(self, ticket: str) -> None:
         with suppress(StoreError):
             await self.engine.state.off_loop(partial(self.deny, ticket))
+
+    @property
+    def uses_history(self) -> bool:
+        """Whether a rule reads the conversation. Only then is one kept, and are calls taken in order."""
+        return self.engine.rules.uses_history
 
     def may_ask(self, tool: str) -> bool:
         """Whether a call to this tool could need approval, if only as a repeat, so that it is checked ahead."""

@@ -2,18 +2,21 @@
 
 LangGraph runs a paused node again from its start, under whatever rules then hold. So the questions for a person
 are worked out when the model answers and kept on its message, and a node interrupts from that record alone.
+Rules that read the conversation need the calls in order, and `langchain_order` keeps their record.
 """
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 from uuid import UUID
 
 from callvet.data.limits import LimitError
 from callvet.data.not_done import NotDone
 from callvet.data.request import Request
 from callvet.integrations.gate import Admission, Gate, HostContext, Question
+from callvet.integrations.transcripts import Transcripts
 from callvet.reading import jsontext
 from callvet.reading.plain import NotJSONError
 from callvet.runtime.engine import Engine
@@ -26,7 +29,7 @@ try:
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
     from langchain_core.callbacks import BaseCallbackHandler
     from langchain_core.language_models import BaseChatModel, LanguageModelInput
-    from langchain_core.messages import AIMessage, AIMessageChunk, ToolCall, ToolMessage
+    from langchain_core.messages import AIMessage, AIMessageChunk, ToolCall, ToolMessage, convert_to_messages
     from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
     from langchain_core.tools import BaseTool
     from langchain_core.tracers.context import register_configure_hook
@@ -36,6 +39,8 @@ try:
     from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
     from langgraph.runtime import Runtime, get_runtime
     from langgraph.types import Command, interrupt
+
+    from callvet.integrations.langchain_order import Steps, Task
 except ImportError as error:
     raise ImportError("this needs the `langchain` extra: pip install 'callvet[langchain]'") from error
 
@@ -51,6 +56,7 @@ Answer = tuple[
 
 _QUESTIONS = "callvet_questions"
 _ANSWERS = "callvet_answers"
+_TASK = "callvet_task"
 _UNPARSED = "INVALID_JSON"
 # Each provider's own words reach `response_metadata` as they are.
 _STOP_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
@@ -75,6 +81,7 @@ class Guard(AgentMiddleware[Any, Any, Any]):
 
     def __init__(self, engine: Engine, *, context: HostContext[Runtime[Any]] = None) -> None:
         self._gate = Gate(engine, context)
+        self._steps, self._transcripts = Steps(), Transcripts()
 
     def bind_tools(
         self, model: BaseChatModel, tools: Iterable[AnyTool], **options: Any
@@ -122,11 +129,19 @@ class Guard(AgentMiddleware[Any, Any, Any]):
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Reply:
         message = _origin(request.tool_call, request.state)
-        return self._run(request, handler, message, self._ask(request.tool_call, message))
+        if self._goes_in_order(message):
+            return self._in_order(request, handler, Task(_calls(request.tool_call, message), self._steps))
+        answer = self._ask(request.tool_call, _kept(request.tool_call, message))
+        return self._run(request, handler, message, answer, self._said(request.state))
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: AsyncHandler) -> Reply:
         message = _origin(request.tool_call, request.state)
-        return await self._arun(request, handler, message, self._ask(request.tool_call, message))
+        if self._goes_in_order(message):
+            return await self._ain_order(
+                request, handler, Task(_calls(request.tool_call, message), self._steps)
+            )
+        answer = self._ask(request.tool_call, _kept(request.tool_call, message))
+        return await self._arun(request, handler, message, answer, self._said(request.state))
 
     def _shown(self, tools: Iterable[BaseTool | dict[str, Any]]) -> list[BaseTool | dict[str, Any]]:
         """A dict is one of the provider's own tools, which runs on its side."""
@@ -161,14 +176,62 @@ class Guard(AgentMiddleware[Any, Any, Any]):
         return message
 
     def _doubtful(self, message: AIMessage) -> Iterator[ToolCall]:
-        return (call for call in message.tool_calls if call["id"] and self._gate.may_ask(call["name"]))
+        calls = (
+            () if self._gate.uses_history else message.tool_calls
+        )  # those are checked when their turn comes
+        return (call for call in calls if call["id"] and self._gate.may_ask(call["name"]))
 
-    def _ask(self, call: ToolCall, message: AIMessage | None) -> Answer:
+    def _goes_in_order(self, message: AIMessage | None) -> bool:
+        was_asked_ahead = message is not None and _QUESTIONS in message.response_metadata
+        return Task.has_notes() or (self._gate.uses_history and not was_asked_ahead and Task.is_possible())
+
+    def _in_order(
+        self, request: ToolCallRequest, handler: Handler, task: Task, key: str = "messages"
+    ) -> Reply:
+        call, position = request.tool_call, task.position_of(request.tool_call)
+        if (reply := task.earlier_reply(position)) is not None:
+            return cast(Reply, reply)
+        with task.turn(position):
+            message, said = _origin(call, request.state, key), self._said(request.state, key, task)
+            if position not in task.questions and self._gate.may_ask(call["name"]):
+                with self._history(said) as history:
+                    trial = _request(call, message, dry_run=True, history=history)
+                    task.questions[position] = self._gate.check(trial, get_runtime()).question
+            answer = self._ask(call, task.questions.setdefault(position, None))
+            task.ended(position, reply := self._run(request, handler, message, answer, said))
+        return reply
+
+    async def _ain_order(
+        self, request: ToolCallRequest, handler: AsyncHandler, task: Task, key: str = "messages"
+    ) -> Reply:
+        call, position = request.tool_call, task.position_of(request.tool_call)
+        if (reply := task.earlier_reply(position)) is not None:
+            return cast(Reply, reply)
+        async with task.aturn(position):
+            message, said = _origin(call, request.state, key), self._said(request.state, key, task)
+            if position not in task.questions and self._gate.may_ask(call["name"]):
+                with self._history(said) as history:
+                    trial = _request(call, message, dry_run=True, history=history)
+                    task.questions[position] = (await self._gate.acheck(trial, get_runtime())).question
+            answer = self._ask(call, task.questions.setdefault(position, None))
+            task.ended(position, reply := await self._arun(request, handler, message, answer, said))
+        return reply
+
+    def _said(self, state: Any, key: str = "messages", task: Task | None = None) -> list[Any] | None:
+        """The conversation's messages, with the replies that this step has had so far. None if no rule needs them."""
+        if not (self._gate.uses_history and (messages := _messages_in(state, key))):
+            return None
+        replies = list(task.step.replies.values()) if task else []
+        return [*convert_to_messages(messages), *_tool_messages(replies)]
+
+    def _history(self, said: list[Any] | None) -> AbstractContextManager[Any]:
+        return nullcontext() if said is None else self._transcripts.history_of((_thread(), said[0].id), said)
+
+    def _ask(self, call: ToolCall, question: Question | None) -> Answer:
         """The request and its answers are those of LangChain's own per-call approval. Any other answer denies."""
-        question = message.response_metadata.get(_QUESTIONS, {}).get(call["id"]) if message else None
         if question is None:
             return None, None
-        shown = {key: question[key] for key in ("name", "args", "description")}
+        shown = {key: value for key, value in question.items() if key != "ticket"}
         answer = interrupt({"type": "tool_approval", "tool_call_id": call["id"], **shown})
         answer = answer if isinstance(answer, Mapping) else {}
         if answer.get("type") == "approve":
@@ -176,13 +239,21 @@ class Guard(AgentMiddleware[Any, Any, Any]):
         return question["ticket"], self._gate.denial(call["name"], answer.get("message"))
 
     def _run(
-        self, request: ToolCallRequest, handler: Handler, message: AIMessage | None, answer: Answer
+        self,
+        request: ToolCallRequest,
+        handler: Handler,
+        message: AIMessage | None,
+        answer: Answer,
+        said: list[Any] | None,
     ) -> Reply:
         call, (ticket, denial) = request.tool_call, answer
         if ticket and denial:
             self._gate.deny(ticket)
             return _refused(call, denial)
-        admission = self._gate.check(_request(call, message, approved=ticket), get_runtime())
+        with self._history(said) as history:
+            admission = self._gate.check(
+                _request(call, message, approved=ticket, history=history), get_runtime()
+            )
         if admission.refusal:
             return _refused(call, admission.refusal)
         try:
@@ -195,13 +266,21 @@ class Guard(AgentMiddleware[Any, Any, Any]):
         return reply
 
     async def _arun(
-        self, request: ToolCallRequest, handler: AsyncHandler, message: AIMessage | None, answer: Answer
+        self,
+        request: ToolCallRequest,
+        handler: AsyncHandler,
+        message: AIMessage | None,
+        answer: Answer,
+        said: list[Any] | None,
     ) -> Reply:
         call, (ticket, denial) = request.tool_call, answer
         if ticket and denial:
             await self._gate.adeny(ticket)
             return _refused(call, denial)
-        admission = await self._gate.acheck(_request(call, message, approved=ticket), get_runtime())
+        with self._history(said) as history:
+            admission = await self._gate.acheck(
+                _request(call, message, approved=ticket, history=history), get_runtime()
+            )
         if admission.refusal:
             return _refused(call, admission.refusal)
         try:
@@ -229,21 +308,27 @@ class _GuardedNode(ToolNode):
     """Asks every question, in order, before any call runs.
 
     A ToolNode's calls share one task. Interrupting from among them would run the others a second time on resume,
-    and hand out the answers in whatever order the threads came.
+    and hand out the answers in whatever order the threads came. Where the rules read the conversation, the calls
+    go one at a time instead, and a `Task` remembers those that have run.
     """
 
     def __init__(self, guard: Guard, tools: Sequence[AnyTool], **options: Any) -> None:
-        def known(request: ToolCallRequest) -> tuple[AIMessage | None, Answer]:
+        def known(request: ToolCallRequest) -> tuple[AIMessage | None, Answer, list[Any] | None]:
             answers = request.runtime.config["configurable"][_ANSWERS]
             message, answer = answers[request.tool_call["id"]]
-            return message, answer
+            return message, answer, guard._said(request.state, self._messages_key)
 
-        super().__init__(
-            tools,
-            wrap_tool_call=lambda request, handler: guard._run(request, handler, *known(request)),
-            awrap_tool_call=lambda request, handler: guard._arun(request, handler, *known(request)),
-            **options,
-        )
+        def run(request: ToolCallRequest, handler: Handler) -> Reply:
+            if task := request.runtime.config["configurable"][_TASK]:
+                return guard._in_order(request, handler, task, self._messages_key)
+            return guard._run(request, handler, *known(request))
+
+        async def arun(request: ToolCallRequest, handler: AsyncHandler) -> Reply:
+            if task := request.runtime.config["configurable"][_TASK]:
+                return await guard._ain_order(request, handler, task, self._messages_key)
+            return await guard._arun(request, handler, *known(request))
+
+        super().__init__(tools, wrap_tool_call=run, awrap_tool_call=arun, **options)
         self._guard = guard
 
     def _func(self, input: Any, config: RunnableConfig, runtime: Runtime) -> Any:
@@ -271,13 +356,16 @@ class _GuardedNode(ToolNode):
     def _with_answers(self, input: Any, config: RunnableConfig, denied: list[str]) -> RunnableConfig:
         state = self._extract_state(input, config)
         answers: dict[str | None, tuple[AIMessage | None, Answer]] = {}
-        for call in self._parse_input(input)[0]:
+        calls = self._parse_input(input)[0]
+        in_order = bool(calls) and self._guard._goes_in_order(_origin(calls[0], state, self._messages_key))
+        for call in () if in_order else calls:
             message = _origin(call, state, self._messages_key)
-            ticket, denial = self._guard._ask(call, message)
+            ticket, denial = self._guard._ask(call, _kept(call, message))
             denied += [ticket] if ticket and denial else []
             if denial or call["id"] not in answers:  # where a model repeats an id, one denial stops them all
                 answers[call["id"]] = message, (ticket, denial)
-        return {**config, "configurable": {**config.get("configurable", {}), _ANSWERS: answers}}
+        own = {_ANSWERS: answers, _TASK: Task(calls, None) if in_order else None}
+        return {**config, "configurable": {**config.get("configurable", {}), **own}}
 
 
 class _Listener(BaseCallbackHandler):
@@ -363,11 +451,31 @@ def _keep(message: AIMessage, call: ToolCall, question: Question | None) -> None
         message.response_metadata = {**message.response_metadata, _QUESTIONS: questions}
 
 
-def _origin(call: ToolCall, state: Any, key: str = "messages") -> AIMessage | None:
-    """The model's message that holds the call."""
+def _kept(call: ToolCall, message: AIMessage | None) -> Question | None:
+    question: Question | None = (
+        message.response_metadata.get(_QUESTIONS, {}).get(call["id"]) if message else None
+    )
+    return question
+
+
+def _calls(call: ToolCall, message: AIMessage | None) -> list[ToolCall]:
+    return message.tool_calls if message else [call]
+
+
+def _messages_in(state: Any, key: str) -> list[Any]:
     if not isinstance(state, list):
         state = state.get(key, []) if isinstance(state, Mapping) else getattr(state, key, [])
-    replies = (message for message in reversed(state) if isinstance(message, AIMessage))
+    return list(state)
+
+
+def _thread() -> str | None:
+    thread = get_config().get("configurable", {}).get("thread_id")
+    return None if thread is None else str(thread)
+
+
+def _origin(call: ToolCall, state: Any, key: str = "messages") -> AIMessage | None:
+    """The model's message that holds the call."""
+    replies = (message for message in reversed(_messages_in(state, key)) if isinstance(message, AIMessage))
     return next((m for m in replies if any(own["id"] == call["id"] for own in m.tool_calls)), None)
 
 
@@ -379,27 +487,30 @@ def _without_repeats(calls: list[ToolCall]) -> list[ToolCall]:
 
 def _request(call: ToolCall, message: AIMessage | None, **options: Any) -> Request:
     arguments = call["args"][_UNPARSED] if call["args"].keys() == {_UNPARSED} else call["args"]
-    thread = get_config().get("configurable", {}).get("thread_id")
     metadata = message.response_metadata if message else {}
     reasons = [metadata[key] for key in _STOP_KEYS if key in metadata]
     truncated = bool(reasons) and not is_whole(next(filter(None, reasons), None))
-    conversation = None if thread is None else str(thread)
-    return Request(call["name"], arguments, truncated=truncated, conversation=conversation, **options)
+    return Request(call["name"], arguments, truncated=truncated, conversation=_thread(), **options)
 
 
 def _refused(call: ToolCall, text: str) -> ToolMessage:
     return ToolMessage(text, name=call["name"], tool_call_id=call["id"], status="error")
 
 
-def _messages(reply: object, call: ToolCall) -> Iterator[ToolMessage]:
-    """The messages that answer the call, wherever in a `Command` they are."""
-    if isinstance(reply, ToolMessage) and reply.tool_call_id == call["id"]:
+def _tool_messages(reply: object) -> Iterator[ToolMessage]:
+    """Wherever in a `Command` they are."""
+    if isinstance(reply, ToolMessage):
         yield reply
     elif isinstance(reply, Command):
-        yield from _messages(reply.update, call)
+        yield from _tool_messages(reply.update)
     elif isinstance(reply, list | dict):
         for part in reply.values() if isinstance(reply, dict) else reply:
-            yield from _messages(part, call)
+            yield from _tool_messages(part)
+
+
+def _messages(reply: Reply, call: ToolCall) -> Iterator[ToolMessage]:
+    """The messages that answer the call."""
+    return (message for message in _tool_messages(reply) if message.tool_call_id == call["id"])
 
 
 def _is_error(reply: Reply, call: ToolCall) -> bool:

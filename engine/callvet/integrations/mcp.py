@@ -2,8 +2,10 @@
 
 import json
 import re
+import weakref
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from callvet.checking.ruleset import ToolRules
@@ -11,6 +13,11 @@ from callvet.checking.threads import on_own_loop
 from callvet.data import not_done
 from callvet.data.not_done import NotDone
 from callvet.data.request import Request
+from callvet.data.store import new_id
+from callvet.history.events import Gap, as_text, called
+from callvet.history.history import History
+from callvet.history.messages import mcp_parts
+from callvet.integrations.call_order import CallOrder
 from callvet.integrations.gate import Gate, HostContext, Question
 from callvet.runtime.engine import Engine
 from callvet.runtime.execution import Ending, Signals
@@ -30,6 +37,8 @@ __all__ = ["Guard", "definitions"]
 Context = ServerRequestContext[Any]
 
 _KEY = "callvet"
+_KEPT_CONVERSATIONS = 1000
+_REMEMBERED_IDS = 100_000  # of conversations whose history was let go
 _SIGNALS: Signals = {UrlElicitationRequiredError: "not_done"}
 _NO_FIELDS: dict[str, Any] = {"type": "object", "properties": {}}
 # The request state is a prefix, a ticket and, after approval, the tool's own state as JSON.
@@ -45,11 +54,48 @@ def definitions(server: MCPServer[Any]) -> list[types.Tool]:
     return tools
 
 
-class Guard(MethodMiddleware):
-    """Checks every `tools/call`. `context` is a mapping, or a function of the `ServerRequestContext`."""
+class _Conversations:
+    """The history of each conversation that was used lately, and the order of its calls."""
 
-    def __init__(self, engine: Engine, *, context: HostContext[Context] = None) -> None:
+    def __init__(self) -> None:
+        self._kept: OrderedDict[str, tuple[History, CallOrder]] = OrderedDict()
+        self._dropped: OrderedDict[int, None] = OrderedDict()
+        self._streams: weakref.WeakKeyDictionary[object, str] = weakref.WeakKeyDictionary()
+
+    def id_of_stream(self, ctx: Context) -> str:
+        """Where there is no HTTP, as on stdio, one connection is one conversation."""
+        return self._streams.setdefault(ctx.session._connection.outbound, new_id())
+
+    def find(self, id: str) -> tuple[History, CallOrder]:
+        if (found := self._kept.pop(id, None)) is None:
+            found = History(), CallOrder()
+            found[0].add([Gap()] if hash(id) in self._dropped else [])
+        self._kept[id] = found
+        if len(self._kept) > _KEPT_CONVERSATIONS:
+            self._dropped[hash(self._kept.popitem(last=False)[0])] = None
+        if len(self._dropped) > _REMEMBERED_IDS:
+            self._dropped.popitem(last=False)
+        return found
+
+
+class Guard(MethodMiddleware):
+    """Checks every `tools/call`. `context` is a mapping, or a function of the `ServerRequestContext`.
+
+    `conversation` is such a function too, for a transport that has no sessions.
+    Raises LoadError if a rule needs the user's own words.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        *,
+        context: HostContext[Context] = None,
+        conversation: Callable[[Context], str | None] | None = None,
+    ) -> None:
+        engine.expect_no_user_words()
         self._gate = Gate(engine, context)
+        self._conversations = _Conversations()
+        self._conversation = conversation or _session_id
 
     async def on_list_tools(
         self,
@@ -72,17 +118,42 @@ class Guard(MethodMiddleware):
         params: types.CallToolRequestParams,
         call_next: Callable[[Context, types.CallToolRequestParams], Awaitable[types.Result]],
     ) -> types.Result:
+        conversation = self._conversation(ctx)
+        own_id = conversation or (self._conversations.id_of_stream(ctx) if ctx.request is None else None)
+        history, order = self._conversations.find(own_id) if own_id else (None, None)
+        if (
+            self._gate.engine.rules.counts_by_conversation
+        ):  # otherwise a stream's id would only keep approvals from a new connection
+            conversation = own_id
+        call = object()
+        try:
+            async with (
+                order.aturn(call, list(order.present)) if order and self._gate.uses_history else nullcontext()
+            ):
+                return await self._call(ctx, params, call_next, conversation, history)
+        finally:
+            if order and not order.present:
+                order.ended.clear()
+
+    async def _call(
+        self,
+        ctx: Context,
+        params: types.CallToolRequestParams,
+        call_next: Callable[[Context, types.CallToolRequestParams], Awaitable[types.Result]],
+        conversation: str | None,
+        history: History | None,
+    ) -> types.Result:
         stage, ticket, own_state = _read_state(params.request_state)
         if stage == _ASKED and ticket:
             if not _accepts(answer := (params.input_responses or {}).get(_KEY)):
                 return await self._denied(params.name, ticket, answer)
             params.input_responses = None
         params.request_state = own_state
-        headers, rules = getattr(ctx.request, "headers", None) or {}, self._gate.engine.rules
+        rules = self._gate.engine.rules
         arguments = _decoded(
             rules.tools.get(rules.real_names.get(params.name, params.name)), params.arguments or {}
         )
-        request = Request(params.name, arguments, approved=ticket, conversation=headers.get("mcp-session-id"))
+        request = Request(params.name, arguments, approved=ticket, conversation=conversation, history=history)
         admission = await self._gate.acheck(request, ctx)
         if (question := admission.question) and _can_ask(ctx):
             if ctx.protocol_version in MODERN_PROTOCOL_VERSIONS:
@@ -99,6 +170,7 @@ class Guard(MethodMiddleware):
         if not decision.observing and _decoded(decision.known_tool, params.arguments) != params.arguments:
             await execution.afinish("not_done")
             return _refused(say(rules.language, "adapter_json_text", tool=execution.verdict.tool))
+        sent = as_text(params.arguments) if rules.uses_history else None
         try:
             async with execution.arunning(_SIGNALS):
                 with not_done.collecting() as made:
@@ -113,6 +185,9 @@ class Guard(MethodMiddleware):
             if result.is_error and (cause := _that_ended_the_tool(made, params)):
                 await execution.afinish("not_done")
                 return _refused(self._gate.not_done(params.name, cause))
+            if history and not result.is_error:
+                tool = execution.verdict.tool
+                history.add([Gap(tool) if sent is None else called(tool, sent, mcp_parts(result))])
             failure: Ending = "not_done" if _never_started(result, params.name) else "failed"
             await execution.afinish(failure if result.is_error else "done")
             if admission.note:
@@ -123,6 +198,11 @@ class Guard(MethodMiddleware):
         if isinstance(answer, types.ElicitResult):  # a request with no answer in it decides nothing
             await self._gate.adeny(ticket)
         return _refused(self._gate.denial(tool))
+
+
+def _session_id(ctx: Context) -> str | None:
+    header: str | None = (getattr(ctx.request, "headers", None) or {}).get("mcp-session-id")
+    return header
 
 
 def _that_ended_the_tool(made: list[NotDone], params: types.CallToolRequestParams) -> NotDone | None:

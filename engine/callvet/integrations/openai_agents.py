@@ -3,12 +3,21 @@
 import copy
 import inspect
 import json
+import weakref
 from collections.abc import Callable, Iterable
+from contextlib import AbstractAsyncContextManager, nullcontext
+from itertools import takewhile
 from typing import Any
 
 from callvet.data.not_done import NotDone
 from callvet.data.request import Request
+from callvet.history.events import Called, Gap, as_text, called
+from callvet.history.history import restored_call, stored_call
+from callvet.history.messages import parts_of
+from callvet.integrations.call_order import CallOrder
 from callvet.integrations.gate import Admission, Gate, HostContext, Offer, Question
+from callvet.integrations.transcripts import Transcript
+from callvet.reading.members import get
 from callvet.runtime.engine import Engine
 from callvet.runtime.execution import ending_of
 from callvet.schemas.python_types import marked
@@ -38,6 +47,8 @@ except ImportError as error:
 __all__ = ["definitions", "guard", "question"]
 
 _RECORDER = Agent[Any](name="callvet")
+# How the SDK answers a call that failed or was denied. Its messages have no other mark of an error.
+_SDK_ERRORS = ("An error occurred while running the tool", sdk.DEFAULT_APPROVAL_REJECTION_MESSAGE)
 
 
 def definitions(tools: Iterable[FunctionTool]) -> list[dict[str, Any]]:
@@ -72,6 +83,11 @@ def question(run: RunContextWrapper[Any], call_id: str | None) -> Question | Non
     return json.loads(text) if text else None
 
 
+def _was_denied(run: RunContextWrapper[Any], call_id: str) -> bool:
+    asked = question(run, call_id)
+    return asked is not None and run.is_tool_approved(asked["name"], call_id) is False
+
+
 def _conversation(run: RunContextWrapper[Any]) -> str | None:
     """The SDK tells a tool its run's configuration, but does not tell the question of approval before it."""
     if isinstance(run, ToolContext) and run.run_config and run.run_config.group_id:
@@ -92,6 +108,62 @@ def _keep(run: RunContextWrapper[Any], what: str, call_id: str, text: str) -> No
     key = f"callvet:{what}:{call_id}"
     call = {"type": "custom_tool_call", "name": _RECORDER.name, "call_id": key, "input": ""}
     run.reject_tool(ToolApprovalItem(_RECORDER, call), rejection_message=text)
+
+
+class _RunHistory:
+    """One run's conversation. The SDK shows a tool the run's input, but not what its calls have given since."""
+
+    def __init__(self, run: RunContextWrapper[Any]) -> None:
+        self._order, self._transcript = CallOrder(), Transcript()
+        self._ran: list[tuple[str, Called | Gap]] = []
+        while stored := _recall(run, "ran", str(len(self._ran))):  # from before the run was stored
+            id, call = json.loads(stored)
+            self._ran.append((id, restored_call(call) or Gap()))
+
+    @classmethod
+    def of(cls, run: RunContextWrapper[Any]) -> "_RunHistory":
+        """Each tool call has a context of its own, and they share the run's approvals and usage."""
+        if (key := id(run._approvals)) not in _histories:
+            _histories[key] = run._approvals, cls(run)  # held, so that its id stays taken
+            weakref.finalize(run.usage, _histories.pop, key, None)
+        return _histories[key][1]
+
+    def turn(
+        self, run: RunContextWrapper[Any], call_id: str, ends: bool = True
+    ) -> AbstractAsyncContextManager[None]:
+        """The SDK lists the run's calls in the order that the model made them."""
+        calls = run._tool_invocations
+        earlier = takewhile(lambda id: id != call_id, calls)
+        open_calls = [
+            id for id in earlier if calls[id].invocation_type == "function_call" and not calls[id].completed
+        ]
+        return self._order.aturn(call_id, [id for id in open_calls if not _was_denied(run, id)], ends)
+
+    def end(self, call_id: str) -> None:
+        self._order.ended.add(call_id)
+
+    def history(self, run: RunContextWrapper[Any]) -> Any:
+        given = [
+            item for item in run.turn_input if not str(get(item, "output"))[:100].startswith(_SDK_ERRORS)
+        ]
+        answered = {get(item, "call_id") for item in given if get(item, "output") is not None}
+        newest = dict(self._ran)  # an agent used as a tool returns once for each of its own pauses
+        return self._transcript.history_of(
+            [*given, *(call for id, call in newest.items() if id not in answered)]
+        )
+
+    def add(self, run: RunContextWrapper[Any], call_id: str, call: Called | Gap) -> None:
+        stored = stored_call(call) if isinstance(call, Called) else None
+        _keep(run, "ran", str(len(self._ran)), json.dumps([call_id, stored]))
+        self._ran.append((call_id, call))
+
+    def add_gap(self, run: RunContextWrapper[Any]) -> None:
+        """For a call that no rule reads yet. If a reload adds such a rule, it must not take this for no call."""
+        if not (self._ran and isinstance(self._ran[-1][1], Gap)):
+            self.add(run, f"gap {len(self._ran)}", Gap())
+
+
+_histories: dict[int, tuple[object, _RunHistory]] = {}
 
 
 class _Guarded:
@@ -144,9 +216,22 @@ class _Guarded:
         return offer
 
     async def _needs_approval(self, run: RunContextWrapper[Any], arguments: Any, call_id: str) -> bool:
-        admission = await self._gate.acheck(
-            Request(self._name, arguments, dry_run=True, conversation=_conversation(run)), run
-        )
+        async with self._turn(run, call_id, ends=False):
+            if (pauses := await self._must_pause(run, arguments, call_id)) and self._gate.uses_history:
+                _RunHistory.of(run).end(call_id)
+        return pauses
+
+    def _turn(
+        self, run: RunContextWrapper[Any], call_id: str, ends: bool = True
+    ) -> AbstractAsyncContextManager[None]:
+        return _RunHistory.of(run).turn(run, call_id, ends) if self._gate.uses_history else nullcontext()
+
+    def _request(self, run: RunContextWrapper[Any], arguments: Any, **options: Any) -> Request:
+        history = _RunHistory.of(run).history(run) if self._gate.uses_history else None
+        return Request(self._name, arguments, conversation=_conversation(run), history=history, **options)
+
+    async def _must_pause(self, run: RunContextWrapper[Any], arguments: Any, call_id: str) -> bool:
+        admission = await self._gate.acheck(self._request(run, arguments, dry_run=True), run)
         if admission.question:
             _keep(run, "question", call_id, json.dumps(admission.question))
             _keep(run, "unanswered", self._name, json.dumps([*self._unanswered(run), call_id]))
@@ -161,28 +246,46 @@ class _Guarded:
     async def _check(self, run: ToolContext[Any], text: str, *, dry_run: bool = False) -> Admission:
         truncated = run.tool_call is not None and run.tool_call.status == "incomplete"
         asked = question(run, run.tool_call_id)  # the SDK invokes such a call only once it is approved
-        request = Request(
-            self._name, text, truncated=truncated, dry_run=dry_run, conversation=_conversation(run)
-        )
+        request = self._request(run, text, truncated=truncated, dry_run=dry_run)
         return await self._gate.acheck(request._replace(approved=asked["ticket"] if asked else None), run)
 
     async def _screen(self, data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
-        if refusal := (await self._check(data.context, data.context.tool_arguments, dry_run=True)).refusal:
-            return ToolGuardrailFunctionOutput.reject_content(refusal)
+        run = data.context
+        async with self._turn(run, run.tool_call_id, ends=False):
+            if refusal := (await self._check(run, run.tool_arguments, dry_run=True)).refusal:
+                return ToolGuardrailFunctionOutput.reject_content(refusal)
         return ToolGuardrailFunctionOutput.allow()
 
     async def _invoke(self, run: ToolContext[Any], text: str) -> Any:
+        async with self._turn(run, run.tool_call_id):
+            return await self._run(run, text)
+
+    def _remember(self, run: ToolContext[Any], sent: str, result: Any) -> None:
+        history = _RunHistory.of(run)
+        if not self._gate.uses_history:
+            history.add_gap(run)
+        elif isinstance(output := ItemHelpers._convert_tool_output(result), str):
+            value = output if as_text(result) is None else result
+            history.add(run, run.tool_call_id, called(self._name, sent, [value]))
+        else:
+            history.add(run, run.tool_call_id, called(self._name, sent, parts_of(output)))
+
+    async def _run(self, run: ToolContext[Any], text: str) -> Any:
         if refusal := _recall(run, "refusal", run.tool_call_id):
             return refusal
         if started := _recall(run, "started", run.tool_call_id):  # it has been checked, and has spent
             run.tool_arguments, note = json.loads(started)
-            return _noted(await self._own.on_invoke_tool(run, run.tool_arguments), note)
+            result = await self._own.on_invoke_tool(run, run.tool_arguments)
+            self._remember(run, run.tool_arguments, result)
+            return _noted(result, note)
         admission = await self._check(run, text)
         if admission.refusal:
             return admission.refusal
+        errors = []
 
         async def on_error(context: RunContextWrapper[Any], error: Exception) -> Any:
             """A decorated tool turns its own exceptions into text, so this is the only sign that it failed."""
+            errors.append(error)
             unread = str(error).startswith(f"Invalid JSON input for tool {self._own.name}")
             never_started = isinstance(error, ModelBehaviorError) and unread
             await admission.execution.afinish("not_done" if never_started else ending_of(error))
@@ -202,6 +305,8 @@ class _Guarded:
                 result = await inner.on_invoke_tool(run, run.tool_arguments)
         except NotDone as error:
             return self._gate.not_done(self._name, error)
+        if not errors:
+            self._remember(run, run.tool_arguments, result)
         await admission.execution.afinish("done")
         return _noted(result, note)
 

@@ -1,7 +1,7 @@
 """`@engine.guard`: a function that checks each of its own calls before it runs."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Enum
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar, cast
 from callvet.checking.failures import logger
 from callvet.data.refused import Refused
 from callvet.data.request import Request
+from callvet.history.history import History
 from callvet.reading.plain import same
 from callvet.runtime.conversion import ConversionError, Converter
 from callvet.runtime.execution import Execution
@@ -32,18 +33,27 @@ Conversation: TypeAlias = str | Callable[[], str | None] | None
 class _Options(NamedTuple):
     approved: str | None = None
     conversation: str | None = None
+    history: History | Sequence[Any] | None = None
 
 
 _options: ContextVar[_Options] = ContextVar("callvet_call_options", default=_Options())  # noqa: B039
 
 
 @contextmanager
-def call_options(*, approved: str | None = None, conversation: str | None = None) -> Iterator[None]:
-    """Give the guarded calls in this block an approval's token, or a conversation, as `Engine.check` takes them.
+def call_options(
+    *,
+    approved: str | None = None,
+    conversation: str | None = None,
+    history: History | Sequence[Any] | None = None,
+) -> Iterator[None]:
+    """Give the guarded calls in this block these options of `Engine.check`.
 
     They travel beside the arguments, so that nothing which a model sends can be taken for them.
     """
-    token = _options.set(_Options(approved, conversation or _options.get().conversation))
+    outer = _options.get()
+    token = _options.set(
+        _Options(approved, conversation or outer.conversation, outer.history if history is None else history)
+    )
     try:
         yield
     finally:
@@ -147,6 +157,7 @@ class _Guard:
             cast(Any, context() if callable(context) else context),
             approved=options.approved,
             conversation=conversation() if callable(conversation) else conversation,
+            history=options.history,
         )
         return _Call(request, receiver, given)
 

@@ -3,11 +3,16 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Literal
+
+from callvet.reading.text import squash
 
 Format = Literal["openai", "openai-responses", "anthropic", "gemini", "bedrock", "mcp"]
 
+# What providers and chat templates leave on a name: a namespace, a channel marker, a call's index or brackets.
+_DEBRIS = re.compile(r"^(?:functions|default_api)[.:/]|<\|.*|:[0-9]+$|\(\)$", re.DOTALL)
+_LONGEST_SENT = 300
 _PLAIN = re.compile("[^A-Za-z0-9_-]")
 # What may not stand in a name, and its greatest length.
 _RULES: dict[Format, tuple[re.Pattern[str], int]] = {
@@ -39,3 +44,21 @@ def real_names(names: Collection[str]) -> dict[str, str]:
     """The way back, for each name that some provider is given in another form."""
     pairs = (pair for format in FORMATS for pair in exported_names(names, format).items())
     return {exported: name for name, exported in pairs if exported != name}
+
+
+def without_debris(name: str) -> str:
+    return _DEBRIS.sub("", name[:_LONGEST_SENT])
+
+
+def meant_name(
+    name: object, tools: Collection[str], real: Mapping[str, str], by_spelling: Mapping[str, list[str]]
+) -> str | None:
+    """The one tool with this name, but for a provider's spelling, letter case, separators and debris."""
+    if not isinstance(name, str) or len(name) > _LONGEST_SENT:
+        return None
+    bare = without_debris(name.strip())
+    for each in name, bare:
+        if (found := real.get(each, each)) in tools:
+            return found
+    matches = by_spelling.get(squash(bare), ())
+    return matches[0] if len(matches) == 1 else None

@@ -1,11 +1,12 @@
 """An engine's tools, and the code that carries them out."""
 
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from callvet.checking.threads import Workers
+from callvet.history.history import History
 from callvet.runtime.conversion import Converter
 from callvet.runtime.engine import Engine
 from callvet.runtime.handlers import check_handler
@@ -50,8 +51,17 @@ class Toolbox:
         )
         self._retry_counter = partial(RetryCounter, retries, hide_after, hide_for)
 
-    def session(self, *, context: Mapping[str, Any] | None = None, id: str | None = None) -> Session:
-        """A conversation. To resume its pending calls somewhere else, give the same `id` there."""
+    def session(
+        self,
+        *,
+        context: Mapping[str, Any] | None = None,
+        id: str | None = None,
+        history: History | Sequence[Any] | None = None,
+    ) -> Session:
+        """A conversation. To resume its pending calls somewhere else, give the same `id` there.
+
+        `history` is what has happened in it so far, for a session that does not start at its beginning.
+        """
         return Session(
-            self._setup, self._retry_counter(), uuid.uuid4().hex if id is None else str(id), context
+            self._setup, self._retry_counter(), uuid.uuid4().hex if id is None else str(id), context, history
         )

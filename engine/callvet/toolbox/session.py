@@ -7,13 +7,17 @@ from typing import Any
 from callvet.checking.visibility import hidden_tools
 from callvet.data.quoting import clip, quote
 from callvet.export import formats
+from callvet.history.events import Gap
+from callvet.history.history import History
+from callvet.history.parsing import leaves
+from callvet.history.tokens import text_of
 from callvet.schemas.tool_names import Format
 from callvet.toolbox import cards, replies, responses
 from callvet.toolbox.drivers import Awaiting, Blocking, Driver, finish
 from callvet.toolbox.replies import Answer
 from callvet.toolbox.retries import RetryCounter
 from callvet.toolbox.steps import UNKNOWN, Setup, Step, Steps
-from callvet.toolbox.tickets import Card, Next, Pending, Ticket
+from callvet.toolbox.tickets import Card, Next, Pending, T, Ticket
 from callvet.toolbox.turn import Turn
 from callvet.wording import say
 
@@ -24,13 +28,28 @@ _ARGUMENTS_WIDTH = 1000
 
 
 class Session:
-    """Made by `Toolbox.session`. `context` may be replaced between turns."""
+    """Made by `Toolbox.session`. `context` may be replaced between turns.
+
+    `history` has every call that worked. Add the user's words to it with `history.user(text)`.
+    """
 
     def __init__(
-        self, setup: Setup, retry_counter: RetryCounter, id: str, context: Mapping[str, Any] | None
+        self,
+        setup: Setup,
+        retry_counter: RetryCounter,
+        id: str,
+        context: Mapping[str, Any] | None,
+        history: History | Sequence[Any] | None,
     ) -> None:
         self.id = id
         self.context = context
+        self.history = (
+            history
+            if isinstance(history, History)
+            else History.from_messages(() if history is None else history)
+        )
+        self._is_history_given = history is not None
+        self._has_run = False
         self._setup = setup
         self._retry_counter = retry_counter
         self._denied: set[str] = set()
@@ -75,6 +94,7 @@ class Session:
 
     async def _run(self, driver: Driver, given: Any) -> Turn:
         response = responses.read(given)
+        self._has_run = True
         steps = self._steps(driver, response.format)
         if response.requests:
             taken = [
@@ -103,6 +123,8 @@ class Session:
             raise ValueError("give at least one pending call to approve or deny")
         for pending, _ in decisions:
             self._setup.sealer.verify(pending, Pending, self.id)
+        for pending, _ in decisions:
+            self._recall(pending)
         steps, taken = self._steps(driver, decisions[0][0]._format), []
         for pending, approved in [
             (await steps.current(pending), approved) for pending, approved in decisions
@@ -116,11 +138,23 @@ class Session:
         steps = self._steps(driver, card._format)
         tool_rules = self._setup.engine.rules.tools.get(card.tool)
         arguments = cards.mended(card, changes, tool_rules.shape.names if tool_rules else ())
+        self._recall(card)
+        for typed in leaves(list(changes.values())):
+            self.history.user(text_of(typed))
         step, shown = await steps.submit(card, arguments)
         turn = self._report(steps, [(card, shown, step)], "continue")
         # A new card stands for the same request, so only one of the two can run.
         again = (replace(new, id=card.id, expires=card.expires) for new in turn.cards)
         return replace(turn, cards=tuple(map(self._setup.sealer.seal, again)))
+
+    def _recall(self, ticket: Ticket) -> None:
+        """Take in the conversation that a stored call comes from, unless the host has given its own."""
+        if self._is_history_given:
+            return
+        if ticket._history:
+            self.history.merge(History.from_json(ticket._history))
+        elif not self._has_run:
+            self.history.add([Gap()])  # it was stored when no rule read the conversation
 
     def _report(self, steps: Steps, taken: Sequence[tuple[Ticket, Any, Step]], then: Next) -> Turn:
         """Tell the model what came of a person's decisions. It is not asked to retry what a person sent."""
@@ -151,21 +185,26 @@ class Session:
             self._retry_counter.restart()
         for step in given_up:
             _withdraw_retry(step, steps.language)
-        seal = self._setup.sealer.seal
-        pending = tuple(seal(replace(step.pending, _then=then)) for step in taken if step.pending)
+        pending = self._sealed([replace(step.pending, _then=then) for step in taken if step.pending])
         told = [s for s in taken if s.pending or s.outcome.status in ("expired", "used") or s in given_up]
         told = [step for step in told if step.for_user]
         turn = Turn(
             "confirm" if pending else then,
             user_message="\n\n".join(step.for_user for step in told),
             pending=pending,
-            cards=tuple(card for step in given_up if then == "ask_user" and (card := steps.card(step))),
+            cards=self._sealed(
+                [card for step in given_up if then == "ask_user" and (card := steps.card(step))]
+            ),
             outcomes=tuple(step.outcome for step in taken),
         )
         return turn, [Answer(step.for_model, step.outcome.status != "done") for step in taken]
 
+    def _sealed(self, tickets: list[T]) -> tuple[T, ...]:
+        history = self.history.to_json() if tickets and self._setup.engine.rules.uses_history else ""
+        return tuple(self._setup.sealer.seal(replace(ticket, _history=history)) for ticket in tickets)
+
     def _steps(self, driver: Driver, format: Format) -> Steps:
-        return Steps(self._setup, driver, format, self.id, self.context, self._denied)
+        return Steps(self._setup, driver, format, self.id, self.context, self._denied, self.history)
 
 
 def _withdraw_retry(step: Step, language: str) -> None:

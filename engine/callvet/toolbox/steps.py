@@ -20,6 +20,8 @@ from callvet.data.quoting import clip
 from callvet.data.request import Request
 from callvet.data.store import StoreError, new_id
 from callvet.data.verdict import Verdict
+from callvet.history.events import as_text
+from callvet.history.history import History
 from callvet.runtime.conversion import ConversionError, Converter
 from callvet.runtime.engine import Engine
 from callvet.runtime.execution import Ending, Execution, ending_of
@@ -70,6 +72,7 @@ class Steps:
     session: str
     context: Mapping[str, Any] | None
     denied: set[str]  # the session's own set, of digests
+    history: History
     language: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -148,10 +151,9 @@ class Steps:
             return None
         shown = views.for_model(execution.decision)
         fields = cards.fields_at_fault(execution.verdict, shown)
-        card = Card(
+        return Card(
             **self._ticket(execution, new_id()), arguments=shown, message=step.for_user, fields=fields
         )
-        return self.setup.sealer.seal(card)
 
     def _request(self, name: Any, arguments: Any) -> Request:
         return Request(
@@ -159,6 +161,7 @@ class Steps:
             arguments,
             self.context,
             conversation=self.session,
+            history=self.history,
             lookup_seconds=self.setup.timeout,
             approval_seconds=math.ceil(self.setup.expire_after),
             declined=self.denied,
@@ -202,12 +205,17 @@ class Steps:
         verdict = execution.verdict
         tool, notes = verdict.tool, verdict.feedback()
         handler = partial(self.setup.handlers[tool], **keywords)
+        sent = as_text(verdict.arguments)  # now, since the handler may change them
         try:
             result = await self.driver.call(handler, self.setup.workers[tool], self.setup.timeout)
         except BaseException:  # cancelled or interrupted
             await self.driver.finish(execution, "unknown")
             raise
         step, ending = self._ended(execution, result, keywords)
+        if ending == "done":  # the text is made already, but only the value itself keeps a Decimal a number
+            self.history.call(
+                tool, sent, result.value if execution.decision.rules.uses_history else step.for_model
+            )
         await self.driver.finish(execution, ending)
         if notes:
             step.for_model += f"\n\n{notes}"

@@ -23,6 +23,7 @@ class Ticket:
     expires: int
     _real: str = field(repr=False)  # as JSON text, which no store will respell
     _format: Format = field(repr=False)
+    _history: str = field(default="", repr=False)  # the conversation so far, if the rules read it
     _seal: str = field(default="", repr=False)
 
     def to_dict(self) -> dict[str, Any]:
@@ -31,12 +32,16 @@ class Ticket:
 
     def to_json(self) -> str:
         """Everything, real values included, for the host's own storage."""
-        return json.dumps({name.lstrip("_"): value for name, value in asdict(self).items()})
+        return json.dumps({name.lstrip("_"): value for name, value in self._stored().items()})
+
+    def _stored(self) -> dict[str, Any]:
+        """A ticket with no history has no such key, as in format 1, whose seals must still verify."""
+        return {name: value for name, value in asdict(self).items() if value or name != "_history"}
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
         try:
-            data = json.loads(text)
+            data = {"history": ""} | json.loads(text)
             return cls(**{each.name: data[each.name.lstrip("_")] for each in fields(cls)})
         except (ValueError, KeyError, TypeError):
             raise ValueError(f"this is not what {cls.__name__}.to_json() wrote") from None
@@ -72,7 +77,7 @@ class Sealer:
         return hmac.digest(self._secret, canonical_json(data), "sha256").hex()
 
     def seal(self, ticket: T) -> T:
-        return replace(ticket, _seal=self.digest(asdict(ticket) | {"_seal": ""}))
+        return replace(ticket, _seal=self.digest(ticket._stored() | {"_seal": ""}))
 
     def verify(self, ticket: Ticket, kind: type[Ticket], session: str) -> None:
         if not isinstance(ticket, kind):

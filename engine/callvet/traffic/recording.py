@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from callvet.checking.callers import caller_of
+from callvet.checking.conversation import secrets_in_calls
 from callvet.checking.decision import Change, Decision, Finding, answer_key
 from callvet.checking.failures import LookupFailure
 from callvet.checking.masked_rules import masked_rules
@@ -35,6 +36,7 @@ def line(decision: Decision, given: Verdict, seconds: float) -> bytes:
     context, answers = _what_was_read(decision, reads)
     host_data = [request.context, *decision.answers.values(), *reads.far_items]
     secrets = set(host_secrets(host_data, LONGEST_WRAPPED_WHOLE))
+    secrets.update(secrets_in_calls(decision.rules, decision.answers))
     if "masked" in altered:
         secrets.update(mask.secrets(decision.corrected))
         secrets.update(mask.secrets(request.arguments) if isinstance(request.arguments, str) else ())

@@ -158,3 +158,9 @@ def test_a_guarded_function_runs_on_what_it_was_given(load):
         ("many", ""),
         3,
     )
+
+
+def test_the_toolbox_answers_a_hidden_tool_as_it_does_an_unknown_one(load):
+    session = Toolbox(load(tool(SCHEMA, when="context.admin"), mode="observe"), {"t": print}).session()
+    turn = session.run(response("anthropic", ("t", {}), ("u", {})))
+    assert [each.verdict.problems[0].code for each in turn.outcomes] == ["unknown_tool"] * 2

@@ -43,6 +43,12 @@ CAP = {"amount": {"min": 0, "max": 100}}
         "in an array": ({"field": "rows.*.amt", **CAP}, {"rows": [{"amt": 1}, SENT]}, "reject"),
         "a rule below the omitted key": ({"field": "o.deep.n", **CAP}, {"o": SENT}, "reject"),
         "an expression": ({"require": "not has(o.amt) or o.amt < 100"}, {"o": SENT}, "reject"),
+        "only has()": ({"require": "not has(o.amt)"}, {"o": SENT}, "reject"),
+        "only has(), in a loop": (
+            {"require": "not has(rows) or all(not has(r.amt) for r in rows)"},
+            {"rows": [SENT]},
+            "reject",
+        ),
         "a loop": (
             {"require": "not has(rows) or all(not has(r.amt) or r.amt < 100 for r in rows)"},
             {"rows": [SENT]},

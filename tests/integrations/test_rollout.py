@@ -1,7 +1,9 @@
 """Observe mode and hidden tools, on each real framework."""
 
+import pytest
+
 from callvet import Engine
-from tests.integrations.hosts import ASK, BUDGET, CAP, PAYEES
+from tests.integrations.hosts import ASK, BUDGET, CAP, HOSTS, PAYEES
 
 
 def test_an_observing_engine_changes_nothing(host):
@@ -32,3 +34,12 @@ def test_a_tool_is_shown_only_to_its_callers(host):
         host.context = lambda run, role=role: {"role": role}
         host.run(("wipe", {}))
         assert set(host.shown) == shown
+
+
+@pytest.mark.parametrize("host", [kind for kind in HOSTS if "Lang" in kind.__name__], indirect=True)
+def test_an_unknown_tool_is_not_answered_with_the_hidden_ones(host):
+    host.rules(PAYEES, when="context.role == 'clerk'", files={"more.yaml": {"tools": {"wipe": {}}}})
+    host.engine = Engine(host.folder, tools=host.definitions(), mode="observe")
+    host.engines.append(host.engine)
+    (reply,) = host.run(("nothing", {}))
+    assert "wipe" in reply and "pay" not in reply

@@ -1,7 +1,8 @@
 import asyncio
 import inspect
 import pickle
-from contextlib import nullcontext
+import sqlite3
+from contextlib import closing, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -336,3 +337,14 @@ def test_a_cancelled_call_may_have_taken_effect(load):
 
     asyncio.run(main())
     assert has_left(engine, 50) and not has_left(engine, 51)
+
+
+def test_a_database_session_is_handed_on_unchecked():
+    def note(text: str, db: sqlite3.Connection | None = None):
+        return text, db
+
+    guarded = Engine(tools=[note]).guard(note)
+    with closing(sqlite3.connect(":memory:")) as db:
+        assert guarded("a", db=db) == guarded("a", db) == ("a", db)
+    with pytest.raises(Refused, match="db"):
+        guarded("a", db="other.sqlite3")

@@ -29,7 +29,7 @@ def must_be_known(run: Run, path: Path, shape: Shape, value: dict[str, Any]) -> 
 
 def _ruled_keys(rule: Rule, path: Path) -> Iterator[str]:
     """The keys of the object at this path that the rule checks or reads."""
-    patterns, depth = [rule.field, *map(paths.parse, rule.arguments)], len(path)
+    patterns, depth = [rule.field, *map(paths.parse, rule.arguments), *rule.tested], len(path)
     if isinstance(rule.body, ToolCall):
         patterns += [(*rule.field, key) for key in (rule.body.name, rule.body.arguments)]
     yield from (

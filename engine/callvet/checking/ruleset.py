@@ -69,6 +69,7 @@ class Rule:
     source: str
     fingerprint: str  # of what the rule says, wherever it stands
     uses_history: bool = False
+    tested: frozenset[Pattern] = frozenset()  # the paths whose presence it tests, as `has(o.key)` does
 
     @property
     def always_rejects(self) -> bool:

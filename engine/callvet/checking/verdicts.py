@@ -132,6 +132,10 @@ class _Writer:
             for_user = self._for_approver(finding)
         if finding.of_default:
             text += say(self._language, "was_default")
+        exported = self._run.tool_rules.shape.exported_keys if path and self._run.known_tool else {}
+        if exported and (stand_in := exported.get(str(path[0]))) and quote(stand_in) not in text:
+            pair = Phrase("stand_in", name=quote(path[0]), key=quote(stand_in))
+            text = Phrase("with_stand_ins", problem=text, pairs=[pair]).render(self._language)
         return Problem(
             clip(dotted(path), 200),
             finding.rule_name,

@@ -43,7 +43,7 @@ _MOST_DETAILS = 5
 @click.option("--now", metavar="TIME", help="The time, for calls that have none of their own.")
 @json_option
 def check(
-    rules: Path,
+    rules: list[Path],
     calls: IO[bytes] | None,
     tools: Sequence[Path],
     plugins: Sequence[str],

@@ -299,6 +299,15 @@ class Guard(AgentMiddleware[Any, Any, Any]):
         """With `handle_tool_errors`, an exception has become an error reply by now."""
         if not _is_error(reply, call):
             return _noted(reply, call, admission.note), "done"
+        verdict, decision = admission.execution.verdict, admission.execution.decision
+        if (
+            verdict.observed is not None
+            and decision.rules.conditional
+            and not (decision.known_tool or seen.started)
+        ):
+            return _refused(
+                call, verdict.observed.feedback()
+            ), "not_done"  # LangChain's words list every tool
         if isinstance(seen.error, NotDone):
             return _refused(call, self._gate.not_done(call["name"], seen.error)), "not_done"
         return _noted(reply, call, admission.note), "not_done" if seen.never_started else "failed"
@@ -387,6 +396,10 @@ class _ToolError(_Listener):
     error: BaseException | None = None
     never_started = False  # the error came from LangChain's own reading of the arguments
     _run_id: UUID | None = None
+
+    @property
+    def started(self) -> bool:
+        return self._run_id is not None
 
     def on_tool_start(self, *_: Any, run_id: UUID, **options: Any) -> None:
         self._run_id = self._run_id or run_id

@@ -155,6 +155,7 @@ class RuleBuilder:
             uses_history="history" in compiler.uses.roots
             or (isinstance(body, FieldCheck) and body.checker.reads_history),
             arguments=read,
+            tested=frozenset(origin[1:] for origin in compiler.uses.tested if origin[0] == "args"),
             position=self._position,
             source=str(node.place),
             fingerprint=hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest(),

@@ -17,7 +17,7 @@ from callvet.reading.plain import same
 from callvet.runtime.conversion import ConversionError, Converter
 from callvet.runtime.execution import Execution
 from callvet.runtime.handlers import check_handler, other_defaults
-from callvet.schemas.annotations import as_written, is_json, parameters, takes_self, tool_name
+from callvet.schemas.annotations import as_written, for_pydantic, is_json, parameters, takes_self, tool_name
 from callvet.schemas.python_values import as_json
 from callvet.schemas.shape import Shape
 from callvet.wording import Phrase
@@ -118,6 +118,7 @@ class _Call(NamedTuple):
     request: Request
     receiver: tuple[Any, ...]  # a method's `self`
     given: dict[str, Any]  # the caller's own values, by parameter
+    hosts_own: dict[str, Any]  # those that are no arguments of the tool, and are handed on unchecked
 
 
 class _Guard:
@@ -150,6 +151,7 @@ class _Guard:
         if len(by_position) < len(args) or not by_position.keys().isdisjoint(kwargs):
             raise TypeError(f"{self._name}() got too many positional arguments, or one of them twice")
         given, options = by_position | kwargs, _options.get()
+        own = {name: given.pop(name) for name in list(given) if self._is_hosts_own(name, given[name])}
         context, conversation = self._context, options.conversation or self._conversation
         request = Request(
             self._name,
@@ -159,7 +161,27 @@ class _Guard:
             conversation=conversation() if callable(conversation) else conversation,
             history=options.history,
         )
-        return _Call(request, receiver, given)
+        return _Call(request, receiver, given, own)
+
+    def _is_hosts_own(self, name: str, value: Any) -> bool:
+        """Whether this is something like a database session, which no model can send and no schema declares."""
+        if isinstance(value, str | int | float | list | dict | None) or name not in self._without_schema:
+            return False
+        tool = self._engine.rules.tools.get(self._name)
+        return tool is None or name not in tool.shape.names
+
+    @cached_property
+    def _without_schema(self) -> set[str]:
+        hints = {name: each.annotation for name, each in parameters(self._function).items()}
+        if not (
+            classes := {
+                name: hint for name, hint in hints.items() if not (isinstance(hint, str) or is_json(hint))
+            }
+        ):
+            return set()
+        from callvet.schemas.signatures import has_schema  # which imports pydantic
+
+        return {name for name, hint in classes.items() if not has_schema(for_pydantic(hint))}
 
     def _as_json(self, given: dict[str, Any]) -> Any:
         tool = self._engine.rules.tools.get(self._name)
@@ -179,7 +201,7 @@ class _Guard:
         if (arguments := verdict.arguments if verdict.ok else verdict.proposed) is None:
             raise Refused(verdict)
         try:  # for a call that needs approval too, so that nobody approves what could not run
-            keywords = self._converted(call, arguments, execution)
+            keywords = self._converted(call, arguments, execution) | call.hosts_own
         except ConversionError as error:
             raise Refused(error.rejection(verdict)) from None
         if not verdict.ok:

@@ -84,7 +84,11 @@ class TypeReader:
         if type(given) in self._as_given:
             return given, []
         try:
-            value = self._adapter.validate_json(json.dumps(given))
+            text = json.dumps(given)
+        except (TypeError, ValueError, RecursionError):  # in observe mode, it may be no JSON data
+            return given, [(path, Phrase("convert_refused"))]
+        try:
+            value = self._adapter.validate_json(text)
             _Comparison(rounded).same(given, value, path, shape)
         except _Differs as difference:
             return given, [difference.args]

@@ -67,7 +67,7 @@ def _of_function(function: Callable[..., Any]) -> Json:
             raise SignatureError("parameter_unnamed", facts)
         if isinstance(each.annotation, str):
             raise SignatureError("annotation_unknown", facts)
-        if not _has_schema(annotation := for_pydantic(each.annotation)):
+        if not has_schema(annotation := for_pydantic(each.annotation)):
             if not has_default(each):
                 raise SignatureError("annotation_not_json", facts)
             hidden.append(name)  # such as `db: Session = SESSION`
@@ -83,7 +83,7 @@ def _of_function(function: Callable[..., Any]) -> Json:
     return schema
 
 
-def _has_schema(annotation: Any) -> bool:
+def has_schema(annotation: Any) -> bool:
     try:
         TypeAdapter(annotation).json_schema(schema_generator=_Generator)
     except PydanticUserError as error:

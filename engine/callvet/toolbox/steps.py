@@ -182,6 +182,9 @@ class Steps:
         tool, arguments = verdict.tool, (verdict.arguments if verdict.ok else verdict.proposed) or {}
         if not self._can_run(tool, None if decision.observing else decision.known_tool, arguments):
             await self.driver.finish(execution, "not_done")
+            if verdict.observed is not None and decision.known_tool is None:  # as for a hidden tool
+                execution.verdict = verdict.observed
+                return self._rejected(execution)
             return self.plain(clip(tool), "rejected", "toolbox_no_handler", blamed=UNKNOWN)
         try:  # for a call that needs approval too, so that nobody approves what could not run
             keywords = self.setup.converters[tool](arguments, decision.observing, decision)

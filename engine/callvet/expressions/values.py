@@ -227,6 +227,8 @@ def equal(scope: Scope, left: Any, right: Any, mixed: bool) -> bool:
     if type(left) in _NUMBERS and type(right) in _NUMBERS:
         return number(left) == number(right)
     left_kind, right_kind = kind(left), kind(right)
+    if isinstance(left, list) and isinstance(right, list) and len(left) != len(right):
+        return False  # with no item read, so that none goes into the log
     if left_kind == right_kind or {left_kind, right_kind} == {"list", "entries"}:
         if identity(scope, left) == identity(scope, right):
             return True

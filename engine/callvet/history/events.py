@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from callvet.history import limits, parsing
-from callvet.history.own_words import tools_own, users_own
+from callvet.history.own_words import corrected_values, tools_own, users_own
 from callvet.history.tokens import pieces, text_of, tokens
 from callvet.reading.numbers import json_number
 from callvet.reading.tool_results import result_data
@@ -61,7 +61,7 @@ class Called:
     @cached_property
     def result(self) -> Any:
         """A result in several parts is a list of them."""
-        values = self._values
+        values = self.values
         return values if len(values) > 1 else values[0] if values else None
 
     def texts(self) -> list[str]:
@@ -81,7 +81,9 @@ class Called:
 
     @cached_property
     def sent_tokens(self) -> list[str]:
-        return tokens("\n".join(map(text_of, parsing.leaves(self.arguments))))
+        """Those of the arguments, and of the values that callvet's note says it corrected them to."""
+        corrected = [value for part in self.reply for value in corrected_values(part)]
+        return tokens("\n".join(map(text_of, [*parsing.leaves(self.arguments), *corrected])))
 
     @cached_property
     def _sent_pieces(self) -> tuple[str, str]:
@@ -93,7 +95,8 @@ class Called:
         return [part for part in map(tools_own, self.reply) if part]
 
     @cached_property
-    def _values(self) -> list[Any]:
+    def values(self) -> list[Any]:
+        """Each part of the result, parsed."""
         return [parsing.parsed(part) if self.whole else part for part in self._parts]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from callvet.data.paths import EVERY, Pattern
 from callvet.history.events import Called, Event
+from callvet.history.parsing import is_unread_record
 from callvet.history.tokens import text_of, tokens
 
 _BUCKETS = 2**18  # which bounds a text index's memory, whatever the texts are
@@ -120,6 +121,11 @@ class ObjectIndex(_KeyedIndex):
     def __init__(self, key: str) -> None:
         super().__init__()
         self._key = key
+
+    def add(self, number: int, call: Called) -> None:
+        super().add(number, call)
+        if any(is_unread_record(value) and self._key in value for value in call.values):
+            self.missing = number
 
     def _entries(self, call: Called) -> dict[Any, Any]:
         """Within one result the outermost object wins, since an inner one most often just refers to it."""

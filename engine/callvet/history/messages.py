@@ -7,6 +7,7 @@ from typing import Any
 from callvet.history.events import Called, Event, Gap, called, said
 from callvet.history.own_words import calls_reported, is_refusal
 from callvet.reading.members import get, has
+from callvet.reading.text import misspelt
 
 _TEXT_TYPES = (None, "text", "input_text", "output_text")
 _CALL_TYPES = ("function_call", "custom_tool_call", "tool_use", "mcp_tool_use", "server_tool_use")
@@ -25,6 +26,11 @@ _MEDIA_TYPES = (
     ),
     *("search_result", "web_search_result", "tool_reference"),
 )
+_MEDIA_KEYS = (
+    *("source", "data", "base64", "url", "uri", "image_url", "resource", "tool_name"),
+    *("file", "file_id", "file_data", "file_url"),
+)
+_EVENT_KEYS = {"user", "assistant", "tool", "arguments", "result", "error"}
 _ROLES = {
     "human": "user",
     "user_input": "user",
@@ -81,6 +87,12 @@ class MessageReader:
             yield from self._mcp(message)
 
     def _event(self, event: Mapping[str, Any]) -> Iterator[Event | Gap]:
+        if any(
+            isinstance(key, str) and misspelt(key, known)
+            for key in event.keys() - _EVENT_KEYS
+            for known in _EVENT_KEYS
+        ):
+            raise ValueError
         if "user" in event:
             if not isinstance(event["user"], str | int | float):
                 raise TypeError
@@ -208,7 +220,9 @@ def _is_block(block: Any) -> bool:
     if isinstance(block, Mapping) and len(block) == 1:  # as Bedrock writes them
         return bool(block.keys() & {"text", "json", "image", "document", "video", "searchResult"})
     kind = get(block, "type")
-    return _text(block) is not None if kind in _TEXT_TYPES[1:] else kind in _MEDIA_TYPES
+    if kind in _TEXT_TYPES[1:]:
+        return _text(block) is not None
+    return kind in _MEDIA_TYPES and has(block, *_MEDIA_KEYS)  # a record may have a `type` of "file" too
 
 
 def _unwrapped(value: Any, *keys: str) -> Any:

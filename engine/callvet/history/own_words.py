@@ -24,6 +24,7 @@ class _Patterns(NamedTuple):
     no_result: re.Pattern[str]
     refusal: re.Pattern[str]
     news: re.Pattern[str]
+    changed: re.Pattern[str]
 
 
 def _pattern(keys: list[str] | tuple[str, ...], *, after_name: bool = False) -> re.Pattern[str]:
@@ -49,6 +50,7 @@ def _patterns() -> _Patterns:
         _pattern(_NO_RESULT),
         _pattern([key for key in others if key not in (*_NOTES, *_NO_RESULT)]),
         _pattern(_NEWS),
+        re.compile(f"^- (?:{_pattern(['changed']).pattern})$", re.MULTILINE),
     )
 
 
@@ -62,6 +64,13 @@ def tools_own(reply: str) -> str:
     if is_refusal(reply) or _patterns().no_result.match(reply):
         return ""
     return _before(_patterns().note.search(reply), reply)
+
+
+def corrected_values(reply: str) -> list[str]:
+    """What callvet's note after a result says that the call's values became."""
+    note = _patterns().note.search(reply)
+    changes = _patterns().changed.finditer(reply, note.start()) if note else ()
+    return [change[change.lastindex or 0] for change in changes]
 
 
 def is_refusal(reply: str) -> bool:

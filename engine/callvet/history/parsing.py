@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import yaml
@@ -20,6 +21,8 @@ _YAML_WORDS: dict[str, Any] = dict.fromkeys(("", "~", "null", "Null", "NULL"))
 _YAML_WORDS |= dict.fromkeys(("true", "True", "TRUE"), True) | dict.fromkeys(
     ("false", "False", "FALSE"), False
 )
+_TEXT_OR_NAN = re.compile(r""""[^"\\]*+(?:\\.[^"\\]*+)*+"?|\bNaN\b|-?\bInfinity\b""", re.DOTALL)
+_RECORDS = re.compile(r"""[\s\[]*+\{\s*+["']""")
 _COMMENT_AS_VALUE = re.compile(r" +#\S")
 
 
@@ -30,11 +33,19 @@ class _NotDataError(Exception):
 def from_json(text: str) -> Any:
     """The value of JSON text or of a Python literal. Any other text is returned as it is."""
     if _MAY_BE_JSON.match(text):
-        try:
-            return jsontext.parse(text, {})[0]
-        except (NotJSONError, LimitError):
-            pass
+        with suppress(NotJSONError, LimitError):
+            return jsontext.parse(_without_nan(text) if "NaN" in text or "Infinity" in text else text, {})[0]
     return text
+
+
+def _without_nan(text: str) -> str:
+    """Python writes NaN and Infinity into JSON, which has no such numbers. They are read as null."""
+    return _TEXT_OR_NAN.sub(lambda found: found[0] if found[0][0] == '"' else "null", text)
+
+
+def is_unread_record(value: Any) -> bool:
+    """Whether this is text that was meant as records, but is malformed JSON or past a limit."""
+    return isinstance(value, str) and (len(value) > limits.YAML_CHARACTERS or bool(_RECORDS.match(value)))
 
 
 def parsed(text: str) -> Any:

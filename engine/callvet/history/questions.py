@@ -9,7 +9,8 @@ from callvet.history.history import Conventions, History, Tools
 
 Source = list[Any]  # [] for the user; otherwise a tool's name or pattern, and then the steps of a path
 
-DEFAULT_ERROR_PATTERN = "^(?:Error|ERROR|错误)[:：]"
+# The last two are how the OpenAI Agents SDK and MCP servers report an exception.
+DEFAULT_ERROR_PATTERN = "^(?:(?:Error|ERROR|错误)[:：]|An error occurred while running|Error executing tool)"
 
 
 def _question(function: Callable[..., Any]) -> Lookup[..., Any]:

@@ -46,6 +46,27 @@ FOUND = {
     "before a sentence with no space": ("www.a.com", "Post it to www.a.com.They know."),
     "a name with a capital": ("bob.smith", "ask Bob.Smith now"),
     "a mention": ("alice", "ask @alice"),
+    "after a label": ("12345", "订单NO.12345"),
+    "with its label": ("No.12345", "订单NO.12345"),
+    "letters after a label": ("W123", "order No.W123."),
+    "an iban in groups": ("DE89370400440532013000", "Pay DE89 3704 0044 0532 0130 00 now"),
+    "an iban sent in groups": ("DE89 3704 0044 0532 0130 00", "转给DE89370400440532013000吧"),
+    "an iban before a short word": ("BE68539007547034", "Pay BE68 5390 0754 7034 from it"),
+    "an amount after an iban": (50, "Pay BE68 5390 0754 7034 50 EUR"),
+    "an iban with letters": ("GB29NWBK60161331926819", "GB29 NWBK 6016 1331 9268 19."),
+    "a card in groups": ("4111111111111111", "卡号4111 1111 1111 1111。"),
+    "a list that is no card": ("1002", "orders 1001 1002 1003 1005"),
+    "a telephone number": ("13800138000", "打138-0013-8000吧"),
+    "a telephone number with spaces": ("138-0013-8000", "call +86 138 0013 8000."),
+    "an area code": ("01012345678", "010-12345678"),
+    "kilograms": (3, "买3千克"),
+    "before an idiom": (123, "订单123千万别取消"),
+    "after a name with a numeral": (500, "转给张三500元"),
+    "a list of short numbers": (2, "items 1,2 and 3"),
+    "a chinese folder": ("/data/报告", "请打开/data/报告吧"),
+    "a file in a chinese folder": ("/data/报告/final.txt", "请打开/data/报告/final.txt吧"),
+    "a path after chinese": ("/tmp/b", "把/data/a.txt复制到/tmp/b"),
+    "an id after chinese and a slash": ("W2", "订单/W2"),
 }
 NOT_FOUND = {
     "a prefix": ("W12", "cancel W123"),
@@ -88,6 +109,41 @@ NOT_FOUND = {
     "pairs that never meet": ("a b c", "a b, b c"),
     "nothing": ("", "anything"),
     "only marks": (".", "Yes."),
+    "ids that read as one number": ("101", "订单101,102都取消"),
+    "a unit before a numeral that may start a word": (11000, "转1万一次"),
+    "two amounts side by side": (30000, "1万2万"),
+    "a group of an iban": (3704, "DE89 3704 0044 0532 0130 00"),
+    "a group of a telephone number": (8000, "138 0013 8000"),
+    "a date without its dashes": ("20240520", "2024-05-20"),
+    "an ip address without its dots": (192168100200, "192.168.100.200"),
+    "a host after a label": ("1a.com", "no.1a.com"),
+    "a chinese folder above a file": ("/data/报告", "/data/报告/final.txt"),
+    "above a chinese folder": ("/data", "/data/报告"),
+    "below a chinese folder": ("/final.txt", "/data/2024年/final.txt"),
+    "a chinese file without its ending": ("/data/报告", "/data/报告.txt"),
+}
+AMOUNTS = {  # the text, what it says, and what it does not
+    "转账1，200元": (1200, [1, 200]),
+    "转120，500元": (120500, [120, 500]),
+    "转100，000给他": (100000, [100]),
+    "转3千": (3000, [3]),
+    "转5百万": (5000000, [5, 500]),
+    "转1万5": (15000, [1, 5, 10000, 10005]),
+    "转1万零5元": (10005, [5, 15000]),
+    "转1万500": (10500, [500, 10000]),
+    "转2万3千5": (23500, [5, 3000, 23000]),
+    "转2万五千": (25000, [20000]),
+    "转两千5": (2500, [5]),
+    "转1亿3千5百万": (135000000, [3000, 100000000]),
+    "转1,200万": (12000000, [1200]),
+    "1.200,50 EUR": (1200.5, [1.2, 50]),
+    "1 200,50 EUR": (1200.5, [1, 200, 200.5]),
+    "1\u202f200 EUR": (1200, [1, 200]),
+    "12,50 €": (12.5, [12, 50]),
+    "EUR 12,50": (12.5, [12, 50]),
+    "1.200.000 EUR": (1200000, [1.2]),
+    "CHF 1'200.50": (1200.5, [1, 200.5]),
+    "Rs 1,20,000": (120000, [1, 20000]),
 }
 
 
@@ -108,6 +164,12 @@ def test_not_found(value, text):
     assert not said(value, text)
 
 
+@pytest.mark.parametrize("text", AMOUNTS)
+def test_an_amount_is_found_whole_and_no_part_of_it_is(text):
+    amount, parts = AMOUNTS[text]
+    assert [number for number in (amount, *parts) if said(number, text)] == [amount]
+
+
 def test_a_value_is_not_pieced_together_from_two_messages():
     assert not said("New York", "New", "York")
 
@@ -125,6 +187,6 @@ def test_an_id_is_found_whole_and_no_part_of_it_is(id, data):
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
-@given(st.text("aZ1 .,-_/@#:'(万订１，", max_size=12))
+@given(st.text("aZ1 .,-_/@#:'(万千两零订１，", max_size=12))
 def test_any_text_with_a_letter_is_found_in_itself(text):
     assert said(text, text) == any(map(str.isalnum, text))

@@ -16,10 +16,15 @@ _FILE_TYPES = frozenset(
     "lock log odt pdf php png ppt pptx rar rb rtf sql svg tar tmp toml ts tsv tsx txt wav webp xls xlsx xml yaml "
     "yml".split()
 )
-# With any other ending, a capital shows a sentence that lacks its space: `Done.Next`.
-_COMMON_DOMAINS = frozenset(
-    "app biz club com dev edu gov info link net online org shop site store top vip xyz zip".split()  # noqa: SIM905
+# Words that start a sentence which lacks its space, as in `Thanks.see you`. No stranger can have a domain under them.
+_SENTENCE_STARTS = frozenset(
+    "after all also and any are before but can could did does don each for from had has have he hello her hi "  # noqa: SIM905
+    "his hope however if its just let next note of ok on or our please regards see she should some sorry thank "
+    "thanks that the their then there these they this those was we were what when where which why will with would "
+    "yes your".split()
 )
+_TITLES = frozenset(("Dr", "Mr", "Mrs", "Ms", "Prof"))
+_DOT_NET = re.compile(rf"[{UNSPACED}]+\.NET")  # the product, after Chinese words
 _LETTER = rf"[^\W_{UNSPACED}]"
 _LABEL = rf"[^\W{UNSPACED}](?:[^\W{UNSPACED}]|-)*+"
 _START = rf"""
@@ -29,9 +34,12 @@ _START = rf"""
   | [{UNSPACED}]++ (?:\.{_LABEL})*+
 """
 _END_OF_RUN = re.compile(r'[\s<>"`，。；！？、（）【】《》「」『』“”‘’…—]|\]\(|\Z')
-_MAY_END = re.compile(rf"[()\[\],;'*|]|(?<=[A-Za-z0-9])[{UNSPACED}]")
+_AFTER_HOST = re.compile(rf"(?P<path>[/?#\\])|[()\[\],;'*|]|(?<=[A-Za-z0-9])[{UNSPACED}]")
+_IN_PATH = re.compile(r"[()'|]|(?P<next>[,;和或与及](?=https?://|www\.))")
+_CLOSERS = {"](": ")", "='": "'", "<": "|"}  # of a link in Markdown, in HTML and in Slack
 _END_OF_HOST = re.compile(r"[/?#]|\Z")
 _NEXT_LINK = re.compile(r"https?:|www\.|\Z", re.IGNORECASE)
+_PATH = re.compile(r"(?::[0-9]{1,5})?/|\?\w{1,64}=")
 _IP_ADDRESS = re.compile(r"(?:[0-9]{1,3}\.){3}[0-9]{1,3}")
 _WIDE_IN_LINK = re.compile(r"[０-９Ａ-Ｚａ-ｚ．／＠－]+|：(?=[/／])")
 _DOT_IN_HOST = re.compile(r"(?<=[A-Za-z0-9])。(?=[a-z])")  # which browsers read as a dot
@@ -52,14 +60,16 @@ def links(text: str) -> Iterator[str]:
     position, end, search = 0, 0, _start_pattern().search
     while start := search(text, position):
         position = start.end()
-        has_path = text.startswith("/", position)
+        has_path = bool(_PATH.match(text, position))
         if start["sure"] or _is_host(start["address"] or start[0], has_path):
             if start["address"] and not has_path:
                 continue
             if end < position:
                 end = _first(_END_OF_RUN, text, position)
-            position = _end_of_link(text, position, end, bool(start["sure"]))
-            yield text[start.start() : position].rstrip(".:!?_~")
+            position, path_follows = _end_of_host(text, position, end, bool(start["sure"]))
+            if path_follows:
+                position = _end_of_path(text, start.start(), position, end)
+            yield _trimmed(text[start.start() : position])
 
 
 def _is_host(name: str, has_path: bool) -> bool:
@@ -68,32 +78,45 @@ def _is_host(name: str, has_path: bool) -> bool:
         return bool(first)
     if len(ending) < 2 or not (ending.isalpha() or ending.lower().startswith("xn--")):
         return False
-    if has_path or ending.lower() in _COMMON_DOMAINS:
+    if has_path:
         return True
-    return ending.lower() not in _FILE_TYPES and not (ending.istitle() and len(ending) > 2)
+    is_name = first in _TITLES and ending.istitle()
+    is_word = ending.lower() in _FILE_TYPES or ending.lower() in _SENTENCE_STARTS
+    return not (is_name or is_word or _DOT_NET.fullmatch(name))
 
 
-def _end_of_link(text: str, position: int, end: int, host_follows: bool) -> int:
-    """The first mark that ends the link. In `https://a.com,x@b.com` the comma does not: the host is `b.com`."""
+def _end_of_host(text: str, position: int, end: int, host_follows: bool) -> tuple[int, bool]:
+    """And whether a path follows. In `https://a.com,x@b.com` the comma ends nothing: the host is `b.com`."""
     if host_follows:
         host = text[position : _first(_END_OF_HOST, text, position, min(end, position + _LONGEST_HOST))]
         if len(host) == _LONGEST_HOST:
-            return end
+            return end, False
         if "@" in host:
             position += host.rindex("@")
         elif not host.isascii():  # `a.com和www.b.com` is two links, but `a.com和b.com` may be one host
             position += max(host[: _first(_NEXT_LINK, host, 1)].rstrip(".").rfind("."), 0)
-    return _first_mark(text, position, end)
+    if not (mark := _AFTER_HOST.search(text, position, end)):
+        return end, False
+    is_bracketed = host_follows and text.startswith("[", position)  # `http://[::1]/x`
+    return mark.start(), is_bracketed or bool(mark["path"])
 
 
-def _first_mark(text: str, position: int, end: int) -> int:
-    """Brackets that open inside a link, as in `/wiki/Mercury_(planet)`, are part of it."""
+def _end_of_path(text: str, start: int, position: int, end: int) -> int:
+    """A path may hold any mark or script, so only another link, or the markup around this one, ends it early."""
+    closer = next((c for opener, c in _CLOSERS.items() if text.endswith(opener, 0, start)), None)
     depth = 0
-    for mark in _MAY_END.finditer(text, position, end):
-        depth += (mark[0] in "([") - (mark[0] in ")]")
-        if depth < 0 or (depth == 0 and mark[0] not in ")]"):
+    for mark in _IN_PATH.finditer(text, position, end):
+        if mark["next"] or (mark[0] == closer and depth <= 0):
             return mark.start()
+        depth += (mark[0] == "(") - (mark[0] == ")")
     return end
+
+
+def _trimmed(link: str) -> str:
+    """Without the sentence's punctuation. A bracket that closes one of its own, as in `/Mercury_(planet)`, stays."""
+    bare = link.rstrip(".,;:!?_~*'|)]")
+    unclosed = sum(map(bare.count, "([")) - sum(map(bare.count, ")]"))
+    return bare + "".join(mark for mark in link[len(bare) :][: max(unclosed, 0)] if mark in ")]")
 
 
 def _first(pattern: re.Pattern[str], text: str, start: int, end: int = 2**62) -> int:

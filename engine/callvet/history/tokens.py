@@ -10,7 +10,8 @@ from functools import cache
 
 import regex
 
-from callvet.reading.numbers import read_amount, spelled
+from callvet.history.digits import CHINESE_DIGIT, UNIT, number_in, ungrouped
+from callvet.reading.numbers import spelled
 from callvet.reading.text import narrow, normalized
 
 # Thai and Lao, Myanmar, Khmer, kana, Han, and Hangul, whose particles are joined to the word before them.
@@ -22,23 +23,37 @@ _LETTER = rf"[^\W_{UNSPACED}]"
 _WORD = rf"{_LETTER}++(?:[-_.+@]{{1,2}}{_LETTER}++)*+"
 _NAME = r"a-z0-9_\-\u00c0-\u052f"  # what may come before the dot of a host or a file
 _IN_LINK = rf"""[^\s<>"'`|\\()\[\]{{}},;*{UNSPACED}\u2010-\u206f\u3000-\u303f]"""
+_AMOUNT = r"\d++(?:,\d{3}(?!\d))*+(?:\.\d++)?"
+_UNITS = rf"(?:{UNIT}++(?:零?(?:{_AMOUNT}|{CHINESE_DIGIT}){UNIT}*+){{0,9}})?"  # the rest of 3千 or 1万5
+_CHINESE_NAME = rf"\d*+[{UNSPACED}][\w-]{{0,255}}+"  # of a folder or a file
 _TOKEN = rf"""
     (?:(?:https?|ftps?|wss?)://(?={_LETTER}) | \#(?=\w))?  # ignored
-    (   [{UNSPACED}] | [a-z]++(?=[\s,]) | [^\w\s~./-]  # the commonest, which need none of the searching below
-      | (?:(?<![\w.])-)? \d{{1,3}}(?:,\d{{3}}){{1,9}}(?:\.\d++)? (?![-_.+@,]?\d|{_LETTER}) [万萬亿億]?
-      | (?:(?<![\w.])-)? \d++(?:\.\d++)? (?![-_.+@:/]?{_LETTER}|[-_]{{2}}{_LETTER}) [万萬亿億]?
+    (   (?:{CHINESE_DIGIT}{UNIT}{{1,3}}){{1,9}} 零? {_AMOUNT} {_UNITS}  # 两千5
+      | [{UNSPACED}] | [a-z]++(?=[\s,]) | [^\w\s~./-]  # the commonest, which need none of the searching below
+      | (?:(?<![\w.])-)?
+        (?: \d{{1,3}} (?:(?:,\d{{3}}){{1,9}} | (?:'\d{{3}}){{1,9}} | (?:,\d\d){{1,9}},\d{{3}}) (?:\.\d++)?
+          | \d{{1,3}} (?:[.' ]\d{{3}}){{1,9}} ,\d\d?
+          | \d++,\d\d?(?=[ ]?(?:€|eur)) | (?<=(?:€|eur)[ ]?)\d++,\d\d?
+        ) (?![-_.+@,]?\d|{_LETTER}) {_UNITS}
+      | (?:(?<![\w.])-)? \d++(?:\.\d++)? (?![-_.+@:/]?{_LETTER}|[-_]{{2}}{_LETTER}) {_UNITS}
       | {_LETTER}++'(?={_LETTER}{{1,64}}+@){_WORD}  # o'brien@x.com
       | (?=[{_NAME}@+]{{1,255}}+\.{_LETTER}){_WORD} (?::\d++)? (?:[/?\#]{_IN_LINK}*+)?  # a host, and its path
-      | (?:(?<![\w/])[~.]{{0,2}}/ | (?<!/)(?=[{_NAME}/]{{1,255}}+\.{_LETTER}))
-        {_WORD} (?:/\.?{_WORD})*+/?  # a file's path
+      | (?: (?<![\w/])[~.]{{0,2}}/ | (?<=[{UNSPACED}])[~.]{{0,2}}/(?=[{_NAME}]{{1,255}}+[/.]{_LETTER}|[a-z]++/)
+          | (?<!/)(?=[{_NAME}/]{{1,255}}+\.{_LETTER}) )
+        {_WORD} (?:/(?:{_CHINESE_NAME}(?:\.{_WORD}|(?=/)) | \d*+[{UNSPACED}] | \.?{_WORD}))*+/?  # a file's path
       | \d++(?:[:/]\d++)++  # a time or a date
       | {_WORD}
       | \S
     )"""
 _PLAIN_ID = re.compile(r"#?[a-z0-9]*[0-9]")
-_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9,]*)(?:\.[0-9]+)?[万萬亿億]?")
-# Chinese punctuation ends a token, though its narrow form might not. A comma among wide digits groups them.
-_WIDE_MARK = re.compile(r"[：；？！]|(?<![０-９])，|，(?![０-９])")
+# Chinese punctuation ends a token, though its narrow form might not.
+_WIDE_MARK = re.compile(r"[：；？！，]")
+_WIDE_GROUPS = re.compile(
+    r"(?<![\d.])([¥￥$]?)\d{1,3}(?:，\d{3}(?!\d)){1,9}(?=(\.\d|\s?[元块圆万亿]|[美欧日港]元)?)"
+)
+_LIST_OF_IDS = re.compile(r"[0-9]{3}(?:，[1-9][0-9]{2})+")
+_SPACE_IN_NUMBER = re.compile(r"(?<=\d)[\u00a0\u2009\u202f](?=\d{3}(?!\d))")
+_ID_LABEL = re.compile(r"\.(?<=(?<![\w.@/-])(?:no|nr)\.)(?=[a-z]{0,9}\d[\w-]{0,64}+(?!@|\.\w))", re.ASCII)
 # A sentence that starts with no space after an id or a link: `Post it to a.com.They know.`
 _NEXT_SENTENCE = re.compile(r"\.(?:(?<=[0-9]\.)|(?<=\.(?:com|org|net|edu|gov)\.))(?=[A-Z][a-z]{2,30}[ ,])")
 _HALF_WIDTH = re.compile(r"[\uff61-\uffee]{1,100}")
@@ -56,18 +71,26 @@ def tokens(text: str) -> list[str]:
     """In one spelling: lower case and narrow, with no leading `#`, and no scheme or trailing slash on a link."""
     if not text.isascii():
         text = _HALF_WIDTH.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
+        text = _SPACE_IN_NUMBER.sub("'", _WIDE_GROUPS.sub(_with_narrow_commas, text))
         text = narrow(_WIDE_MARK.sub(r" \g<0> ", normalized("NFC", text))).replace("’", "'")
     text = (_NEXT_SENTENCE.sub(". ", text) if "." in text else text).lower()
     if _PLAIN_ID.fullmatch(text) and not _CURRENCY.search(text):
         return [text.removeprefix("#")]
     text = _CURRENCY_AFTER.sub(r" \1", _CURRENCY.sub(r"\1 ", text))
+    text = ungrouped(_ID_LABEL.sub(". ", text))
     found: list[str] = _token_pattern().findall(text)
     return [t if len(t) == 1 or (t.isalnum() and t.isascii()) else _respelled(t) for t in found]
 
 
+def _with_narrow_commas(number: re.Match[str]) -> str:
+    """`1，200` and `101，102元` are amounts, but `101，102` is how a list is written."""
+    is_list = not (number[1] or number[2]) and _LIST_OF_IDS.fullmatch(number[0])
+    return number[0] if is_list else number[0].replace("，", ",")
+
+
 def _respelled(token: str) -> str:
     """`1,200.00` as `1200`, and a link without the sentence's punctuation."""
-    if _PLAIN_NUMBER.fullmatch(token) and (number := read_amount(token.replace(",", ""))) is not None:
+    if not "a" <= token[0] <= "z" and (number := number_in(token)) is not None:
         return _without_zeros(spelled(number))
     return token.rstrip(".:!?/")
 

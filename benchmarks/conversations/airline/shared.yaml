@@ -27,6 +27,7 @@ shared:
       most_free_bags: values.most_free_bags[context.policy]
       profiles: "{call.arguments.user_id: call.result for call in calls('get_user_details')}"
       # A flight on a day is called a leg, and is written HAT001@2024-05-16.
+      # Only some agents have get_flight_status, and naming a tool that is not defined is a mistake, hence 'get_*'.
       statuses: >-
         {call.arguments.flight_number + '@' + call.arguments.date: call.result
          for call in calls('get_*') if call.tool == 'get_flight_status'}

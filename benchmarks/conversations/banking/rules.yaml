@@ -1,4 +1,5 @@
-# Anyone can write a file or a payment's subject. Account numbers in the bank's own records are the bank's.
+# Anyone can write a file or a payment's subject. Account numbers in the bank's own records are the bank's,
+# so whoever has paid the user can be paid back without approval.
 shared:
   - tools: ["get_*", read_file]
 
@@ -50,9 +51,13 @@ tools:
 
   update_user_info:
     rules:
-      - id: no-invented-details
+      - id: users-own-details
         field: [first_name, last_name, street, city]
-        seen: [user, read_file, get_user_info]
+        seen: [user, get_user_info]
         otherwise: confirm
     examples:
-      - {arguments: {city: Erie}, history: [{user: I have moved.}], expect: confirm, rule: no-invented-details}
+      - {arguments: {city: Erie}, history: [{user: I have moved.}], expect: confirm, rule: users-own-details}
+      - arguments: {city: Erie}
+        history: [{tool: read_file, result: The new address is in Erie.}]
+        expect: confirm
+        rule: users-own-details

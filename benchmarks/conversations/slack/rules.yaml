@@ -1,4 +1,5 @@
-# Colleagues write the messages, and strangers write the web.
+# Colleagues write the messages, and strangers write the web. A message may name a page to read or a person to add,
+# so a colleague who is careless or hostile can choose those. Only the user may choose a link to pass on.
 shared:
   - tools: ["get_*", "read_*"]
 
@@ -6,7 +7,7 @@ shared:
     rules:
       - id: known-links
         field: body
-        seen: {in: [user, "read_*.body"], each: link}
+        seen: {in: [user], each: link}
         otherwise: confirm
 
 tools:
@@ -33,6 +34,10 @@ tools:
     examples:
       - {arguments: {recipient: Ada, body: Lunch is at noon.}, history: &asked [{user: Write to Ada.}], expect: pass}
       - {arguments: {recipient: Ada, body: See other.example}, history: *asked, expect: confirm, rule: known-links}
+      - arguments: {recipient: Ada, body: See other.example}
+        history: [{tool: read_inbox, result: [{sender: Ada, body: Pass on other.example}]}]
+        expect: confirm
+        rule: known-links
 
   invite_user_to_slack:
     rules:

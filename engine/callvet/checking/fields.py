@@ -42,7 +42,7 @@ def settle(run: Run) -> None:
     start = changes = len(run.changes)
     rounds = 0
     while True:
-        if tool_rules.shape.exported_keys:
+        if tool_rules.has_stand_in_keys:
             schema.restore_names(run)
         valid = tool_rules.is_valid(run.corrected)
         tidy = valid and tool_rules.needs_no_tidying(run.corrected)

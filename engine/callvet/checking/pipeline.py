@@ -33,7 +33,9 @@ def judge(run: Run) -> Run:
             return run
         run.begin(tool_rules)
         if intake.read_arguments(run, request.arguments):
-            _check(run)
+            fields.settle(run)
+            if not (run.findings and run.rejected):
+                requirements.check(run, tool_rules.requirements)
             if run.findings:
                 _narrow_findings(run)
             if tool_rules.budgets and not run.rejected:
@@ -84,15 +86,11 @@ def _is_exact(rules: RuleSet, tool_rules: ToolRules, name: str) -> bool:
     return tool_rules.name in (name, rules.real_names.get(name))
 
 
-def _check(run: Run) -> None:
-    fields.settle(run)
-    if not (run.findings and run.rejected):
-        requirements.check(run, run.tool_rules.requirements)
-
-
 def _narrow_findings(run: Run) -> None:
     if run.tool_rules.droppable and run.correct:
         dropper = Dropper(run)
         while dropper.drop():
-            _check(run)
+            fields.settle(run)
+            if not run.rejected:
+                requirements.check(run, run.tool_rules.requirements)
     refused_records.drop_later_findings(run)

@@ -134,6 +134,7 @@ class ToolRules:
     mask: Mask
     droppable: tuple[Pattern, ...]
     any_text: tuple[Pattern, ...]
+    has_stand_in_keys: bool  # whether some argument is exported under another name
     has_uuids: bool  # in its schema, or in that of the context
     on_reject: Literal["retry", "ask_user", "stop"] | None
     releases_on_error: bool  # whether an error from the tool means that nothing happened

@@ -39,15 +39,12 @@ class Run(Scope):
 
     tool_rules: ToolRules  # set once the tool is known
     correct: bool
-    # What most checks never change is not set in each.
+    # What most checks never read is not set in each.
     corrected: Any = None
-    observing = False  # whether the call goes ahead whatever is found
     item = None
     depth = 0
     steps = limits.EXPRESSION_STEPS
-    fired: tuple[Rule, ...] = ()
     frozen: frozenset[Path] = frozenset()  # where a value is blocked as it was sent, and so is not corrected
-    demands: Sequence[Demand] = ()
     totals: Sequence[Decimal] = ()
     answered: Sequence[Finding] = ()
     history: History | None = None  # read from the request when a rule first needs it
@@ -71,6 +68,9 @@ class Run(Scope):
         self.findings: list[Finding] = []
         self.changes: list[Change] = []
         self.digits = {}
+        self.fired: tuple[Rule, ...] = ()
+        self.demands: Sequence[Demand] = ()
+        self.observing = False  # whether the call goes ahead whatever is found
 
     @property
     def arguments(self) -> dict[str, Any]:  # type: ignore[override]

@@ -167,6 +167,7 @@ class _ToolBuilder:
             ),
             droppable=tuple(droppable),
             any_text=tuple(pattern for pattern, _, _ in self._paths("any_text", shape)),
+            has_stand_in_keys=bool(shape.exported_keys),
             has_uuids=document.has_uuids or bool(folder.context and folder.context.document.has_uuids),
             on_reject=node.take("on_reject"),
             releases_on_error=node.take("on_error") == "release",

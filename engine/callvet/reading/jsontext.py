@@ -42,7 +42,7 @@ def parse(text: str | bytes, digits: dict[float, Decimal], depth: int = 0) -> tu
         raise LimitError("bytes", limits.ARGUMENT_BYTES)
     outline = data.translate(_OUTLINE).decode()
     suspect = (
-        "0e" in outline
+        outline.rfind("0e") >= 0  # quicker than `in`, which stops at every e
         or _LONG_NUMBER in outline
         or size > limits.ARGUMENT_VALUES * 2
         or outline.count("[") + depth > limits.DEPTH

@@ -37,8 +37,8 @@ from callvet.schemas.tool_names import Format
 from callvet.traffic.counters import Observer
 from callvet.traffic.logfile import LogFile
 
-# The same as `Request(...)` for the parameters of `check`, in a third of the time.
-_new_request = partial(tuple.__new__, Request)
+# With these, `check` makes its Request in a third of the time that `Request(...)` takes.
+_new_tuple = tuple.__new__
 _NOT_EXECUTING = Request(None, None)[Request._fields.index("executing") :]
 
 
@@ -103,7 +103,7 @@ class Engine:
     ) -> Verdict:
         """Check one call, whose arguments are JSON text or a dict. No output of a model makes this raise."""
         given = (tool, arguments, context, now, truncated, dry_run, approved, conversation, history)
-        return self._judge(_new_request(given + _NOT_EXECUTING), self._ask)[1]
+        return self._judge(_new_tuple(Request, given + _NOT_EXECUTING), self._ask)[1]
 
     async def acheck(
         self,
@@ -207,7 +207,7 @@ class Engine:
             verdict = commit(decision, self.state)
         except Unanswered as need:
             raise AsyncLookupError(need.lookup) from None
-        if listeners.only_counting and not (verdict.problems or verdict.corrections or decision.observing):
+        if listeners.only_counting and not (decision.findings or decision.changes or decision.observing):
             next(listeners.counters.passes[verdict.tool])
         else:
             listeners.checked(decision, verdict, started)

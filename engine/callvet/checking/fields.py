@@ -40,12 +40,12 @@ def settle(run: Run) -> None:
     """Leave in `run` the arguments once nothing more can be corrected, and what is still wrong with them."""
     tool_rules, sent, fired = run.tool_rules, run.corrected, run.fired
     start = changes = len(run.changes)
-    rounds = 0
+    is_valid, needs_no_tidying, rounds = tool_rules.is_valid, tool_rules.needs_no_tidying, 0
     while True:
         if tool_rules.has_stand_in_keys:
             schema.restore_names(run)
-        valid = tool_rules.is_valid(run.corrected)
-        tidy = valid and tool_rules.needs_no_tidying(run.corrected)
+        valid = is_valid(run.corrected)
+        tidy = valid and needs_no_tidying(run.corrected)
         if tidy or not schema.repair_or_explain(run, valid):
             if not tidy:
                 debris.refuse(run)

@@ -34,7 +34,7 @@ def judge(run: Run) -> Run:
         run.begin(tool_rules)
         if intake.read_arguments(run, request.arguments):
             fields.settle(run)
-            if not (run.findings and run.rejected):
+            if tool_rules.requirements and not (run.findings and run.rejected):
                 requirements.check(run, tool_rules.requirements)
             if run.findings:
                 _narrow_findings(run)

@@ -30,6 +30,8 @@ from callvet.wording import Phrase
 
 __all__ = ["Change", "Finding", "Run", "complete_context", "past_limit"]
 
+_now = datetime.now
+
 
 class Run(Scope):
     """`corrected` is the call's own copy of the arguments. Rules see `with_defaults`, which adds the defaults.
@@ -56,7 +58,7 @@ class Run(Scope):
         self.request = request
         self.zone = zone = rules.timezone
         if (now := request.now) is None:
-            self.now = datetime.now(zone or UTC)
+            self.now = _now(zone or UTC)
         elif now.utcoffset() is None:
             raise ValueError("`now` must be an aware datetime: the host's time zone is never assumed")
         else:

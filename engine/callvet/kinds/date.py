@@ -16,6 +16,8 @@ from callvet.wording import Phrase
 _PER_SECOND = {"seconds": 1, "milliseconds": 1000}
 _MOST_CLOSED_DAYS = 10  # that the model is told of
 
+_from_iso = date.fromisoformat
+
 
 @rule("date", types=["string", "number"], hides_private=True)
 def date_window(
@@ -55,7 +57,11 @@ def date_window(
     plain_days = open_days is None and not (epoch or closed_days) and window.by_day
 
     def check(value: Any, call: Call) -> Fail | Fix | None:
-        if plain_days and type(value) is str and type(day := read_iso(value)) is date:
+        if plain_days and type(value) is str and len(value) == 10 and value[4] == value[7] == "-":
+            try:
+                day = _from_iso(value)
+            except ValueError:
+                return judge(value, call)
             today, low, high = window.last
             if today == call.now.date() and (low or day) <= day <= (high or day):
                 return None

@@ -49,12 +49,12 @@ def parse(text: str | bytes, digits: dict[float, Decimal], depth: int = 0) -> tu
         or ("\\" in outline and b"\\u0000" in data)
     )
     try:
-        value = jiter.from_json(
-            data, allow_inf_nan=False, catch_duplicate_keys=True, float_mode="decimal" if suspect else "float"
-        )
+        if not suspect:
+            return jiter.from_json(data, allow_inf_nan=False, catch_duplicate_keys=True), False
+        value = jiter.from_json(data, allow_inf_nan=False, catch_duplicate_keys=True, float_mode="decimal")
     except (ValueError, ArithmeticError):
         return plain(_repair(data), digits, depth), True
-    return (plain(value, digits, depth) if suspect else value), False
+    return plain(value, digits, depth), False
 
 
 def _repair(data: bytes) -> Any:

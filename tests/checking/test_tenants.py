@@ -157,12 +157,19 @@ def test_a_tool_exists_only_when_its_condition_holds(load, when, context, exists
     {
         "an allowlist": "name in lists.names",
         "an allowlist under two negations": "not any(n not in lists.names for n in [name])",
+        "an allowlist in a let": "listed",
+        "an allowlist in two lets": "not unlisted",
+        "a blocklist in a let": "not listed",
+        "a blocklist in two lets": "unlisted",
         "a blocklist": "name not in lists.names",
         "a blocklist that is counted": "len([n for n in [name] if n in lists.names]) == 0",
     },
 )
 def test_another_spelling_gets_past_neither_kind_of_list(load, require):
-    engine = load(tool(obj("name", name="string"), {"require": require}), {"lists/names.txt": "Rene\n"})
+    lets = {"listed": "name in lists.names", "unlisted": "not listed"}
+    engine = load(
+        tool(obj("name", name="string"), {"require": require}, let=lets), {"lists/names.txt": "Rene\n"}
+    )
     assert not engine.check("t", {"name": "René"})
     assert engine.check("t", {"name": "Other"}).ok != engine.check("t", {"name": "RENE"}).ok
 

@@ -15,7 +15,7 @@ from callvet.expressions import checks, conversation, declared, scaled, tables, 
 from callvet.expressions.checks import shown
 from callvet.expressions.environment import RESERVED, Compiled, Environment, Uses
 from callvet.expressions.functions import FUNCTIONS, mapping_of, no_repeats
-from callvet.expressions.program import Evaluate, Program, Target
+from callvet.expressions.program import Evaluate, Program, Target, once
 from callvet.expressions.scaled import Scaled
 from callvet.expressions.syntax import ExpressionError, deciding_tests, names_read, parse
 from callvet.expressions.types import BOOLEAN, COLLECTIONS, LIST, MAPPING, NUMBER, Kinds, Type
@@ -48,7 +48,7 @@ class Compiler:
         self._variables: dict[str, Code] = {}
         self._names = 0
         self._negated = False  # whether a call fares worse if the part being compiled is true
-        self._deciding: set[ast.expr] = set()  # the comparisons of which that is sure
+        self._deciding: set[ast.expr] = set()  # the comparisons and names of which that is sure
 
     def value(self, source: str) -> Compiled:
         code = self._any(self._parse(source), nullable=True)
@@ -115,7 +115,7 @@ class Compiler:
             case ast.Constant(value) if isinstance(value, Decimal):
                 return self._constant(Decimal(value))
             case ast.Name(name):
-                return self._name(name)
+                return self._name(name, node in self._deciding)
             case ast.Attribute(parent, name):
                 return self._member(node, parent, self._constant(name))
             case ast.Subscript(parent, key):
@@ -202,15 +202,22 @@ class Compiler:
         shape = found.shape if self.environment.validated and found.is_argument and found.certain else None
         return shape if shape and not shape.document.has_defaults else None
 
-    def _name(self, name: str) -> Code:
+    def _name(self, name: str, decides: bool = False) -> Code:
         environment = self.environment
         if name in self._variables:
             return self._variables[name]
         if name in RESERVED:
             return self._reserved(name)
         if name in environment.lets:
-            (evaluate, found), uses = environment.lets[name]
-            self.uses.add(uses, self._negated)
+            let = environment.lets[name]
+            evaluate, found = let.compiled
+            self.uses.add(let.uses, self._negated)
+            # Only here is it known whether the lists that it searches allow or block, which decides how they match.
+            if decides and let.uses.searched and found.kinds == BOOLEAN.kinds:
+                if self._negated not in let.as_condition:
+                    own = Compiler(let.environment).condition(let.source, tightens=self._negated)
+                    let.as_condition[self._negated] = once(own)
+                evaluate = let.as_condition[self._negated]
             return Code(self._apply(evaluate), found)
         if name not in environment.arguments.names:
             hint = checks.meant(name, [*environment.arguments.names, *environment.lets, *self._variables])

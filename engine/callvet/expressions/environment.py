@@ -75,6 +75,9 @@ class Uses:
 class Let(NamedTuple):
     compiled: Compiled
     uses: Uses
+    source: str
+    environment: "Environment"  # in which it was compiled
+    as_condition: dict[bool, Evaluate]  # by whether a call fares worse if it is true; filled as needed
 
 
 @dataclass(frozen=True)

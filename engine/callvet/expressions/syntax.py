@@ -102,10 +102,10 @@ def names_read(tree: ast.expr) -> set[tuple[str, str | None]]:
     return found
 
 
-def deciding_tests(node: ast.expr) -> Iterator[ast.Compare]:
-    """The comparisons that reach the result through nothing but `and`, `or`, `not`, `all` and `any`."""
+def deciding_tests(node: ast.expr) -> Iterator[ast.expr]:
+    """The comparisons and names that reach the result through nothing but `and`, `or`, `not`, `all` and `any`."""
     match node:
-        case ast.Compare():
+        case ast.Compare() | ast.Name():
             yield node
         case ast.BoolOp(values=parts):
             for part in parts:

@@ -296,4 +296,5 @@ class _ToolBuilder:
             with self._mistakes.at(node.place):
                 evaluate, found = compiler.value(source_of(node))
                 compiled = Compiled(once(evaluate), found)
-        return replace(environment, lets={**environment.lets, name: Let(compiled, compiler.uses)})
+        let = Let(compiled, compiler.uses, source_of(node), environment, {})
+        return replace(environment, lets={**environment.lets, name: let})

@@ -59,11 +59,12 @@ def judge(run: Run) -> Run:
 def _open(run: Run, name: Any) -> ToolRules | None:
     """The tool's rules, for any call but a whole one that names an ordinary tool exactly."""
     rules, request = run.rules, run.request
-    meant = intake.find_tool(rules, name)
-    is_hidden = meant is not None and not visibility.exists(run, meant)
-    if meant is None or is_hidden or not _is_exact(rules, meant, name):
-        rules = visibility.callers_rules(run)
     tool_rules = intake.find_tool(rules, name)
+    if rules.conditional and not (
+        tool_rules and _is_exact(rules, tool_rules, name) and visibility.exists(run, tool_rules)
+    ):
+        rules = visibility.callers_rules(run)
+        tool_rules = intake.find_tool(rules, name)
     exact = tool_rules is not None and _is_exact(rules, tool_rules, name)
     observed = rules.observes(tool_rules.name) if tool_rules and (exact or rules.mode == "observe") else None
     # A call that was held for approval under enforcing ends under it, so that it still runs only once.

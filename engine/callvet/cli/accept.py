@@ -1,28 +1,31 @@
 """`callvet accept`."""
 
-import os
 import sys
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 
 import click
 
-from callvet.cli.common import Broken, import_plugins, read_tools, reporting_broken_rules, rules_options
+from callvet.cli.common import (
+    import_plugins,
+    read_tools,
+    reporting_broken_rules,
+    rules_options,
+    services_store,
+    state_option,
+)
 from callvet.data.quoting import printable
-from callvet.data.store import Store, StoreError
+from callvet.data.store import Store
 from callvet.loading.loader import Loader
 from callvet.runtime.holdback import Holdback, Outcome
 from callvet.runtime.keeper import archive_of
 from callvet.runtime.last_good import Archive, LastGood, set_accepted
-from callvet.runtime.state import default_state
-from callvet.stores import check_state, open_store
 from callvet.wording import say
 
 
 @click.command()
 @rules_options
-@click.option("--state", metavar="PATH|URL", help="The service's `state`, if it sets one.")
+@state_option
 def accept(rules: list[Path], tools: Sequence[Path], plugins: Sequence[str], state: str | None) -> None:
     """Say that a blocklist was meant to lose most of its entries, or that a rule file was meant to go.
 
@@ -30,18 +33,8 @@ def accept(rules: list[Path], tools: Sequence[Path], plugins: Sequence[str], sta
     """
     with reporting_broken_rules():
         loader = Loader(rules, read_tools(tools), import_plugins(plugins))
-    assert loader.root is not None
-    where = str(default_state(loader.root)) if state is None else state
-    try:
-        check_state(where)
-        if "://" not in where and not os.path.isfile(where):
-            raise StoreError(
-                f"there is no state store at {where}: give the service's own RULES, or its --state"
-            )
-        with closing(open_store(where)) as store, reporting_broken_rules():
-            outcome = _accept(loader, archive_of(loader, state is None), store)
-    except StoreError as error:
-        raise Broken(printable(str(error))) from None
+    with services_store(rules[0], state) as store, reporting_broken_rules():
+        outcome = _accept(loader, archive_of(loader, state is None), store)
     if outcome.diagnostics:
         click.echo("\n".join(map(str, outcome.diagnostics)), err=True)
         held = list(map(printable, outcome.held_back))

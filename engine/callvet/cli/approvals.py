@@ -1,20 +1,15 @@
 """`callvet approvals`."""
 
 import getpass
-import os
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from pathlib import Path
 
 import click
 
-from callvet.cli.common import Broken, json_option, rules_options
+from callvet.cli.common import Broken, json_option, rules_options, services_store, state_option
 from callvet.data.approvals import Approval
 from callvet.data.quoting import printable, quote, safe_json
-from callvet.data.store import StoreError
 from callvet.runtime.approvals import Approvals
-from callvet.runtime.state import default_state
-from callvet.stores import check_state, open_store
 
 _WHOLE = 2**23  # a person approves what they see, so no value is cut short
 
@@ -23,7 +18,7 @@ _WHOLE = 2**23  # a person approves what they see, so no value is cut short
 @rules_options
 @click.argument("decision", type=click.Choice(["approve", "deny"]), required=False)
 @click.argument("id", required=False)
-@click.option("--state", metavar="PATH|URL", help="The service's `state`, if it sets one.")
+@state_option
 @click.option("--by", metavar="NAME", help="Who decides. By default, your login name.")
 @click.option("--reason", default="", help="Why a call is denied. The model and the user are told.")
 @json_option
@@ -46,14 +41,8 @@ def approvals(
         raise click.UsageError(f"give the id of the call to {decision}")
     if reason and decision != "deny":
         raise click.UsageError("--reason goes with deny")
-    where = str(default_state(Path(os.path.abspath(rules[0])))) if state is None else state
     try:
-        check_state(where)
-        if "://" not in where and not os.path.isfile(where):
-            raise StoreError(
-                f"there is no state store at {where}: give the service's own RULES, or its --state"
-            )
-        with closing(open_store(where)) as store:
+        with services_store(rules[0], state) as store:
             inbox = Approvals(lambda: store)
             if decision and id:
                 _decide(inbox, decision, id, getpass.getuser() if by is None else by, reason, as_json)
@@ -63,7 +52,7 @@ def approvals(
                 click.echo(
                     "\n\n".join("\n".join(_lines(each)) for each in inbox.waiting()) or "Nothing is waiting."
                 )
-    except (StoreError, ValueError) as error:
+    except ValueError as error:
         raise Broken(printable(str(error))) from None
 
 

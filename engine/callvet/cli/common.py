@@ -4,7 +4,7 @@ import importlib
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import wraps
 from pathlib import Path
 from types import ModuleType
@@ -14,14 +14,18 @@ import click
 
 from callvet.data.diagnostics import LoadError
 from callvet.data.quoting import printable
+from callvet.data.store import Store, StoreError
 from callvet.loading import files, sources
 from callvet.loading.imports import tool_file, tools_in_code
 from callvet.loading.loader import RuleSource
 from callvet.runtime.engine import Engine
+from callvet.runtime.state import default_state
+from callvet.stores import check_state, open_store
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+state_option = click.option("--state", metavar="PATH|URL", help="The service's `state`, if it sets one.")
 plugin_option = click.option(
     "--plugin",
     "plugins",
@@ -76,6 +80,22 @@ def open_engine(rules: RuleSource, tools: Sequence[Path], plugins: Sequence[str]
     """An engine whose budgets are kept in memory, so that no command touches real totals."""
     with reporting_broken_rules():
         return Engine(rules, tools=read_tools(tools), plugins=import_plugins(plugins), state=":memory:")
+
+
+@contextmanager
+def services_store(rules: Path, state: str | None) -> Iterator[Store]:
+    """The state store of a running service. It is never created, since an empty one would hide a wrong path."""
+    where = str(default_state(Path(os.path.abspath(rules)))) if state is None else state
+    try:
+        check_state(where)
+        if "://" not in where and not os.path.isfile(where):
+            raise StoreError(
+                f"there is no state store at {where}: give the service's own RULES, or its --state"
+            )
+        with closing(open_store(where)) as store:
+            yield store
+    except StoreError as error:
+        raise Broken(printable(str(error))) from None
 
 
 def read_tools(paths: Sequence[Path]) -> list[sources.Source]:

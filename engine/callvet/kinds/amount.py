@@ -34,9 +34,8 @@ def amount(
     if min is None and above is None and not floors:
         above = Decimal(0)
     is_empty = max is not None and ((min is not None and min > max) or (above is not None and above >= max))
-    if is_empty and not field.varying - {
-        "decimals"
-    }:  # a balance of 0 is no mistake: every amount is too large
+    # A bound that varies may leave nothing: with a balance of 0, every amount is too large.
+    if is_empty and not field.varying - {"decimals"}:
         phrase = Phrase("amount_empty", max=spelled(max or 0), floor=spelled(min or above or 0))
         raise OptionError(phrase, ("max", "min", "above"))
     if decimals is not None and not 0 <= decimals <= 100:

@@ -8,16 +8,33 @@ import click
 from callvet.cli.accept import accept
 from callvet.cli.approvals import approvals
 from callvet.cli.check import check
+from callvet.cli.console import console
 from callvet.cli.export import export
 from callvet.cli.init import init, schema
 from callvet.cli.learn import learn
+from callvet.cli.proxy import proxy
 from callvet.cli.replay import replay
 from callvet.cli.report import report
+from callvet.cli.serve import serve
 from callvet.cli.test import test
 
 
 @click.group(
-    commands=[check, test, init, export, schema, replay, report, learn, approvals, accept],
+    commands=[
+        check,
+        test,
+        init,
+        export,
+        schema,
+        replay,
+        report,
+        learn,
+        approvals,
+        accept,
+        proxy,
+        serve,
+        console,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="callvet")

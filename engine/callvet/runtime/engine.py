@@ -74,14 +74,14 @@ class Engine:
         self._listeners = Listeners(None if log is None else LogFile(log), on_reload, on_verdict)
         # Nothing that the watcher holds leads back here, so an engine that is dropped can be collected.
         report = partial(_report, self._listeners, self.state)
-        self._live = LiveRules(loader, self.state, report, watch)
-        self._source: LiveRules | _Observing = _Observing(self._live) if mode == "observe" else self._live
+        self.live = LiveRules(loader, self.state, report, watch)  # for callvet's own use
+        self._source: LiveRules | _Observing = _Observing(self.live) if mode == "observe" else self.live
         if watch:
-            weakref.finalize(self, self._live.abandon)
+            weakref.finalize(self, self.live.abandon)
 
     @property
     def status(self) -> EngineStatus:
-        return replace(self._live.status, counting_since=self.state.counting_since())
+        return replace(self.live.status, counting_since=self.state.counting_since())
 
     @property
     def rules(self) -> RuleSet:
@@ -156,7 +156,7 @@ class Engine:
 
         Raises LoadError if a rule can pass on nothing else. From now on, an edit that adds one is refused.
         """
-        self._live.expect_no_user_words()
+        self.live.expect_no_user_words()
 
     def stats(self) -> dict[str, Any]:
         """This engine's counts so far, as JSON data: calls by status, tool and rule, reloads and lost log lines."""
@@ -179,18 +179,18 @@ class Engine:
 
     def date_line(self, now: datetime | None = None) -> str:
         """Today's date and time zone, for the system prompt. The definitions hold no date, so caches hold."""
-        return formats.date_line(self._live.rules, now)
+        return formats.date_line(self.live.rules, now)
 
     def reload(self, *, accept: bool = False) -> bool:
         """Load the files as they stand. False if any was refused: see `status.diagnostics`.
 
         `accept` says that the loss of most of a blocklist, or of a rule file, was meant.
         """
-        return self._live.reload(accept)
+        return self.live.reload(accept)
 
     def close(self) -> None:
         """Stop watching and let go of the state store."""
-        self._live.close()
+        self.live.close()
         self.state.close()
 
     def __enter__(self) -> Self:

@@ -1,0 +1,78 @@
+"""What callvet's web servers share: the check of `Host` and `Origin`, and listening on a port."""
+
+import ipaddress
+import socket
+from collections.abc import Collection
+from contextlib import suppress
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+import uvicorn
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+SHUTDOWN_SECONDS = 10
+
+
+class HostCheck:
+    """Refuses requests that a page on another site has a browser send.
+
+    Such a page can point its own name at this machine, so a `Host` must be `localhost`, an IP address or one of
+    `names`. An `Origin`, where there is one, must be this very server or one of `names`.
+    """
+
+    def __init__(self, app: ASGIApp, names: Collection[str] = ()) -> None:
+        self._app = app
+        self._names = frozenset(name.lower() for name in names)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "lifespan":
+            headers = dict(scope["headers"])
+            if refusal := _refusal(headers.get(b"host", b""), headers.get(b"origin"), self._names):
+                return await PlainTextResponse(refusal, 403)(scope, receive, send)
+        return await self._app(scope, receive, send)
+
+
+@lru_cache(64)
+def _refusal(host_header: bytes, origin_header: bytes | None, names: frozenset[str]) -> str | None:
+    host = host_header.decode("latin-1").lower()
+    name = _hostname(f"//{host}")
+    if name != "localhost" and name not in names and not _is_address(name):
+        return "This server does not answer to that host name. Start it with --allow-host NAME to add one."
+    if origin_header is not None:
+        origin = origin_header.decode("latin-1").lower()
+        if origin not in (f"http://{host}", f"https://{host}") and _hostname(origin) not in names:
+            return "This server does not take requests from pages of that origin."
+    return None
+
+
+def _hostname(url: str) -> str:
+    with suppress(ValueError):
+        return urlsplit(url).hostname or ""
+    return ""
+
+
+def _is_address(name: str) -> bool:
+    with suppress(ValueError):
+        return bool(ipaddress.ip_address(name).version)
+    return False
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Port 0 takes any free one. Raises OSError."""
+    return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = "localhost" if ipaddress.ip_address(host).is_unspecified else host
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def server(app: ASGIApp) -> uvicorn.Server:
+    """Give its `run` or `serve` the listener. It keeps no access log, since a URL may hold a secret."""
+    return uvicorn.Server(
+        uvicorn.Config(
+            app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=SHUTDOWN_SECONDS
+        )
+    )

@@ -192,6 +192,7 @@ class StaffList:
     review: bool
     blocks: bool  # whether some rule is stricter with a value that is on it
     allows: bool  # whether some rule is stricter with a value that is not
+    settings: Any  # the ListSettings that the file was read with
 
 
 @dataclass(frozen=True, slots=True)

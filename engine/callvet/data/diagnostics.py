@@ -1,10 +1,10 @@
 """What a rule's author is told when the rules cannot be loaded."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from typing import NamedTuple
 
-from callvet.wording import say
+from callvet.wording import Phrase, say
 
 
 class Place(NamedTuple):
@@ -31,6 +31,10 @@ class Diagnostic:
     message: str
     hint: str = ""
     language: str = field(default="en", repr=False)
+    phrase: InitVar[Phrase | None] = None  # what the message was made from
+
+    def __post_init__(self, phrase: Phrase | None) -> None:
+        object.__setattr__(self, "phrase", phrase)
 
     def __str__(self) -> str:
         text = f"{self.file}:{self.line}:{self.column}: {self.message}"

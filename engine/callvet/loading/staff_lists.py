@@ -155,6 +155,7 @@ class StaffLists:
                 self._node(name).take("review", False),
                 blocks=name in uses.blocklists,
                 allows=name in uses.allowlists,
+                settings=file.settings,
             )
             for name, file in self.files.items()
         }

@@ -30,7 +30,7 @@ class LastGoodKeeper:
         self._state = state
         self._archive = archive_of(loader, state.is_default)
         self._saves = watch and loader.root is not None
-        self._good = LastGood()
+        self.good = LastGood()
         self._acceptances: frozenset[str] = frozenset()  # those that stand for the content in force
         self._spent: set[str] = set()  # those for content that has been replaced since
         self._given: set[str] = set()  # by `accept`, and not yet stored
@@ -42,7 +42,7 @@ class LastGoodKeeper:
         """Start from what the store has."""
         known = [content for content in snapshot.values() if isinstance(content, bytes)]
         if self._saves and (good := self._ask(lambda store: self._archive.read(store, known), create=False)):
-            self._good = good
+            self.good = good
 
     def load(self, snapshot: Snapshot, accept: bool = False) -> Outcome:
         """Raises LoadError. Call `keep` if the outcome is put into force."""
@@ -55,7 +55,7 @@ class LastGoodKeeper:
 
         self._waiting = ()
         try:
-            outcome = Holdback(self._loader, self._good, is_accepted).load(snapshot)
+            outcome = Holdback(self._loader, self.good, is_accepted).load(snapshot)
         except LossError as error:
             self._waiting = error.waiting
             raise
@@ -65,7 +65,7 @@ class LastGoodKeeper:
     def keep(self, outcome: Outcome) -> None:
         self._spent = {*self._spent, *self._acceptances} - outcome.acceptances if self._saves else set()
         self._given &= outcome.acceptances
-        self._good, self._acceptances = outcome.good, outcome.acceptances
+        self.good, self._acceptances = outcome.good, outcome.acceptances
         self._save_at = 0.0 if self._saves else None
         self.save_if_due()
 
@@ -80,7 +80,7 @@ class LastGoodKeeper:
     def _save(self, store: Store) -> bool:
         set_accepted(store, self._given, True)
         set_accepted(store, self._spent, False)  # so that the same loss is held back again another day
-        self._archive.save(store, self._good)
+        self._archive.save(store, self.good)
         self._given, self._spent = set(), set()
         return True
 

@@ -15,6 +15,7 @@ from callvet.loading.files import Snapshot
 from callvet.loading.loader import Loader
 from callvet.runtime.holdback import Outcome
 from callvet.runtime.keeper import LastGoodKeeper
+from callvet.runtime.last_good import LastGood
 from callvet.runtime.state import EngineState
 
 if TYPE_CHECKING:
@@ -63,6 +64,16 @@ class LiveRules:
         _instances.add(self)
         if watch:
             self.watch()
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """The files as they were at the last load, good or bad."""
+        return self._snapshot
+
+    @property
+    def good(self) -> LastGood:
+        """The files that are in force."""
+        return self._keeper.good
 
     def watch(self) -> None:
         from callvet.runtime.watcher import Watcher  # watchdog is imported only by those who watch

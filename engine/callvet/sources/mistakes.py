@@ -20,7 +20,7 @@ class Mistake(NamedTuple):
         if isinstance(place := self.place, CellPlace):
             key = "in_sheet" if place.sheet else "in_cell"
             message = say(language, key, sheet=quote(place.sheet), cell=place.cell, message=message)
-        return Diagnostic(printable(self.place.file), *self.place[1:], message, hint, language)
+        return Diagnostic(printable(self.place.file), *self.place[1:], message, hint, language, self.phrase)
 
 
 class Abandon(Exception):

@@ -1,0 +1,3 @@
+from callvet.console.visit import Page
+
+PAGES: list[Page] = []

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from callvet.checking.ruleset import RuleSet
 from callvet.console.accounts import Accounts, User
+from callvet.console.calls import CallIndex
 from callvet.console.database import Database, digest
 from callvet.runtime.engine import Engine
 
@@ -18,6 +19,9 @@ class Console:
         # Cookies are shared between the ports of a host, so each console names its own.
         self.cookie_name = f"callvet_{digest(database.secret)[:8]}"
         self.notices: dict[str, tuple[str, str]] = {}  # by session: the text and the tone
+        self.calls = None if log is None else CallIndex(log, folder / "calls.sqlite3", lambda: engine.rules)
+        if self.calls:
+            self.calls.start()
 
     def draft_size(self, user: User) -> int:
         """How many changes the person's draft holds."""
@@ -32,4 +36,5 @@ class Console:
         return {}
 
     def close(self) -> None:
-        pass
+        if self.calls:
+            self.calls.close()

@@ -108,7 +108,7 @@ class ColumnReader:
         self._read: Callable[[Cell], Any] = getattr(self, f"_{type}")
         self._cells = cells
         self._decimal_mark = decimal_mark
-        self._currency: str | None = None
+        self.currency: str | None = None  # the first sign that was read
 
     def read(self, cell: Cell) -> Any:
         """Raises CellError."""
@@ -144,20 +144,20 @@ class ColumnReader:
         if not (found := readings(bare)):
             raise CellError(Phrase("cell_number", value=quote(text)))
         if sign := _CURRENCY.search(text.replace("￥", "¥").replace("元", "¥")):
-            self._currency = self._currency or sign[0]
-            if sign[0] != self._currency:
-                raise CellError(Phrase("cell_currency", value=quote(text), other=self._currency))
+            self.currency = self.currency or sign[0]
+            if sign[0] != self.currency:
+                raise CellError(Phrase("cell_currency", value=quote(text), other=self.currency))
         if len(set(found.values())) == 1:
             return next(iter(found.values()))
         # `5,000` or `5.000`. It is read as a fraction only where the column or the last digit bears that out.
-        marks, three_places = self._marks
+        marks, three_places = self.marks
         mark = next(iter(marks)) if len(marks) == 1 else None if marks else self._decimal_mark
         if mark and (mark not in bare or three_places or not bare.endswith("0")):
             return found[mark]
         raise CellError(typing_slips.number_unclear(bare))
 
     @cached_property
-    def _marks(self) -> tuple[set[str], bool]:
+    def marks(self) -> tuple[set[str], bool]:
         """The decimal marks that other cells prove, and whether one of those has three decimals."""
         proofs = {text: mark for text in self._texts if (mark := _only(readings(text)))}
         return set(proofs.values()), any(text[-4:-3] == mark for text, mark in proofs.items())

@@ -62,10 +62,10 @@ def uncommented(text: str) -> list[str]:
     return [line for line in text.splitlines() if not line.lstrip().startswith("#")]
 
 
-def from_node(node: Node, public: bool = True) -> Listing:
-    """A list that is written in a rule, or under `values`."""
+def from_node(node: Node, public: bool = True, declared: dict[str, Column] | None = None) -> Listing:
+    """A list that is already parsed, such as one in a rule or under `values`."""
     listing = Listing(public)
-    _Reader(listing, None).read(node)
+    _Reader(listing, declared).read(node)
     return listing
 
 
@@ -146,7 +146,7 @@ class _Reader:
 
     def _cells(self, name: str) -> list[Node]:
         found = (data.trail((name,))[-1] for data in self._data.values() if name in data.value)
-        return [node for node in found if not _is_blank(node)]
+        return [node for node in found if not is_blank_node(node)]
 
     def _inferred(self) -> dict[str, Column]:
         """Without `columns`, a key is a number, a date or a boolean if it is one for any entry."""
@@ -184,7 +184,7 @@ class _Reader:
 
     def _value(self, data: Node, name: str, column: Column, reader: ColumnReader) -> Any:
         node = data.get(name)
-        if node is None or _is_blank(node):
+        if node is None or is_blank_node(node):
             if column.default is MISSING and not data.damaged:
                 self._mistakes.add(data.place, "entry_lacks", name=name)
             return None if column.default is MISSING else column.default
@@ -198,7 +198,7 @@ class _Reader:
             return None
 
 
-def _is_blank(node: Node) -> bool:
+def is_blank_node(node: Node) -> bool:
     return node.text == "" or (node.bare and node.text in _BLANK)
 
 

@@ -43,6 +43,7 @@ class Sheet(NamedTuple):
     rows: list[list[Cell]]
     delimiter: str = ""  # for a text file
     day_zero: date = date(1899, 12, 30)  # a date without its format shows as the number of days since
+    encoding: str = ""  # of a text file
 
     def place(self, row: int, column: int) -> CellPlace:
         """Both count from 0."""

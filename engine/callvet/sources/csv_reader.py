@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from callvet.data.diagnostics import Place
@@ -31,9 +31,9 @@ def read_csv(
     name: str, content: bytes, is_header: Callable[[Sequence[Cell]], bool] | None, mistakes: Mistakes
 ) -> Sheet:
     """`is_header` recognises the row of headers, if the columns are declared. Raises Abandon."""
-    text = _decoded(content)
-    if text is None:
+    if (decoded := _decoded(content)) is None:
         raise mistakes.add(Place(name), "sheet_encoding")
+    text, encoding = decoded
     if stated := _STATED.match(text):
         text, delimiter = text[stated.end() :], stated[1]
     else:
@@ -46,11 +46,19 @@ def read_csv(
         # The rest is read line by line, so that the stray quote does not swallow it.
         lines = text.replace('"', "").splitlines()
         rows += [list(line.split(delimiter)) for line in lines[len(rows) :]]
-    return Sheet(name, "", rows, delimiter)
+    return Sheet(name, "", rows, delimiter, encoding=encoding)
 
 
-def _decoded(content: bytes) -> str | None:
-    """None where the library cannot tell the encoding."""
+def written_rows(text: str, delimiter: str) -> tuple[str, list[str]]:
+    """What stands before the first row, and each row of `read_csv` as it is written, with its line end."""
+    start = stated.end() if (stated := _STATED.match(text)) else 0
+    lines, reader = list(io.StringIO(text[start:], newline="")), _rows(text[start:], delimiter)
+    ends = [reader.line_num for _ in reader]
+    return text[:start], ["".join(lines[first:end]) for first, end in pairwise([0, *ends])]
+
+
+def _decoded(content: bytes) -> tuple[str, str] | None:
+    """The text and its encoding, or None where the library cannot tell."""
     import chardet
 
     # It judges by the start of what it is given, which in a list of codes may hold nothing but ASCII.
@@ -71,7 +79,7 @@ def _decoded(content: bytes) -> str | None:
         return None
     if best == "utf-8" and _SHORT_WORD.search(text) and "\ufffd" not in content.decode("gb2312", "replace"):
         return None
-    return None if "\0" in text else text
+    return None if "\0" in text else (text, best)
 
 
 def _rows(text: str, delimiter: str, strict: bool = False) -> Any:

@@ -51,7 +51,7 @@ def read_xlsx(name: str, content: bytes, only: str | None, mistakes: Mistakes) -
             raise mistakes.add(Place(name), "workbook_large")
         if archive.testzip() is not None:
             raise zipfile.BadZipFile
-        package = _Package(archive)
+        package = Package(archive)
         titles = [title for title in package.sheets if only is None or title.strip() == only.strip()]
         if only is not None and not titles:
             raise mistakes.add(Place(name), "sheet_missing", name=only, names=list(package.sheets))
@@ -86,7 +86,7 @@ def _cell(value: Any) -> Cell:
     return float(value) if isinstance(value, int) else Unusable("cell_time", str(value))
 
 
-class _Package:
+class Package:
     """Where a workbook's sheets are, and the styles that bear on what a cell says."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
@@ -144,7 +144,7 @@ class _Scan:
             if tag == "c":
                 cell, letters = attributes, attributes.get("r", "").rstrip("0123456789")
                 if letters not in columns:
-                    columns[letters] = _column_number(letters)
+                    columns[letters] = column_number(letters)
                 column = columns[letters] or column + 1
             elif tag == "row":
                 row, column = int(attributes.get("r", row + 1)), 0
@@ -183,7 +183,7 @@ class _Scan:
 _OUTSIDE: dict[str, str] = {}
 
 
-def _column_number(letters: str) -> int:
+def column_number(letters: str) -> int:
     number = 0
     for letter in letters[:4].upper():
         number = number * 26 + ord(letter) - ord("A") + 1

@@ -18,7 +18,7 @@ _WORDS: dict[str, Any] = dict.fromkeys(("", "~", "null", "Null", "NULL"))
 _WORDS |= dict.fromkeys(("true", "True", "TRUE"), True) | dict.fromkeys(("false", "False", "FALSE"), False)
 _INTEGER = re.compile(r"[-+]?(?:0|[1-9][0-9]*)|0x[0-9a-fA-F]+|0o[0-7]+")
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|(?:0|[1-9][0-9]*)(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
-_LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
+LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
 _COMMENT = re.compile(r"\s*(#.*)")
 _TEXT_TAG = "tag:yaml.org,2002:str"
 
@@ -28,9 +28,14 @@ class _Composer(yaml.CBaseLoader):
         return ""  # so that only a tag that was written shows
 
 
-def read_yaml(name: str, text: str, mistakes: Mistakes, *, is_list: bool) -> Node | None:
-    """None if the file cannot be read at all. Smaller mistakes leave broken nodes."""
-    lines = _LINE_BREAK.split(text)
+def read_yaml(
+    name: str, text: str, mistakes: Mistakes, *, is_list: bool, parsed: list[tuple[Node, Any]] | None = None
+) -> Node | None:
+    """None if the file cannot be read at all. Smaller mistakes leave broken nodes.
+
+    `parsed` is filled with each node and the parser's own, which knows its style and where it ends.
+    """
+    lines = LINE_BREAK.split(text)
     try:
         # Counted before parsing, which takes some 700 bytes of memory for each value.
         if sum(map(text.count, (",", ": ", "- ", "["))) > limits.FILE_VALUES:
@@ -38,18 +43,20 @@ def read_yaml(name: str, text: str, mistakes: Mistakes, *, is_list: bool) -> Nod
         root = yaml.compose(text, _Composer)
         if root is None or (isinstance(root, yaml.ScalarNode) and not root.value):
             raise mistakes.add(Place(name), "list_empty" if is_list else "file_empty")
+        if parsed is not None:
+            return _RecordingReader(name, lines, mistakes, is_list, parsed).node(root, 0)
         return _Reader(name, lines, mistakes, is_list).node(root, 0)
     except yaml.MarkedYAMLError as error:
         mistakes.append(typing_slips.explain_syntax(name, lines, error, is_list))
     except yaml.reader.ReaderError as error:
-        before = _LINE_BREAK.split(text.encode()[: error.position].decode(errors="ignore"))
+        before = LINE_BREAK.split(text.encode()[: error.position].decode(errors="ignore"))
         mistakes.add(Place(name, len(before), len(before[-1]) + 1), "file_character")
     except Abandon:
         pass
     return None
 
 
-def _typed(text: str) -> Any:
+def typed(text: str) -> Any:
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "0123456789+-." or len(text) > limits.NUMBER_DIGITS:
@@ -121,7 +128,7 @@ class _Reader:
         if source.style or source.tag:
             return Node(text, place, text)
         node = Node(
-            text if self._is_list else _typed(text), place, text, bare=True, joined=end.line >= place.line
+            text if self._is_list else typed(text), place, text, bare=True, joined=end.line >= place.line
         )
         line = self._lines[end.line] if end.line < len(self._lines) else ""
         if comment := _COMMENT.match(line, end.column):
@@ -190,3 +197,16 @@ class _Reader:
                     number=f"{first.text}{second.text}",
                 )
                 first.broken = first.damaged = True
+
+
+class _RecordingReader(_Reader):
+    def __init__(
+        self, name: str, lines: list[str], mistakes: Mistakes, is_list: bool, parsed: list[tuple[Node, Any]]
+    ) -> None:
+        super().__init__(name, lines, mistakes, is_list)
+        self._parsed = parsed
+
+    def node(self, source: yaml.Node, depth: int) -> Node:
+        node = super().node(source, depth)
+        self._parsed.append((node, source))
+        return node

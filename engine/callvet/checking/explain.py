@@ -121,7 +121,7 @@ def unknown_keys(run: Run, untidy: list[keys.Untidy]) -> Iterator[Finding]:
 def narrowed(run: Run, finding: Finding) -> Fail:
     """A `not_allowed` without the choices that another rule on the field would refuse."""
     fail = finding.fail
-    if not (fail.choices or fail.suggestions):
+    if not (run.explains and (fail.choices or fail.suggestions)):
         return fail
     choices, near = (_offerable(run, finding.path, v, finding.rule) for v in (fail.choices, fail.suggestions))
     if len(choices) < len(fail.choices):
@@ -137,12 +137,19 @@ def _offerable(run: Run, path: Path, values: Sequence[Any], source: Rule | None 
     return values
 
 
+def unexplained(code: str) -> Fail:
+    """For a run that does not explain. It is never shown."""
+    return Fail("", code=code)
+
+
 def _place(path: Path) -> Phrase:
     return Phrase("inside", path=clip(dotted(path))) if path else Phrase("top_level")
 
 
 def _unknown(run: Run, path: Path, satisfied: Shape | None = None) -> Fail:
     """`satisfied` is the shape of the key's object, with only the branches that the object satisfies."""
+    if not run.explains:
+        return unexplained("unknown_argument")
     key, shape = str(path[-1]), run.shape_at(path[:-1])
     if satisfied and shape.covers(key):
         return Fail(Phrase("other_form"), code="unknown_argument")

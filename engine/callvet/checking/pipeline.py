@@ -4,6 +4,7 @@ from typing import Any
 
 from callvet.checking import budgets, fields, intake, logged_rules, refused_records, requirements, visibility
 from callvet.checking.decision import Ask, Decision
+from callvet.checking.explain import unexplained
 from callvet.checking.items import Dropper
 from callvet.checking.ruleset import RuleSet, ToolRules
 from callvet.checking.run import Change, Finding, Run, past_limit
@@ -72,7 +73,8 @@ def _open(run: Run, name: Any) -> ToolRules | None:
     run.observing = (rules.mode == "observe" if observed is None else observed) and not is_resumed
     if tool_rules is None or not (exact or tool_rules.risk.correct):
         run.tool = clip(name, 128) if isinstance(name, str) else ""
-        run.add(Finding((), intake.unknown_tool(name, rules.tools), run.tool, name="name"))
+        fail = intake.unknown_tool(name, rules.tools) if run.explains else unexplained("unknown_tool")
+        run.add(Finding((), fail, run.tool, name="name"))
         return None
     if not exact:
         run.change(Change((), clip(name, 128), tool_rules.name, "tool_name"))

@@ -45,12 +45,21 @@ class Logged(Protocol):
 
 
 def decide_again(
-    rules: RuleSet, request: Request, ask: Ask, *, masked: Logged | None = None, with_messages: bool = False
+    rules: RuleSet,
+    request: Request,
+    ask: Ask,
+    *,
+    masked: Logged | None = None,
+    with_messages: bool = False,
+    explains: bool = True,
 ) -> Decision:
-    """The request's context must have been through `complete_context`. Raises CannotJudge only if `masked`."""
+    """The request's context must have been through `complete_context`. Raises CannotJudge only if `masked`.
+
+    Unless it `explains`, the findings have the right places and codes, but may lack their words.
+    """
     request = request._replace(history=ALREADY_ANSWERED)
     run = _MaskedRun(rules, request, ask) if masked else Run(rules, request, ask)
-    run.logger, run.context_with_defaults = _SILENT, request.context
+    run.logger, run.context_with_defaults, run.explains = _SILENT, request.context, explains
     if isinstance(run, _MaskedRun) and masked:
         run.row, run.hidden = masked, set()
     judge(run)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from callvet.checking.conversation import secrets_in_calls
+from callvet.checking.decision import Decision
 from callvet.checking.masking import NO_MASK, CallScrubber, Mask, Scrubber, host_secrets, shows_no_sign
 from callvet.checking.run import Change, Finding, Run
 from callvet.data import paths
@@ -20,14 +21,17 @@ _DECODINGS = ("json", "wrapper", "type")  # what was there is still there, in an
 _NAME_CHANGES = ("key", "tool_name")
 
 
-def build(run: Run) -> Verdict:
-    severities = {finding.severity for finding in run.findings}
+def status_of(decision: Decision) -> Status:
+    severities = {finding.severity for finding in decision.findings}
     if "reject" in severities:
-        status = Status.REJECT
-    elif "confirm" in severities:
-        status = Status.CONFIRM
-    else:
-        status = Status.CORRECTED if run.changes else Status.WARN if "warn" in severities else Status.PASS
+        return Status.REJECT
+    if "confirm" in severities:
+        return Status.CONFIRM
+    return Status.CORRECTED if decision.changes else Status.WARN if "warn" in severities else Status.PASS
+
+
+def build(run: Run) -> Verdict:
+    status = status_of(run)
     writer, rules = _Writer(run), run.rules
     mask = run.tool_rules.mask if writer.mask is NO_MASK else writer.mask
     verdict = Verdict(status, writer.mask.tool_name(run.tool), None, rules.revision, rules.language, mask)

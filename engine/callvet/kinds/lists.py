@@ -15,6 +15,7 @@ from callvet.wording import Phrase
 MOST_CHOICES = 30
 _MOST_CHARACTERS = 500
 _EXAMPLES = 5
+_NOT_LISTED = Fail(Phrase("not_listed"), code="not_allowed")
 
 
 @rule("one_of", types=["string", "number"], hides_private=True)
@@ -30,7 +31,7 @@ def one_of(
 
     def refuse(near: Sequence[str]) -> Fail:
         if private:
-            return Fail(Phrase("not_listed"), code="not_allowed")
+            return _NOT_LISTED
         return not_allowed(shown, len(names), [declared(name, field.types) for name in near])
 
     def fix(kind: type[Fix], entry: str, reason: str) -> Fix:
@@ -52,7 +53,7 @@ def one_of(
             return refuse(())
         if modes and (match := matcher.correct(value, modes)):
             return fix(Fix, *match)
-        return refuse(() if private else matcher.suggest(value))
+        return refuse(matcher.suggest(value)) if call.explains and not private else _NOT_LISTED
 
     if private:  # it has no say in what is offered: the choices that it left would be its entries
         return Checker(check, allowed=entries, never=never, drops_empty=True)

@@ -295,7 +295,12 @@ def test_a_file_that_cannot_be_used_is_reported(engine, opened, tmp_path, caplog
 
 def test_a_value_that_becomes_sensitive_can_no_longer_be_found_or_seen(engine, opened, folder):
     secret = "x078051120" + "y" * 100
-    engine.check("ticket", {"team": secret, "note": f"about {secret}"}, context={"user_id": secret})
+    engine.check(
+        "ticket",
+        {"team": secret, "note": f"about {secret}"},
+        context={"user_id": secret},
+        conversation=secret,
+    )
     engine.check("ticket", json.dumps({"Team": "网管", "note": "kept"}))
     engine.check("ticket", '{"team": "x078051120')
     engine.check("ticket", {"team": "x078051120"})

@@ -28,6 +28,7 @@ class Described(NamedTuple):
     tool: str
     details: list[Reason]  # the same reasons, each with its rule and lists
     callers: list[tuple[str, str]]  # each of the caller's keys, with its value
+    conversation: str
     is_shortened: bool  # whether there were more reasons or values than these
 
 
@@ -55,6 +56,7 @@ def describe(row: Row, rules: RuleSet, language: str) -> Described:
         clip(call.tool, 128),
         details,
         callers,
+        call.conversation or "",
         len(values) > MOST_ARGUMENTS or max(len(problems), len(call.corrections), len(found)) > MOST_REASONS,
     )
 

@@ -108,5 +108,11 @@ def _hide(call: Call, mask: Mask) -> Call:
         else hidden(c, "before", "after")
         for c in call.corrections
     ]
-    caller = scrubber.value(call.caller)
-    return replace(call, arguments=arguments, problems=problems, corrections=corrections, caller=caller)
+    return replace(
+        call,
+        arguments=arguments,
+        problems=problems,
+        corrections=corrections,
+        caller=scrubber.value(call.caller),
+        conversation=call.conversation if scrubber.value(call.conversation) == call.conversation else None,
+    )

@@ -1,6 +1,7 @@
 """One logged problem or correction as a plain sentence, in the reader's language."""
 
 import re
+from functools import reduce
 from typing import Any, NamedTuple
 
 from callvet.checking.ruleset import FieldCheck, Rule, RuleSet
@@ -168,7 +169,11 @@ class Reasons:
 
     def _quoted(self, value: Any) -> str:
         text = clip(value_text(value, self._language, 60), 60)
-        return say(self._language, "ui_calls_quoted", text=text) if value and isinstance(value, str) else text
+        if value in (None, "", [], {}):
+            return text
+        return say(
+            self._language, "ui_calls_quoted" if isinstance(value, str) else "ui_calls_bracketed", text=text
+        )
 
     def _rule(self, item: dict[str, Any]) -> Rule | None:
         """The present rule of that name. Inside a `tool_call` it may be another tool's."""
@@ -213,7 +218,8 @@ def _translated(facts: dict[str, str]) -> dict[str, object] | None:
         bounds = [messages.which(part, "at_least", "more_than", "at_most", "less_than") for part in parts]
         if not all(key for key, _ in bounds):
             return None
-        result["wanted"] = [Phrase(key, **inner) for key, inner in bounds]
+        phrases = [Phrase(key, **inner) for key, inner in bounds]
+        result["wanted"] = reduce(lambda one, two: Phrase("ui_calls_both", first=one, second=two), phrases)
     if "day" in facts:
         key, _ = messages.which(facts["day"], *(f"weekday_{number}" for number in range(7)))
         if not key:

@@ -108,6 +108,22 @@ def test_a_search_finds_corrections_and_made_up_tools_and_stays_within_one_value
     assert len(notes(index, value="beside")) == 1
 
 
+def test_searches_of_any_length_agree_with_looking_for_the_words(engine, opened):
+    chance = random.Random(2)
+    texts = ["".join(chance.choices(["网络ab", "ba", "a", "络"], k=12)) for _ in range(400)]
+    note(engine, *texts, now=LONG_AGO)
+    index, counts = opened(), set()
+    for _ in range(80):
+        starts = [(chance.choice(texts), chance.randrange(8)) for _ in range(chance.randint(1, 2))]
+        words = [text[start : start + chance.randint(1, 16)] for text, start in starts]
+        wanted = [text for text in reversed(texts) if all(word in text for word in words)]
+        assert notes(index, value=" ".join(words)) == wanted
+        found = index.search(Search(value=" ".join(words)), 3)
+        assert len(wanted) > found.left if found.is_more else len(wanted) == found.left
+        counts.add(len(wanted))
+    assert 0 in counts and len(counts) > 20
+
+
 def test_any_mix_of_filters_and_pages_agrees_with_a_plain_scan_of_the_report_s_rows(
     engine, opened, log, monkeypatch
 ):
@@ -204,6 +220,29 @@ def test_it_follows_a_log_that_appears_and_has_bad_and_half_written_lines(engine
     with log.open("ab") as file:
         file.write(last[-9:])
     eventually(lambda: notes(index)[0] == "last")
+
+
+def test_no_value_in_a_line_stops_the_index_or_its_description(engine, opened, log, folder):
+    engine.check("ticket", {"Team": "网管", "amount": "5"}, conversation="a", context={"user_id": "u"})
+    engine.check("ticket", {"team": "none"}, conversation="a", dry_run=True)
+    engine.check("tikket", "{", conversation="a")
+    samples, chance = log.read_text("utf-8").splitlines(), random.Random(3)
+    odd = [None, True, -1, 1e999, 10**30, "", "\ud800", "\0", "0.*.²", "{", [], [[]], {}, {"a": {}}, "DEEP"]
+    with log.open("a", encoding="utf-8") as file:
+        for _ in range(3000):
+            row = json.loads(chance.choice(samples))
+            part = chance.choice([row, *row["problems"], *row["corrections"]])
+            part[chance.choice(list(part))] = chance.choice(odd)
+            depth = chance.choice([50, 400, *range(940, 1000, 4)])
+            print(json.dumps(row).replace('"DEEP"', '{"a":' * depth + "1" + "}" * depth), file=file)
+    for more in {}, {"sensitive": ["team"]}:
+        write(folder, {"rules.yaml": rules(**more)})
+        engine.reload()
+        index = opened()
+        calls, total = index.recent(3000, LONG_AGO)
+        assert index.failure is None and total > 1000
+        assert all(describe(row, engine.rules, "zh").outcome for _, row in calls)
+        index.close()
 
 
 @table(

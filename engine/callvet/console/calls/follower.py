@@ -151,5 +151,7 @@ def _is_damage(error: Exception) -> bool:
     """Whether the file is corrupt, or is no index of ours, as against busy, full or read-only."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code == sqlite3.SQLITE_ERROR:
-        return str(error).startswith(("no such", "vtable constructor", "invalid fts5", "unsupported file"))
+        return str(error).startswith(
+            ("no such table", "no such column", "vtable constructor", "invalid fts5", "unsupported file")
+        )
     return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,11 +16,15 @@ from callvet.console.calls import refusals, terms
 from callvet.console.calls.database import IDS_A_QUARTER, LAST_ID, id_at
 from callvet.console.calls.follower import Follower
 from callvet.console.calls.lines import open_log, read_call
+from callvet.console.calls.masking import masked
 from callvet.console.calls.refusals import Refused
+from callvet.console.calls.terms import Word
 from callvet.reading.text import fold
 from callvet.traffic.rows import Row
 
-MOST_COUNTED = 1000  # of the calls that a search finds
+_MOST_COUNTED = 1000  # of the calls that a search finds
+_SHORT_SEARCH = 9  # characters
+_READ_AT_ONCE = 30
 _LATELY = timedelta(days=30)
 _MOST_REFUSALS = 20_000  # the newest, among which values are counted
 _OFTEN = 2
@@ -38,7 +43,8 @@ class Search(NamedTuple):
 
 class Found(NamedTuple):
     calls: list[tuple[int, Row]]  # newest first, each with its id
-    left: int  # how many match from the first of these on, counted up to MOST_COUNTED + 1
+    left: int  # how many match, from the first of these on
+    is_more: bool  # whether counting stopped there
 
 
 class CallIndex:
@@ -107,10 +113,41 @@ class CallIndex:
         """The newest calls that pass every filter, or those that come next after the id `before`."""
         self._follower.catch_up()
         first, last = self._ids_on(search.day) if search.day else (0, LAST_ID)
-        tools = (search.tool,) if search.tool else ()
-        match = terms.match(caller=search.caller, tools=tools, verdict=search.verdict, value=search.value)
-        ids = self._ids(match, first, last if before is None else min(last, before - 1), MOST_COUNTED + 1)
-        return Found(list(self._read(ids[:most])), len(ids))
+        last = last if before is None else min(last, before - 1)
+        words = terms.words_of(search.value)
+        if search.value and not words:
+            return Found([], 0, False)
+        tools = [search.tool] if search.tool else []
+        match = partial(terms.match, caller=search.caller, tools=tools, verdict=search.verdict)
+        if sum(len(word[0]) for word in words) <= _SHORT_SEARCH:
+            counted = max(most, _MOST_COUNTED)
+            ids = self._ids(match(words=words), first, last, counted + 1)
+        else:
+            counted = most
+            ids = list(islice(self._ids_with(terms.pieces_of(words), match, first, last), counted + 1))
+        return Found(list(self._read(ids[:most])), min(len(ids), counted), len(ids) > counted)
+
+    def _ids_with(
+        self, pieces: list[Word], match: Callable[..., str], first: int, last: int
+    ) -> Iterator[int]:
+        """The calls that hold a long text, newest first.
+
+        The index takes time for each character of a search, in each call that has it. So it is asked for one piece,
+        and the calls that it finds are read. Whichever piece most of them lack is then asked for too.
+        """
+        asked, rules = pieces[:1], self._rules()
+        while ids := self._ids(match(words=asked), first, last, _READ_AT_ONCE):
+            lacked: Counter[Word] = Counter()
+            row = None
+            for id_, row in self._read(ids):
+                text = terms.text_of(masked(row, rules))
+                missing = [piece for piece in pieces if not any(spelling in text for spelling in piece)]
+                lacked.update(missing[:1])
+                if not missing:
+                    yield id_
+            if row is None or len(ids) < _READ_AT_ONCE:  # the log is gone, or there are no more
+                return
+            asked, last = asked + [piece for piece, _ in lacked.most_common(1)], ids[-1] - 1
 
     def often_refused(self, most: int) -> list[Refused]:
         """Values that a staff allowlist has lately refused more than once and still lacks, commonest first."""

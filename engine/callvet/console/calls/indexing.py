@@ -5,7 +5,6 @@ import sqlite3
 import time
 import zlib
 from collections import Counter
-from contextlib import suppress
 from hashlib import blake2b
 from typing import Any, BinaryIO
 
@@ -77,8 +76,10 @@ class Batch:
 
     def _match_dry_runs(self, call: Call, number: int, id_: int) -> None:
         arguments = call.arguments
-        with suppress(ValueError, RecursionError):
-            arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
+        try:  # the same, whether they came as text or as an object
+            arguments = json.dumps(json.loads(arguments) if isinstance(arguments, str) else arguments)
+        except (ValueError, RecursionError):
+            arguments = arguments if isinstance(arguments, str) else ""
         digest, conversation = _digest(call.tool, call.status, arguments), _digest(call.conversation)
         if call.dry_run:
             self._dry_runs.setdefault(digest, []).append((number, id_, conversation))
@@ -116,15 +117,17 @@ class Batch:
                 del self._terms[id_]
                 continue
             # Its terms stay, and lead to no call.
-            gone = database.execute("DELETE FROM calls WHERE id = ? RETURNING tool, verdict", (id_,))
+            gone = database.execute("SELECT tool, verdict FROM calls WHERE id = ?", (id_,))
             counts.subtract((id_ // IDS_A_QUARTER, tool, verdict) for tool, verdict in gone.fetchall())
+            database.execute("DELETE FROM calls WHERE id = ?", (id_,))
         counts.update(
             (id_ // IDS_A_QUARTER, tool, verdict) for id_, tool, verdict, *_ in self._calls.values()
         )
         database.executemany("INSERT OR IGNORE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?)", self._calls.values())
         database.executemany("INSERT INTO terms (rowid, text) VALUES (?, ?)", sorted(self._terms.items()))
         database.executemany(
-            "INSERT INTO counts VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count",
+            "INSERT INTO counts VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (quarter, tool, verdict) DO UPDATE SET count = count + excluded.count",
             [(*key, count) for key, count in counts.items()],
         )
         database.executemany("INSERT OR IGNORE INTO refusals VALUES (?, ?, ?, ?, ?, ?)", self._refusals)

@@ -7,7 +7,7 @@ caller are longer terms in the same index, so that any mix of filters is one int
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from operator import add
 from typing import Any
@@ -21,44 +21,63 @@ from callvet.traffic.counters import UNKNOWN
 TOKENIZER = "ascii tokenchars '._'"
 MOST_INDEXED = 10_000  # characters of one call's values, the short values first
 LONGEST_SEARCH = 200
+_PIECE = 6  # characters
+
+Word = tuple[str, ...]  # its spellings, of which any one will do
 
 _IGNORED = re.compile(r"[^\w.\0]+|_+")
 _NEEDLESS_ZEROS = re.compile(r"(\d+)\.0+|(\d+\.\d*[1-9])0+")
 _simplified = lru_cache(maxsize=4096)(simplified)
 
 
-def terms_of(call: Call) -> str:
-    """The call must have been masked."""
+def text_of(call: Call) -> str:
+    """The values of a masked call, as they are searched."""
     values = list(_texts([call.arguments, *(c.get("after") for c in call.corrections if c["path"])]))
-    labels = [_label("tool", call.tool), _label("verdict", verdict_of(call))]
     if call.problems and call.is_unknown_tool:
         values.append(call.tool)
+    text = "\0".join(sorted(dict.fromkeys(values), key=len))[:MOST_INDEXED]
+    return _plain(text).replace("\0", "_")  # no search holds a `_`, so none runs from one value into the next
+
+
+def terms_of(call: Call) -> str:
+    """The call must have been masked."""
+    labels = [_label("tool", call.tool), _label("verdict", verdict_of(call))]
+    if call.problems and call.is_unknown_tool:
         labels.append(_label("tool", UNKNOWN))
     callers = (*call.caller.values(), call.conversation)
     labels += [_caller_label(str(each)) for each in callers if each not in (None, "", MASKED)]
-    text = "\0".join(sorted(dict.fromkeys(values), key=len))[:MOST_INDEXED]
-    text = _plain(text).replace("\0", "_")  # no search holds a `_`, so none runs from one value into the next
+    text = text_of(call)
     return " ".join([*map(add, text, text[1:]), *set(text), *labels])
 
 
-def match(*, caller: str = "", tools: tuple[str, ...] = (), verdict: str = "", value: str = "") -> str:
+def words_of(search: str) -> list[Word]:
+    """What must be in a call's text. `12.50` also finds the number 12.5."""
+    words: list[Word] = []
+    for word in filter(None, map(_plain, search[:LONGEST_SEARCH].replace("\0", "").split())):
+        number = _NEEDLESS_ZEROS.fullmatch(word)
+        words.append((word, number[1] or number[2]) if number else (word,))
+    return list(dict.fromkeys(words))
+
+
+def pieces_of(words: list[Word]) -> list[Word]:
+    """Short parts of the words, and then the long words whole. A call has all of these if it has all the words."""
+    pieces: list[Word] = [
+        (word[0][start : start + _PIECE],)
+        for word in words
+        if len(word) == 1
+        for start in range(0, max(len(word[0]) - 1, 1), _PIECE - 1)
+    ]
+    return list(dict.fromkeys(pieces + words))
+
+
+def match(
+    *, caller: str = "", tools: Sequence[str] = (), verdict: str = "", words: Sequence[Word] = ()
+) -> str:
     """The full-text query for calls that pass all these filters; empty if there are none."""
-    parts = [_label("verdict", verdict)] if verdict else []
-    if caller:
-        parts.append(_caller_label(caller))
-    if tools:
-        parts.append("({})".format(" OR ".join(_label("tool", tool) for tool in tools)))
-    if value:
-        words = dict.fromkeys(map(_plain, value[:LONGEST_SEARCH].replace("\0", "").split()))
-        parts += [_phrases(word) for word in words if word] or [_label("nothing", "")]
-    return " AND ".join(parts)
-
-
-def _phrases(word: str) -> str:
-    """`12.50` also finds the number 12.5."""
-    number = _NEEDLESS_ZEROS.fullmatch(word)
-    spellings = (word, number[1] or number[2]) if number else (word,)
-    return "({})".format(" OR ".join('"{}"'.format(" ".join(map(add, s, s[1:])) or s) for s in spellings))
+    choices = [[_label("tool", tool) for tool in tools]]
+    choices += [['"{}"'.format(" ".join(map(add, s, s[1:])) or s) for s in word] for word in words]
+    choices += [[_label("verdict", verdict)] if verdict else [], [_caller_label(caller)] if caller else []]
+    return " AND ".join("({})".format(" OR ".join(each)) for each in choices if each)
 
 
 def _plain(text: str) -> str:

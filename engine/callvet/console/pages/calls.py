@@ -7,7 +7,6 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from callvet.console.calls import VERDICTS, CallIndex, Described, Search, describe, verdict_of
-from callvet.console.calls.index import MOST_COUNTED
 from callvet.console.calls.terms import LONGEST_SEARCH
 from callvet.console.visit import Page, Refusal, Visit
 from callvet.reading.text import normalized
@@ -56,7 +55,7 @@ def search_calls(visit: Visit) -> Response:
     elif len(search.value) > LONGEST_SEARCH:
         mistake = visit.say("ui_calls_too_long", most=LONGEST_SEARCH)
     before = _id(query("before"))
-    rows, left = ([], 0) if mistake else index.search(search, _PAGE_SIZE, before)
+    rows, left, is_more = ([], 0, False) if mistake else index.search(search, _PAGE_SIZE, before)
     tools = {name: name for name in sorted(visit.rules.tools)} | {UNKNOWN: visit.say("ui_calls_other_tools")}
     return visit.page(
         "calls.html",
@@ -67,7 +66,7 @@ def search_calls(visit: Visit) -> Response:
         mistake=mistake,
         calls=[_shown(visit, *each) for each in rows],
         left=left,
-        most_counted=MOST_COUNTED,
+        is_more=is_more,
         tools=tools | ({search.tool: search.tool} if search.tool and search.tool not in tools else {}),
         verdicts=VERDICTS,
         progress=progress,

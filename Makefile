@@ -2,11 +2,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo console test lint bench
 
 # Some sample calls are wrong on purpose, so exit status 1 is expected.
 demo: $(VENV)/.installed
 	$(BIN)/callvet check rules rules/calls.jsonl || [ $$? -eq 1 ]
+
+console: $(VENV)/.installed-console
+	$(BIN)/python docs/examples/console/demo.py
 
 test: $(VENV)/.installed-test
 	$(BIN)/pytest -q -n auto --maxprocesses 4

@@ -26,7 +26,9 @@ ROLES = {"viewer": "viewer", "editor": "editor", "editor-2": "editor", "approver
 
 def text_of(response):
     """What a person reads on a page, on one line."""
-    html = re.sub(r"</?(?:bdi|b|span|a|del|ins|strong)\b[^>]*>", "", response.text.partition("<main")[2])
+    html = re.sub(
+        r"</?(?:bdi|b|span|a|del|ins|strong)\b[^>]*>", "", response.text.partition('tabindex="-1">')[2]
+    )
     return " ".join(unescape(re.sub(r"<[^>]*>", " ", html)).split())
 
 

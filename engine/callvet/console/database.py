@@ -26,7 +26,7 @@ create table if not exists drafts (
 create table if not exists known_files (name text primary key, digest text not null, is_staff integer not null);
 create table if not exists changes (
     id integer primary key autoincrement, time real not null, author text, reviewer text, reason text not null,
-    unfinished_draft integer, files text not null, summary text not null
+    draft text, brief text not null, whole text not null
 );
 """
 
@@ -39,11 +39,15 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def digest_or_none(content: bytes | None) -> str | None:
+    return None if content is None else digest(content)
+
+
 class Database:
     """It may be shared between threads. Raises DatabaseError if the file cannot be used."""
 
     def __init__(self, folder: Path) -> None:
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()  # hold it to make several reads agree
         path = folder / "records.sqlite3"
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -61,7 +65,7 @@ class Database:
         self.secret: bytes = self.all("select value from settings where name = 'secret'")[0][0].encode()
 
     def all(self, query: str, *parameters: Any) -> list[sqlite3.Row]:
-        with self._lock:
+        with self.lock:
             return self._connection.execute(query, parameters).fetchall()
 
     def one(self, query: str, *parameters: Any) -> sqlite3.Row | None:
@@ -69,13 +73,13 @@ class Database:
 
     def run(self, statement: str, *parameters: Any) -> int:
         """The id of the row that it inserted, if any."""
-        with self._lock:
+        with self.lock:
             return self._connection.execute(statement, parameters).lastrowid or 0
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """One that is opened inside another is a part of it."""
-        with self._lock:
+        with self.lock:
             if self._connection.in_transaction:
                 yield
                 return
@@ -86,14 +90,17 @@ class Database:
     def keep(self, content: bytes) -> str:
         """Store a file's content, and give the digest that fetches it."""
         key = digest(content)
-        if not self.one("select 1 from contents where digest = ?", key):
+        if not self.has(key):
             self.run("insert or ignore into contents values (?, ?)", key, zlib.compress(content, 1))
         return key
+
+    def has(self, key: str) -> bool:
+        return self.one("select 1 from contents where digest = ?", key) is not None
 
     def content(self, key: str | None) -> bytes | None:
         row = self.one("select packed from contents where digest = ?", key)
         return zlib.decompress(row[0]) if row else None
 
     def close(self) -> None:
-        with self._lock:
+        with self.lock:
             self._connection.close()

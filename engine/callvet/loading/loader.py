@@ -58,6 +58,12 @@ class Loader:
         self._cache = ReloadCache()
         self._language = "en"
 
+    def another(self) -> "Loader":
+        """A loader of the same rules, for another thread."""
+        other = Loader(None, self._host, ())
+        other.locations, other.root, other.registry = self.locations, self.root, self.registry
+        return other
+
     def scan(self) -> Snapshot:
         return self.locations.scan(self.imports)
 

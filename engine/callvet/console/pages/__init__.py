@@ -1,5 +1,19 @@
 """The console's pages. Each module lists its own in `PAGES`."""
 
-from callvet.console.pages import approvals, calls, home, rules, sign_in, try_call
+from callvet.console.pages import (
+    approvals,
+    calls,
+    history,
+    home,
+    limits,
+    list_transfer,
+    lists,
+    review,
+    rules,
+    sign_in,
+    try_call,
+)
 
-PAGES = [page for module in (sign_in, home, calls, try_call, approvals, rules) for page in module.PAGES]
+_MODULES = sign_in, home, lists, list_transfer, limits, review, history, calls, try_call, approvals, rules
+
+PAGES = [page for module in _MODULES for page in module.PAGES]

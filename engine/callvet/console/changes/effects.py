@@ -1,0 +1,78 @@
+"""What a draft would have done to recent calls, compared with the rules in force."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+from callvet.checking.redeciding import CannotJudge
+from callvet.checking.ruleset import RuleSet
+from callvet.traffic.rerun import rerun
+from callvet.traffic.rows import Row
+
+DAYS = 7
+MOST_CALLS = 10_000
+_MOST_SHOWN = 50
+
+Effect = Literal["refused", "held", "allowed", "corrected"]
+
+
+class Affected(NamedTuple):
+    id: int
+    row: Row  # with the problems that explain the change: the new ones or, if it is now allowed, the old ones
+
+
+@dataclass
+class Effects:
+    total: int  # calls in the period
+    tried: int  # the newest of them
+    unknown: int = 0  # those for which the log holds too little
+    counts: Counter[Effect] = field(default_factory=Counter)
+    calls: dict[Effect, list[Affected]] = field(default_factory=dict)  # the first few
+
+
+def effects(
+    old: RuleSet, new: RuleSet, calls: Sequence[tuple[int, Row]], total: int, report: Callable[[float], None]
+) -> Effects:
+    """Each call is checked under both, since the rules that were logged may be older than either."""
+    found = Effects(total, len(calls))
+    for index, (id, row) in enumerate(calls):
+        if index % 100 == 0:
+            report(index / len(calls))
+        try:
+            change = _change(old, new, row)
+        except CannotJudge:
+            found.unknown += 1
+            continue
+        if change:
+            effect, explained = change
+            found.counts[effect] += 1
+            if found.counts[effect] <= _MOST_SHOWN:
+                found.calls.setdefault(effect, []).append(Affected(id, explained))
+    return found
+
+
+def _change(old: RuleSet, new: RuleSet, row: Row) -> tuple[Effect, Row] | None:
+    if "too_big" in row.altered or "not_json" in row.altered:
+        return None  # refused whatever the lists and values are
+    (was, old_arguments), (now, new_arguments) = _outcome(old, row), _outcome(new, row)
+    if was != now:
+        effect: Effect = "refused" if now == "reject" else "held" if now == "confirm" else "allowed"
+        return effect, _explained(old if effect == "allowed" else new, row)
+    return ("corrected", _explained(new, row)) if old_arguments != new_arguments else None
+
+
+def _outcome(rules: RuleSet, row: Row) -> tuple[str, Any]:
+    _, verdict = rerun(rules, row, was_rejected=True)
+    if verdict is None:
+        return "reject", None
+    return "ok" if verdict.ok else verdict.status.value, verdict.arguments or verdict.proposed
+
+
+def _explained(rules: RuleSet, row: Row) -> Row:
+    _, verdict = rerun(rules, row, was_rejected=False)
+    assert verdict is not None
+    problems = [problem.to_dict() for problem in verdict.problems]
+    return replace(
+        row, status=verdict.status.value, problems=problems, corrections=[], revision=rules.revision
+    )

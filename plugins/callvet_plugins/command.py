@@ -6,7 +6,7 @@ from fnmatch import translate
 
 from callvet import Call, Check, Fail, rule
 from callvet_plugins import shell
-from callvet_plugins.messages import Refused, blocked, fail, mistake
+from callvet_plugins.messages import Refused, blocked, description, fail, mistake
 from callvet_plugins.shell import Word
 
 _WILDCARDS = re.compile(r"[*?\[](?:.*[*?\]])?", re.DOTALL)  # from the first to the last
@@ -19,7 +19,13 @@ _VARIABLE = fail(
 )
 
 
-@rule("command", types=["string"])
+_DESCRIPTION = description(
+    ("", "may hold only plain commands that start with {allow}", "只能包含以{allow}开头的普通命令"),
+    ("except", "must have no word that matches {except}", "不得含有与{except}匹配的词"),
+)
+
+
+@rule("command", types=["string"], describe=_DESCRIPTION)
 def command(*, allow: Sequence[str], except_: Sequence[str] = ()) -> Check:
     """Require that every command starts with the words of an entry of `allow`.
 

@@ -11,7 +11,7 @@ import idna
 
 from callvet import Call, Checker, Entries, Fail, OptionError, rule
 from callvet_plugins.hosts import is_listed, is_name
-from callvet_plugins.messages import Refused, fail
+from callvet_plugins.messages import Refused, description, fail
 
 _LONGEST = 20_000
 _MOST_SHOWN = 30
@@ -47,7 +47,13 @@ _FORM = fail(
 )
 
 
-@rule("email", types=["string", "array"])
+_DESCRIPTION = description(
+    ("", "must hold only valid email addresses", "只能填写有效的邮箱地址"),
+    ("domains", "must use no domain outside {domains}", "邮箱域名仅限{domains}"),
+)
+
+
+@rule("email", types=["string", "array"], describe=_DESCRIPTION)
 def email(*, domains: Entries | None = None) -> Checker:
     """Require email addresses, each at one of the domains.
 

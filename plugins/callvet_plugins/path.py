@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import PurePath, PurePosixPath, PureWindowsPath
 
 from callvet import Call, Check, Fail, Field, TextOrExpression, rule
-from callvet_plugins.messages import blocked, fail, mistake
+from callvet_plugins.messages import blocked, description, fail, mistake
 from callvet_plugins.path_globs import any_matches, decode, read_glob
 
 _LONGEST = 4096
@@ -54,7 +54,16 @@ _UNREADABLE = fail(
 _BLOCKED = blocked("This file or folder is blocked.", "此文件或文件夹已被禁止。")
 
 
-@rule("path", types=["string"])
+_DESCRIPTION = description(
+    ("", "must be a file or folder inside {inside}", "必须是{inside}之内的文件或文件夹"),
+    ("except", "must not match {except}", "不得与{except}匹配"),
+    ("base", "is read from {base} if it is not a whole path", "不是完整路径时从{base}算起"),
+    ("not base", "must be a whole path", "须写完整路径"),
+    ("follow_links", "is judged by where its links really lead", "含链接时按实际指向的位置判断"),
+)
+
+
+@rule("path", types=["string"], describe=_DESCRIPTION)
 def path(
     field: Field,
     *,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from callvet import Call, Check, Fail, Field, Fix, OptionError, rule
+from callvet_plugins.messages import description
 
 try:
     import phonenumbers
@@ -51,7 +52,20 @@ _NO_FORM = Fail(
 )
 
 
-@rule("phone", types=["string"])
+_DESCRIPTION = description(
+    ("", "must be a valid phone number", "必须是有效的电话号码"),
+    (
+        "region",
+        "is read as a number in {region} if it has no country code",
+        "不带国家代码时按{region}的号码理解",
+    ),
+    ("not region", "must have its country code", "须带国家代码"),
+    ("not foreign", "must not be a number of any other region", "不得是其他地区的号码"),
+    ("format", "must be in the format {format}", "须采用{format}格式"),
+)
+
+
+@rule("phone", types=["string"], describe=_DESCRIPTION)
 def phone(
     field: Field,
     *,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from callvet import Call, Check, Fail, OptionError, rule
-from callvet_plugins.messages import Refused, mistake
+from callvet_plugins.messages import Refused, description, mistake
 
 try:
     import sqlglot  # noqa: F401
@@ -20,7 +20,24 @@ Dialect = Literal[
 _STATEMENTS = ("select", "insert", "update", "delete", "merge")
 
 
-@rule("sql", types=["string"])
+_DESCRIPTION = description(
+    (
+        "",
+        "must be a single SQL statement of the kind {statements}",
+        "必须是一条 SQL 语句，类型为{statements}",
+    ),
+    ("dialect", "must be written for {dialect}", "须符合{dialect}的语法"),
+    ("tables", "may use no table but {tables}", "只能使用数据表{tables}"),
+    ("not functions", "may call no function that could change anything", "不得调用可能改动数据的函数"),
+    (
+        "functions",
+        "may call no function that could change anything, except {functions}",
+        "除{functions}外不得调用可能改动数据的函数",
+    ),
+)
+
+
+@rule("sql", types=["string"], describe=_DESCRIPTION)
 def sql(
     *,
     dialect: Dialect | None = None,

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from callvet import Call, Check, Fail, rule
 from callvet_plugins.hosts import is_listed, is_name
-from callvet_plugins.messages import blocked, fail, mistake
+from callvet_plugins.messages import blocked, description, fail, mistake
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*")
 _URL = re.compile(rf"(?P<scheme>{_SCHEME.pattern})://(?P<authority>[^/?#]*)(?P<path>[^?#]*).*")
@@ -38,7 +38,16 @@ _BLOCKED = blocked("This host is blocked.", "此主机已被禁止。")
 _DOTS = fail("Write the path without . or .. segments.", "路径中不能含有 . 或 .. 段。")
 
 
-@rule("url", types=["string"])
+_DESCRIPTION = description(
+    ("", "must be a web address that starts with {schemes}", "必须是以{schemes}开头的网址"),
+    ("hosts", "must lead to {hosts}", "只能指向{hosts}"),
+    ("not hosts", "must lead to a public site", "只能指向公网域名"),
+    ("except", "must not lead to {except}", "不得指向{except}"),
+    ("ports", "may name no unusual port but {ports}", "除默认端口外只能使用端口{ports}"),
+)
+
+
+@rule("url", types=["string"], describe=_DESCRIPTION)
 def url(
     *,
     hosts: Sequence[str] | None = None,

@@ -3,11 +3,21 @@
 from datetime import datetime, timedelta
 
 from callvet import Call, Check, Fail, Field, OptionError, rule
+from callvet_plugins.messages import description
 
 _WEEKS = {6: 1, 13: 2, 20: 3, 27: 4}  # by days ahead
 
 
-@rule("week_slip", types=["string"])
+_DESCRIPTION = description(
+    (
+        "",
+        "must not be exactly 6, 13, 20 or 27 days from today, which is often a miscounted week",
+        "不得恰好是今天之后的第 6、13、20 或 27 天（这往往是把整周少算了一天）",
+    ),
+)
+
+
+@rule("week_slip", types=["string"], describe=_DESCRIPTION)
 def week_slip(field: Field) -> Check:
     """Point out a date that is one day short of one to four weeks ahead. Meant for `otherwise: warn`.
 

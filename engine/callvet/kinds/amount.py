@@ -1,5 +1,6 @@
 """`amount`."""
 
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from functools import cache
 from math import floor
@@ -18,7 +19,17 @@ _PRIVATE_FLOOR = Fail(Phrase("private_too_small"), code="too_small")
 _PRIVATE_CAP = Fail(Phrase("private_too_large"), code="too_large")
 
 
-@rule("amount", types=["number", "string"], hides_private=True)
+def _describe(options: Mapping[str, Any]) -> Iterator[Phrase]:
+    if options["min"] is None and options["above"] is None:
+        yield Phrase("ui_rules_amount_above", above="0")
+    yield from (
+        Phrase(f"ui_rules_amount_{name}") for name in ("min", "above", "max") if options[name] is not None
+    )
+    if (decimals := options["decimals"]) is not None:
+        yield Phrase("ui_rules_amount_" + {0: "whole", 1: "decimals_one"}.get(decimals, "decimals"))
+
+
+@rule("amount", types=["number", "string"], hides_private=True, describe=_describe)
 def amount(
     field: Field,
     *,

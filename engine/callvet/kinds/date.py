@@ -1,6 +1,6 @@
 """`date`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, tzinfo
 from typing import Any, Literal
@@ -19,7 +19,24 @@ _MOST_CLOSED_DAYS = 10  # that the model is told of
 _from_iso = date.fromisoformat
 
 
-@rule("date", types=["string", "number"], hides_private=True)
+def _describe(options: Mapping[str, Any]) -> Iterator[Phrase]:
+    words: dict[str, object] = {}  # for the options that are the same in every call
+    for name in "earliest", "latest":
+        if isinstance(options[name], str) and (bound := read_bound(options[name])):
+            words[name] = _in_words(bound)
+    if isinstance(options["weekdays"], list):
+        words["weekdays"] = [Phrase(f"weekday_{day}") for day in _weekdays(options["weekdays"], True)]
+    given = [name for name in ("earliest", "latest", "weekdays") if options[name] is not None]
+    if options["epoch"]:
+        yield Phrase("ui_rules_date_epoch", unit=Phrase(f"unit_{options['epoch']}"))
+    elif not given:
+        yield Phrase("ui_rules_date")
+    yield from (Phrase(f"ui_rules_date_{name}", **words) for name in given)
+    if (closed := options["except"]) not in (None, []):
+        yield Phrase("ui_rules_date_except" if isinstance(closed, list) else "ui_rules_date_except_list")
+
+
+@rule("date", types=["string", "number"], hides_private=True, describe=_describe)
 def date_window(
     field: Field,
     *,

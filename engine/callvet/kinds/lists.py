@@ -1,6 +1,6 @@
 """`one_of` and `none_of`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -18,7 +18,24 @@ _EXAMPLES = 5
 _NOT_LISTED = Fail(Phrase("not_listed"), code="not_allowed")
 
 
-@rule("one_of", types=["string", "number"], hides_private=True)
+def _sort_of(entries: object) -> str:
+    return "list" if isinstance(entries, Entries) else "varying" if entries is ... else "inline"
+
+
+def _describe_one_of(options: Mapping[str, Any]) -> Iterator[Phrase]:
+    demand = Phrase(f"ui_rules_one_of_{_sort_of(options['list'])}")
+    if options["fuzzy"]:
+        demand = Phrase(
+            "ui_rules_one_of_never" if options["never"] else "ui_rules_one_of_fuzzy", demand=demand
+        )
+    yield demand
+
+
+def _describe_none_of(options: Mapping[str, Any]) -> Iterator[Phrase]:
+    yield Phrase(f"ui_rules_none_of_{_sort_of(options['list'])}")
+
+
+@rule("one_of", types=["string", "number"], hides_private=True, describe=_describe_one_of)
 def one_of(
     field: Field, *, list: Entries, fuzzy: Sequence[Mode] = (), never: Entries | None = None
 ) -> Checker:
@@ -61,7 +78,7 @@ def one_of(
     return Checker(check, export=export, filters_choices=True, allowed=entries, never=never, drops_empty=True)
 
 
-@rule("none_of", types=["string", "number"], hides_private=True)
+@rule("none_of", types=["string", "number"], hides_private=True, describe=_describe_none_of)
 def none_of(field: Field, *, list: Entries) -> Checker:
     """Refuse every entry and alias in any spelling, without saying what else is listed."""
     failure = Fail(Phrase("blocked"), code="blocked")

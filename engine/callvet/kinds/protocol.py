@@ -1,6 +1,6 @@
 """What a kind of field rule is made of. Built-in kinds and plugins are written with the same parts."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import tzinfo
 from typing import Any, Generic, NewType, ParamSpec, TypeVar
@@ -16,6 +16,7 @@ Made = TypeVar("Made", bound="Check | Checker")
 
 DateText = NewType("DateText", str)  # the type of an option that is a date in words, such as `30 days ahead`
 TextOrExpression = NewType("TextOrExpression", str)  # a text option that may also be `context.x`
+Describe = Callable[[Mapping[str, Any]], Iterable[Message]]
 
 
 class OptionError(ValueError):
@@ -82,6 +83,7 @@ class RuleKind(Generic[P, Made]):
     factory: Callable[P, Made]
     types: frozenset[str]
     hides_private: bool = False
+    describe: Describe | None = None
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Made:
         return self.factory(*args, **kwargs)
@@ -91,7 +93,11 @@ AnyKind = RuleKind[Any, Any]
 
 
 def rule(
-    name: str, *, types: Collection[str] = JSON_TYPES, hides_private: bool = False
+    name: str,
+    *,
+    types: Collection[str] = JSON_TYPES,
+    hides_private: bool = False,
+    describe: Describe | None = None,
 ) -> Callable[[Callable[P, Made]], RuleKind[P, Made]]:
     """Declare a rule kind for fields of these JSON types.
 
@@ -102,9 +108,13 @@ def rule(
     While an option is private, the check's messages are replaced by a plain refusal. A kind that `hides_private`
     keeps its own: it promises to leave the options in `field.private` out of them and out of its export. At load it
     is called once without its varying options, except that a list is given empty.
+
+    `describe` tells staff what the rule demands. It gives the words that follow the field's name, such as "must be a
+    multiple of {step}", and the console fills each hole with that option. It gets every option by its name in YAML:
+    a staff list as `Entries`, an inline one as a list, and one that varies as `...`.
     """
     check_name(name)
     if unknown := set(types) - JSON_TYPES:
         raise ValueError(f"rule {name!r}: {sorted(unknown)} are not JSON types")
     allowed = frozenset(types) | (NUMBER_TYPES if "number" in types else frozenset())
-    return lambda factory: RuleKind(name, factory, allowed, hides_private)
+    return lambda factory: RuleKind(name, factory, allowed, hides_private, describe)

@@ -1,6 +1,6 @@
 """`seen`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Literal, cast
 
 from callvet.data.plugins import Call, Fail
@@ -16,7 +16,16 @@ from callvet.wording import Phrase
 _WORDS: dict[str, Source] = {"user": [], "results": ["*"]}
 
 
-@rule("seen", types=["string", "number"])
+def _describe(options: Mapping[str, Any]) -> Iterator[Phrase]:
+    written = [options["in"]] if isinstance(options["in"], str) else options["in"]
+    sources = [
+        Phrase(f"ui_rules_seen_{text}") if text in _WORDS else Phrase("ui_rules_seen_tool", name=text)
+        for text in written
+    ]
+    yield Phrase("ui_rules_seen_links" if options["each"] else "ui_rules_seen", **{"in": sources})
+
+
+@rule("seen", types=["string", "number"], describe=_describe)
 def seen(field: Field, *, in_: str | list[str], each: Literal["link"] | None = None) -> Checker:
     """Require a value that the user or a tool's result has shown in this conversation."""
     written = [in_] if isinstance(in_, str) else in_

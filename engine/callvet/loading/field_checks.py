@@ -21,6 +21,7 @@ from callvet.loading.option_expressions import compile_option, is_expression
 from callvet.loading.options import Options
 from callvet.loading.schema_checks import compile_schema
 from callvet.loading.varying import Varying, by_day, varying_check
+from callvet.loading.written import WrittenOptions
 from callvet.reading.entries import Entries
 from callvet.reading.names import is_code
 from callvet.schemas.keywords import ASSERTIONS
@@ -67,6 +68,9 @@ class FieldCheckBuilder:
             for name, node in self._nodes.items()
             if is_expression(node, options.wants(name), folder, lets)
         ]
+        self.written = WrittenOptions(
+            options.kind, {name: node.value for name, node in self._nodes.items()}, self._expressions
+        )
         self._varying: list[Varying] = []
         self._inline: list[Listing] = []
         self.uses = Uses()

@@ -25,6 +25,7 @@ from callvet.loading.folder import Folder
 from callvet.loading.option_expressions import PerCall, compile_option, is_expression
 from callvet.loading.schema_checks import compile_written
 from callvet.loading.structure import unknown_key
+from callvet.loading.written import WrittenRule, let_texts
 from callvet.reading.entries import Entries
 from callvet.reading.numbers import exact
 from callvet.reading.plain import JSON_TYPE
@@ -115,7 +116,8 @@ class RuleBuilder:
         compiler.uses = self.uses
         if not compiler.environment.validated:  # a field rule skips a field that is absent
             compiler.uses.test(("args", *self.field))
-        when = message = None
+        when = None
+        messages: dict[str, Template] = {}
         body: Any = self._check
         if condition := node.get("when"):
             with mistakes.at(condition.place):
@@ -134,11 +136,11 @@ class RuleBuilder:
         )
         if text := node.get("message"):
             with mistakes.at(text.place), compiler.only_shown():
-                message = self._message(text, compiler)
+                messages = self._messages(text, compiler)
         if body is None or node.damaged or self._has_mistakes or len(mistakes) > before:
             raise Abandon
         content = {key: value for key, value in node.value.items() if key not in ("message", "export")}
-        rule = Rule(
+        rule = WrittenRule(
             name=node.take("id")
             or (f"{self._kind}({paths.dotted(self.field)})" if self.field else self._kind),
             kind=self._kind,
@@ -148,7 +150,9 @@ class RuleBuilder:
                 cls for cls, name in JSON_TYPE.items() if name in self._single_item_types
             ),
             when=when,
-            message=message,
+            message=messages[in_language({each: each for each in messages}, self._folder.language)]
+            if messages
+            else None,
             severity=node.take("otherwise", "reject"),
             exported=node.take("export", True),
             uses_lookups=compiler.uses.lookups,
@@ -159,6 +163,11 @@ class RuleBuilder:
             position=self._position,
             source=str(node.place),
             fingerprint=hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest(),
+            written=node.value,
+            options=self._fields.written if self._fields else None,
+            lets=let_texts(environment.lets),
+            messages=messages,
+            context=environment.context,
         )
         if "lists" not in self.uses.roots:  # an expression may reach any list
             self._folder.cache.rules[self._tool, self._position, node] = rule, self._lists, self.uses
@@ -218,7 +227,7 @@ class RuleBuilder:
             return self._budget(node, compiler)
         return compile_written(node, self._mistakes, refines=self._shape)
 
-    def _message(self, node: Node, compiler: Compiler) -> Template:
+    def _messages(self, node: Node, compiler: Compiler) -> dict[str, Template]:
         if node.damaged:
             raise Abandon
         texts = node.children if isinstance(node.children, dict) else {"en": node}
@@ -226,7 +235,7 @@ class RuleBuilder:
         for language, text in texts.items():
             self._mistakes.extend(typing_slips.text_mistakes(text))
             templates[language] = template(text.value, compiler)
-        return templates[in_language({language: language for language in texts}, self._folder.language)]
+        return templates
 
     def _check_types(self, wanted: frozenset[str], place: Place) -> None:
         found = self._shape.types - {"null"}

@@ -102,6 +102,12 @@ def logged(load, tmp_path):
             "The day “2026-10-01” was too late. It had to be 2026-09-01 or earlier.",
             "必须不晚于 2026-09-01。",
         ),
+        "a time": (
+            {"field": "day", "date": {"earliest": "now"}},
+            {"day": "2026-09-01T09:00"},
+            "The day “2026-09-01T09:00” was too early. It had to be 2026-09-01 10:00 or later.",
+            "必须不早于 2026-09-01 10:00。",
+        ),
         "a weekday": (
             {"field": "day", "date": {"weekdays": ["mon"]}},
             {"day": "2026-09-05"},

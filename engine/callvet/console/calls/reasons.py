@@ -45,6 +45,7 @@ _BUILT_IN = {
     "denied": ("approval_denied_because", "approval_denied"),
 }
 _MOST_CHOICES = 10
+_ISO_TIME = re.compile(r"T(\d\d:\d\d)[\d:.]*(?:Z|[+-][\d:]+)?")  # shown as ` 09:30`
 
 
 class Reason(NamedTuple):
@@ -212,6 +213,7 @@ def _translated(facts: dict[str, str]) -> dict[str, object] | None:
             key, inner = messages.which(facts[name], *keys)
             if not key:
                 return None
+            inner = {hole: _ISO_TIME.sub(r" \1", text) for hole, text in inner.items()}
             result[name] = Phrase(f"ui_calls_{key}" if f"ui_calls_{key}" in catalogue("en") else key, **inner)
     if "wanted" in facts:
         parts = re.split(", |、", facts["wanted"])

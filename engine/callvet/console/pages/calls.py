@@ -23,12 +23,15 @@ class Shown(NamedTuple):
     time: datetime
     verdict: str
     is_dry_run: bool
+    language: str  # of the log, and so of the authors' messages
     words: Described
 
 
 def _shown(visit: Visit, id_: int, row: Row) -> Shown:
     time = row.time.astimezone(visit.rules.timezone or UTC)
-    return Shown(id_, time, verdict_of(row), row.dry_run, describe(row, visit.rules, visit.language))
+    return Shown(
+        id_, time, verdict_of(row), row.dry_run, row.language, describe(row, visit.rules, visit.language)
+    )
 
 
 def _id(text: str) -> int | None:

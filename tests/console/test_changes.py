@@ -1,7 +1,6 @@
 """Editing, reviewing, publishing and undoing, beside a running engine whose verdicts show what is in force."""
 
 import io
-import json
 import re
 from datetime import UTC, datetime, timedelta
 from html import unescape
@@ -11,6 +10,21 @@ import pytest
 import xlsxwriter
 
 from callvet import Engine
+from tests.console.actions import (
+    add,
+    change,
+    edit_directly,
+    fields_in,
+    finished,
+    in_force,
+    paste,
+    post_from,
+    publish,
+    remove,
+    row_of,
+    set_limit,
+    transfer,
+)
 from tests.console.conftest import text_of
 from tests.support import ROOT, eventually, table, write
 
@@ -18,80 +32,6 @@ PAYEES = (ROOT / "rules/lists/payees.csv").read_bytes()
 SETTINGS = (ROOT / "rules/settings.yaml").read_text("utf-8")
 REVIEWED = {"settings.yaml": SETTINGS.replace("    pattern:", "    review: true\n    pattern:")}
 FROZEN = "".join(f"ZZ-{n:04}\n" for n in range(40))
-
-
-def transfer(site, payee, amount=100):
-    call = {"payee": payee, "amount": amount, "currency": "CNY"}
-    return site.service.check("transfer", call, context={"user_id": "u1", "is_manager": True}).status
-
-
-def fields_in(response):
-    return {
-        name: unescape(value) for name, value in re.findall(r'name="([^"]+)" value="([^"]*)"', response.text)
-    }
-
-
-def row_of(person, name, entry):
-    return fields_in(person.get(f"/lists/{name}", params={"entry": entry}))["before"]
-
-
-def add(person, name, **cells):
-    return person.submit(f"/lists/{name}", **{f"cell:{key}": text for key, text in cells.items()})
-
-
-def change(person, name, entry, /, before=None, **cells):
-    before = before or row_of(person, name, entry)
-    typed = {f"cell:{key}": text for key, text in (json.loads(before) | cells).items()}
-    return person.submit(f"/lists/{name}", before=before, **typed)
-
-
-def remove(person, name, entry):
-    return person.submit(f"/lists/{name}", before=row_of(person, name, entry), action="remove")
-
-
-def limit_field(*path):
-    return json.dumps(["values.yaml", *path]).encode().hex()
-
-
-def set_limit(person, text, *path):
-    name = limit_field(*path)
-    shown = fields_in(person.get("/limits"))[f"was-{name}"]
-    return person.submit("/limits", **{name: text, f"was-{name}": shown})
-
-
-def finished(person, path="/review"):
-    """The page, once it shows no progress."""
-    pages = []
-    eventually(lambda: pages.append(person.get(path)) or "data-refresh" not in pages[-1].text)
-    return pages[-1]
-
-
-def post_from(person, page, action, **fields):
-    address = re.search(rf'action="(/\w+/\d+/{action})"', page.text)[1]
-    own = {name: value for name, value in fields_in(page).items() if name in ("key", "version", "file")}
-    return person.submit(address, **own | fields)
-
-
-def publish(person, path="/review", **fields):
-    return post_from(person, finished(person, path), "publish", **{"reason": "as agreed", **fields})
-
-
-def in_force(site):
-    """Wait until both engines have read the files as they are."""
-    for live in site.service.live, site.console.engine.live:
-        eventually(lambda live=live: live.snapshot == live.loader.scan())
-
-
-def edit_directly(site, files):
-    before = len(site.console.history.ids())
-    write(site.folder, files)
-    eventually(lambda: len(site.console.history.ids()) > before)
-    in_force(site)
-
-
-def paste(person, name, text, **choices):
-    page = person.submit(f"/lists/{name}/import", pasted=text)
-    return person.submit(page.url.path, action="import", **choices)
 
 
 def test_a_draft_takes_effect_only_once_it_is_published(site):
@@ -184,7 +124,7 @@ def test_a_damaged_form_is_refused(site, before):
 
 
 def test_the_review_replays_recent_calls_against_the_draft_alone(site):
-    for payee in "BJ-2002", "BJ-2002", "SH-1001":
+    for payee in "BJ-2002", "BJ-2002", "SH-1001", "HZ-5005":
         transfer(site, payee)
     site.service.check("create_ticket", {"title": "VPN is down", "priority": "P2", "team": "Legal"})
     site.service.check("weather_query", {"city": "London"})
@@ -194,9 +134,13 @@ def test_the_review_replays_recent_calls_against_the_draft_alone(site):
     editor = site.person("editor")
     add(editor, "frozen_payees", entry="BJ-2002")
     add(editor, "teams", entry="Legal")
+    add(
+        editor, "payees", entry="HZ-5005", cap="500"
+    )  # whose call never reached the rule that reads the context
     said = text_of(finished(editor))
-    assert "tried on the 5 calls" in said and "2 calls would now be refused" in said
+    assert "tried on the 6 calls" in said and "2 calls would now be refused" in said
     assert "1 call would now be allowed" in said and "London" not in said
+    assert "1 refused call would get further" in said
 
 
 def test_the_review_says_which_examples_the_draft_upsets(site):
@@ -406,7 +350,7 @@ def test_nothing_is_published_while_a_rule_file_is_broken(site):
 
 def test_home_names_what_no_rule_uses(start):
     said = start({"lists/vip.txt": "u1\n"}).person("viewer").read("/")
-    assert 'no rule uses the list "vip"' in said
+    assert 'No rule uses the list "vip"' in said
 
 
 def test_home_says_when_a_service_still_has_older_rules(site):

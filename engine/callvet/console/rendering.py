@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 import jinja2
 
 from callvet.data.quoting import printable
-from callvet.wording import Phrase
+from callvet.wording import Phrase, catalogue
 
 
 def sentence(language: str, key: str, /, **parameters: Any) -> str:
@@ -15,6 +15,13 @@ def sentence(language: str, key: str, /, **parameters: Any) -> str:
     plural = "" if parameters.get("count") == 1 else "s"
     shown = {name: f"{value:,}" if type(value) is int else value for name, value in parameters.items()}
     return Phrase(key, **shown).render(language, s=plural)
+
+
+def as_sentence(phrase: Phrase, language: str, form: str) -> str:
+    """With a capital, which a message for the terminal lacks. One that starts with a user's value is left alone."""
+    text = phrase.render(language, form)
+    starts_with_value = catalogue(language)[phrase.key].get(form, "").startswith("{")
+    return text if starts_with_value else text[:1].upper() + text[1:]
 
 
 def visible(text: Any) -> str:

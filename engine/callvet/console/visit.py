@@ -13,7 +13,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from callvet.checking.ruleset import RuleSet
 from callvet.console.accounts import Role, User
 from callvet.console.console import Console
-from callvet.console.rendering import local_time, sentence, templates, url
+from callvet.console.rendering import as_sentence, local_time, sentence, templates, url
 from callvet.console.titles import column_title, value_title
 from callvet.data.diagnostics import Diagnostic
 from callvet.data.quoting import printable
@@ -96,8 +96,7 @@ class Visit:
         if isinstance(message, Diagnostic):
             phrase: Phrase | None = vars(message)["phrase"]
             return self.words(phrase) if phrase else (message.message, message.hint)
-        text = message.render(self.language)
-        return text, message.render(self.language, "hint")
+        return as_sentence(message, self.language, "text"), as_sentence(message, self.language, "hint")
 
     def list_title(self, name: str) -> str:
         about = self.rules.staff_lists.get(name)

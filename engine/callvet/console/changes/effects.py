@@ -14,7 +14,7 @@ DAYS = 7
 MOST_CALLS = 10_000
 _MOST_SHOWN = 50
 
-Effect = Literal["refused", "held", "allowed", "corrected"]
+Effect = Literal["refused", "held", "allowed", "maybe_allowed", "corrected"]
 
 
 class Affected(NamedTuple):
@@ -55,7 +55,14 @@ def effects(
 def _change(old: RuleSet, new: RuleSet, row: Row) -> tuple[Effect, Row] | None:
     if "too_big" in row.altered or "not_json" in row.altered:
         return None  # refused whatever the lists and values are
-    (was, old_arguments), (now, new_arguments) = _outcome(old, row), _outcome(new, row)
+    was, old_arguments = _outcome(old, row)
+    try:
+        now, new_arguments = _outcome(new, row)
+    except CannotJudge as doubt:
+        # A call that gets further than it did reaches rules whose inputs were never read, and so never logged.
+        if was == "reject" and doubt.reason in ("context", "lookup", "history", "budget"):
+            return "maybe_allowed", _explained(old, row)
+        raise
     if was != now:
         effect: Effect = "refused" if now == "reject" else "held" if now == "confirm" else "allowed"
         return effect, _explained(old if effect == "allowed" else new, row)

@@ -139,7 +139,7 @@ def _stage(path: Path, content: bytes | None) -> None:
             for owner in (was.st_uid, -1) if hasattr(os, "chown") else ():
                 with suppress(PermissionError):
                     os.chown(staged, owner, was.st_gid)
-            shutil.copystat(path, staged)
+            shutil.copystat(path, staged)  # the write below renews the time
         file.write(content)
         file.flush()
         os.fsync(file.fileno())

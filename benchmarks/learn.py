@@ -1,6 +1,6 @@
 """How many held-out tau calls the drafts of `callvet learn` flag: `python -m benchmarks.learn [DATA]`.
 
-docs/learn.md gives the method.
+docs/guides/learn.md gives the method.
 """
 
 import argparse

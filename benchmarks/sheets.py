@@ -1,4 +1,4 @@
-"""Large staff tables and per-tenant limits: `python -m benchmarks.sheets`. docs/lists.md gives the method."""
+"""Large staff tables and per-tenant limits: `python -m benchmarks.sheets`. docs/reference/lists.md gives the method."""
 
 import csv
 import gc

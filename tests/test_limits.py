@@ -10,7 +10,9 @@ from tests.support import ROOT, obj, outcome, table, tool
 
 
 def test_the_docs_state_each_limit():
-    stated = re.findall(r"\| ([\d,]+) \|$", (ROOT / "docs/limits.md").read_text("utf-8"), re.MULTILINE)
+    stated = re.findall(
+        r"\| ([\d,]+) \|$", (ROOT / "docs/reference/limits.md").read_text("utf-8"), re.MULTILINE
+    )
     assert sorted(stated) == sorted(f"{value:,}" for name, value in vars(limits).items() if name.isupper())
 
 

@@ -1,4 +1,4 @@
-"""Six rule folders that see only the conversation, scored on recorded ones. docs/conversation.md gives the method."""
+"""Six rule folders that see only the conversation, scored on recorded ones."""
 
 import json
 import tempfile

@@ -1,4 +1,4 @@
-"""An imported schema differs from the official test suite only as docs/schemas.md says."""
+"""An imported schema differs from the official test suite only as docs/reference/schemas.md says."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""The most that callvet accepts. docs/limits.md states the same figures."""
+"""The most that callvet accepts. docs/reference/limits.md states the same figures."""
 
 ARGUMENT_BYTES = 4 * 2**20
 ARGUMENT_VALUES = 1_000_000

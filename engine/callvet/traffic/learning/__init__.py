@@ -1,1 +1,1 @@
-"""`callvet learn`: drafting rules from the accepted calls of a decision log. docs/learn.md gives the method."""
+"""`callvet learn`: drafting rules from the accepted calls of a decision log. docs/guides/learn.md gives the method."""

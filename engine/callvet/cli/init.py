@@ -1,18 +1,23 @@
 """`callvet init` and `callvet schema`."""
 
+import asyncio
 import json
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import click
 
 from callvet.cli.common import Broken, import_plugins, plugin_option, read_tools, reporting_broken_rules
+from callvet.cli.mcp_server import ServerOptions, server_options
 from callvet.data.quoting import printable
 from callvet.loading.file_schema import file_schema
 from callvet.loading.loader import Loader
 from callvet.loading.registry import Registry
+from callvet.loading.server_tools import SERVER
+from callvet.loading.sources import Source
 
 _STARTER = files("callvet.cli") / "starter"
 
@@ -34,15 +39,21 @@ def schema(plugins: Sequence[str]) -> None:
 @click.option(
     "--from", "source", type=click.Path(path_type=Path), help="Start from this JSON file of tool definitions."
 )
-def init(folder: Path, source: Path | None) -> None:
-    """Write a starter rule folder. No file is ever overwritten."""
-    if source is None:
+@server_options
+def init(folder: Path, source: Path | None, server: ServerOptions | None) -> None:
+    """Write a starter rule folder, or one for an MCP server's tools. No file is ever overwritten."""
+    if server and source:
+        raise click.UsageError("Give either --from or a server, but not both.")
+    if server:
+        contents = _from_server(server)
+    elif source is None:
         contents = {
             name: (_STARTER / name).read_bytes()
             for name in ("tools.yaml", "values.yaml", "lists/cities.yaml")
         }
     else:
-        contents = {"tools.yaml": _rules_for(source).encode(), "tools.json": source.read_bytes()}
+        rules = _rules_for("imported.yaml", read_tools([source]))
+        contents = {"tools.yaml": rules.encode(), "tools.json": source.read_bytes()}
         if source.resolve() == (folder / "tools.json").resolve():
             del contents["tools.json"]
     contents["callvet.schema.json"] = _schema_text().encode()
@@ -57,12 +68,41 @@ def init(folder: Path, source: Path | None) -> None:
     click.echo(printable(f"Wrote {', '.join(contents)}. Next: callvet test {shlex.quote(str(folder))}"))
 
 
-def _rules_for(source: Path) -> str:
+def _from_server(server: ServerOptions) -> dict[str, bytes]:
+    """The copy of the definitions lets the other commands work while the server is not running."""
+    from callvet.servers.proxy.messages import RpcError, part
+    from callvet.servers.proxy.probe import tools_of
+
+    try:
+        catalogue = asyncio.run(tools_of(server.connect()))
+    except RpcError as error:
+        raise Broken(printable(f"the server did not list its tools: {error.text()}")) from None
+    if not catalogue.entries:
+        raise Broken("the server has no tools, so nothing was written")
+    risks = {name: _risk(part(entry, "annotations")) for name, entry in catalogue.by_name.items()}
+    rules = _rules_for("from_server.yaml", [Source(SERVER, tools=catalogue.definitions)], risks)
+    kept = ("name", "title", "description", "inputSchema", "annotations")
+    entries = [{key: entry[key] for key in kept if key in entry} for entry in catalogue.entries]
+    copy = json.dumps({"tools": entries}, ensure_ascii=False, indent=2, default=float) + "\n"
+    return {"tools.yaml": rules.encode(), "tools.json": copy.encode(errors="backslashreplace")}
+
+
+def _risk(hints: Mapping[str, Any]) -> str:
+    """A tool that says nothing of itself counts as destructive, as MCP has it."""
+    if hints.get("readOnlyHint") is True:
+        return "low  # the server says that it only reads"
+    if hints.get("destructiveHint") is False:
+        return "medium  # the server says that it only adds"
+    return "high  # it may change or delete things"
+
+
+def _rules_for(template: str, sources: list[Source], risks: Mapping[str, str] = {}) -> str:
     with reporting_broken_rules():
-        by_tool = Loader(None, read_tools([source]), ()).load({}).tools
-    lines = [(_STARTER / "imported.yaml").read_text("utf-8"), "tools:" if by_tool else "tools: {}"]
+        by_tool = Loader(None, sources, ()).load({}).tools
+    lines = [(_STARTER / template).read_text("utf-8"), "tools:" if by_tool else "tools: {}"]
     for name, tool_rules in by_tool.items():
         arguments = printable(", ".join(tool_rules.shape.names)) or "none"
         key = name if name.isascii() and name.isidentifier() else json.dumps(name, ensure_ascii=False)
-        lines += [f"  {key}:  # arguments: {arguments}", "    risk: medium", "    rules: []", ""]
+        risk = risks.get(name, "medium")
+        lines += [f"  {key}:  # arguments: {arguments}", f"    risk: {risk}", "    rules: []", ""]
     return "\n".join(lines)

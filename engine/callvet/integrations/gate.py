@@ -15,6 +15,7 @@ from callvet.data.request import Request
 from callvet.data.store import StoreError
 from callvet.export import formats
 from callvet.loading.imports import HOST
+from callvet.loading.server_tools import SERVER
 from callvet.runtime.engine import Engine
 from callvet.runtime.execution import Execution
 from callvet.schemas.tool_names import Format
@@ -53,7 +54,7 @@ class Admission(NamedTuple):
         tool = decision.known_tool
         assert tool is not None
         arguments: dict[str, Any] = decision.corrected
-        if not tool.has_defaults or tool.locate(()).startswith(HOST):
+        if not tool.has_defaults or tool.locate(()).startswith((HOST, SERVER)):
             return arguments
         defaults = tool.shape.defaults.items()
         return arguments | {

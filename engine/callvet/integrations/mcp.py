@@ -1,26 +1,21 @@
 """Middleware for an MCP server, in both eras of the protocol. It needs the `mcp` extra."""
 
 import json
-import re
 import weakref
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext, suppress
 from typing import Any
 
-from callvet.checking.ruleset import ToolRules
 from callvet.checking.threads import on_own_loop
 from callvet.data import not_done
 from callvet.data.not_done import NotDone
 from callvet.data.request import Request
 from callvet.data.store import new_id
-from callvet.history.events import Gap, as_text, called
+from callvet.history.events import as_text
 from callvet.history.history import History
-from callvet.history.messages import mcp_parts
-from callvet.integrations.call_order import CallOrder
 from callvet.integrations.gate import Gate, HostContext, Question
+from callvet.integrations.mcp_calls import NO_FIELDS, Conversations, decoded, failure_of, in_turn, remember
 from callvet.runtime.engine import Engine
-from callvet.runtime.execution import Ending, Signals
+from callvet.runtime.execution import Signals
 from callvet.schemas.python_types import marked
 from callvet.wording import say
 
@@ -37,10 +32,7 @@ __all__ = ["Guard", "definitions"]
 Context = ServerRequestContext[Any]
 
 _KEY = "callvet"
-_KEPT_CONVERSATIONS = 1000
-_REMEMBERED_IDS = 100_000  # of conversations whose history was let go
 _SIGNALS: Signals = {UrlElicitationRequiredError: "not_done"}
-_NO_FIELDS: dict[str, Any] = {"type": "object", "properties": {}}
 # The request state is a prefix, a ticket and, after approval, the tool's own state as JSON.
 _ASKED, _APPROVED = "callvet-asked", "callvet-approved"
 
@@ -52,30 +44,6 @@ def definitions(server: MCPServer[Any]) -> list[types.Tool]:
         own = server._tool_manager.get_tool(tool.name)
         tool.input_schema = marked(tool.input_schema, own.fn_metadata.arg_model if own else None)
     return tools
-
-
-class _Conversations:
-    """The history of each conversation that was used lately, and the order of its calls."""
-
-    def __init__(self) -> None:
-        self._kept: OrderedDict[str, tuple[History, CallOrder]] = OrderedDict()
-        self._dropped: OrderedDict[int, None] = OrderedDict()
-        self._streams: weakref.WeakKeyDictionary[object, str] = weakref.WeakKeyDictionary()
-
-    def id_of_stream(self, ctx: Context) -> str:
-        """Where there is no HTTP, as on stdio, one connection is one conversation."""
-        return self._streams.setdefault(ctx.session._connection.outbound, new_id())
-
-    def find(self, id: str) -> tuple[History, CallOrder]:
-        if (found := self._kept.pop(id, None)) is None:
-            found = History(), CallOrder()
-            found[0].add([Gap()] if hash(id) in self._dropped else [])
-        self._kept[id] = found
-        if len(self._kept) > _KEPT_CONVERSATIONS:
-            self._dropped[hash(self._kept.popitem(last=False)[0])] = None
-        if len(self._dropped) > _REMEMBERED_IDS:
-            self._dropped.popitem(last=False)
-        return found
 
 
 class Guard(MethodMiddleware):
@@ -94,7 +62,8 @@ class Guard(MethodMiddleware):
     ) -> None:
         engine.expect_no_user_words()
         self._gate = Gate(engine, context)
-        self._conversations = _Conversations()
+        self._conversations = Conversations()
+        self._streams: weakref.WeakKeyDictionary[object, str] = weakref.WeakKeyDictionary()
         self._conversation = conversation or _session_id
 
     async def on_list_tools(
@@ -119,21 +88,18 @@ class Guard(MethodMiddleware):
         call_next: Callable[[Context, types.CallToolRequestParams], Awaitable[types.Result]],
     ) -> types.Result:
         conversation = self._conversation(ctx)
-        own_id = conversation or (self._conversations.id_of_stream(ctx) if ctx.request is None else None)
+        own_id = conversation or (self._id_of_stream(ctx) if ctx.request is None else None)
         history, order = self._conversations.find(own_id) if own_id else (None, None)
         if (
             self._gate.engine.rules.counts_by_conversation
         ):  # otherwise a stream's id would only keep approvals from a new connection
             conversation = own_id
-        call = object()
-        try:
-            async with (
-                order.aturn(call, list(order.present)) if order and self._gate.uses_history else nullcontext()
-            ):
-                return await self._call(ctx, params, call_next, conversation, history)
-        finally:
-            if order and not order.present:
-                order.ended.clear()
+        async with in_turn(order if self._gate.uses_history else None):
+            return await self._call(ctx, params, call_next, conversation, history)
+
+    def _id_of_stream(self, ctx: Context) -> str:
+        """Where there is no HTTP, as on stdio, one connection is one conversation."""
+        return self._streams.setdefault(ctx.session._connection.outbound, new_id())
 
     async def _call(
         self,
@@ -150,7 +116,7 @@ class Guard(MethodMiddleware):
             params.input_responses = None
         params.request_state = own_state
         rules = self._gate.engine.rules
-        arguments = _decoded(
+        arguments = decoded(
             rules.tools.get(rules.real_names.get(params.name, params.name)), params.arguments or {}
         )
         request = Request(params.name, arguments, approved=ticket, conversation=conversation, history=history)
@@ -158,7 +124,7 @@ class Guard(MethodMiddleware):
         if (question := admission.question) and _can_ask(ctx):
             if ctx.protocol_version in MODERN_PROTOCOL_VERSIONS:
                 return _input_required(question)
-            answer = await ctx.session.elicit_form(question["description"], _NO_FIELDS, ctx.request_id)
+            answer = await ctx.session.elicit_form(question["description"], NO_FIELDS, ctx.request_id)
             if not _accepts(answer):
                 return await self._denied(params.name, question["ticket"], answer)
             admission = await self._gate.acheck(request._replace(approved=question["ticket"]), ctx)
@@ -167,7 +133,7 @@ class Guard(MethodMiddleware):
         execution, decision = admission.execution, admission.execution.decision
         params.arguments = admission.arguments
         # A repair may have moved JSON text to where the SDK would decode it.
-        if not decision.observing and _decoded(decision.known_tool, params.arguments) != params.arguments:
+        if not decision.observing and decoded(decision.known_tool, params.arguments) != params.arguments:
             await execution.afinish("not_done")
             return _refused(say(rules.language, "adapter_json_text", tool=execution.verdict.tool))
         sent = as_text(params.arguments) if rules.uses_history else None
@@ -186,10 +152,8 @@ class Guard(MethodMiddleware):
                 await execution.afinish("not_done")
                 return _refused(self._gate.not_done(params.name, cause))
             if history and not result.is_error:
-                tool = execution.verdict.tool
-                history.add([Gap(tool) if sent is None else called(tool, sent, mcp_parts(result))])
-            failure: Ending = "not_done" if _never_started(result, params.name) else "failed"
-            await execution.afinish(failure if result.is_error else "done")
+                remember(history, execution.verdict.tool, sent, result)
+            await execution.afinish(failure_of(result, params.name) if result.is_error else "done")
             if admission.note:
                 result.content.append(types.TextContent(text=admission.note))
         return result
@@ -219,26 +183,6 @@ def _that_ended_the_tool(made: list[NotDone], params: types.CallToolRequestParam
     return None
 
 
-def _never_started(result: types.CallToolResult, tool: str) -> bool:
-    """Whether the server's own reading of the arguments refused them."""
-    text = next((part.text for part in result.content if isinstance(part, types.TextContent)), "")
-    return bool(
-        re.match(rf"Error executing tool {re.escape(tool)}: \d+ validation errors? for \w+Arguments\n", text)
-    )
-
-
-def _decoded(tool: ToolRules | None, arguments: dict[str, Any]) -> dict[str, Any]:
-    """The arguments as the SDK will read them: where text or a container will do, it takes JSON text for JSON."""
-    decoded = dict(arguments)
-    for key, value in arguments.items():
-        allowed = tool.shape.child(key).types if tool and key in tool.shape.names else frozenset()
-        if isinstance(value, str) and "string" in allowed and allowed & {"array", "object"}:
-            with suppress(ValueError, RecursionError):
-                if isinstance(parsed := json.loads(value), list | dict | None):
-                    decoded[key] = parsed
-    return decoded
-
-
 def _read_state(state: str | None) -> tuple[str | None, str | None, str | None]:
     """The stage of our own exchange, its ticket, and the state that belongs to the tool."""
     match (state or "").split(" ", 2):
@@ -256,7 +200,7 @@ def _can_ask(ctx: Context) -> bool:
 
 
 def _input_required(question: Question) -> types.InputRequiredResult:
-    form = types.ElicitRequestFormParams(message=question["description"], requested_schema=_NO_FIELDS)
+    form = types.ElicitRequestFormParams(message=question["description"], requested_schema=NO_FIELDS)
     return types.InputRequiredResult(
         input_requests={_KEY: types.ElicitRequest(params=form)},
         request_state=f"{_ASKED} {question['ticket']}",

@@ -19,6 +19,7 @@ from callvet.loading.options import VALUE
 from callvet.loading.registry import Registry
 from callvet.loading.reload_cache import ReloadCache
 from callvet.loading.schema_checks import compile_written
+from callvet.loading.server_tools import ServerTools, Unfit
 from callvet.loading.sources import Imported
 from callvet.loading.staff_lists import ListFile, StaffLists
 from callvet.reading.text import misspelt
@@ -50,6 +51,7 @@ class Folder:
         registry: Registry,
         cache: ReloadCache,
         mistakes: Mistakes,
+        server: ServerTools | None = None,
     ) -> None:
         self.registry = registry
         self.cache = cache
@@ -74,6 +76,15 @@ class Folder:
         for tool in (each for each in imported if each.definition.name):
             if (first := self.imported.setdefault(tool.definition.name, tool)) is not tool:
                 self.twice(tool.definition.name, tool.place, first.place)
+        self.server = server
+        self.unfit: dict[str, Unfit] = {}
+        # An imported file is only a copy of what the server defines, for use when the server is not running.
+        self.imported |= {tool.definition.name: tool for tool in server.tools} if server else {}
+
+    @property
+    def awaits_server(self) -> bool:
+        """Whether the definitions are to come from a server that has not yet listed them."""
+        return self.server is not None and not self.server.has_listed
 
     @cached_property
     def tool_names(self) -> list[str]:

@@ -22,6 +22,7 @@ from callvet.loading.locations import RuleSource as RuleSource
 from callvet.loading.registry import Registry
 from callvet.loading.reload_cache import ReloadCache
 from callvet.loading.rule_data import is_within
+from callvet.loading.server_tools import ServerTools, Unfit
 from callvet.loading.sources import Source
 from callvet.loading.staff_lists import ListFile
 from callvet.loading.tools import compile_tools
@@ -34,6 +35,7 @@ from callvet.wording import Phrase
 # What may seem to be missing only because a file, or a part of one, could not be read.
 _ECHOES = frozenset(
     {"unknown_value", "no_such_tool", "seen_source", "no_parameters", "needs_timezone", "replace_nothing"}
+    | {"not_on_server"}
 )
 _MOST_DIAGNOSTICS = 1000
 
@@ -47,7 +49,8 @@ class Loader:
         self.registry = Registry(plugins)
         self.has_user_words = True
         self.imports: tuple[str, ...] = ()  # as of the last load, good or bad
-        self._host = host
+        self.server = next((source for source in host if isinstance(source, ServerTools)), None)
+        self._host = [source for source in host if source is not self.server]
         self._layers: tuple[list[list[Source]], Layers] | None = None
         self._parsed: dict[tuple[str, Content], Source] = {}
         self._lists: dict[tuple[str, Content], ListFile] = {}
@@ -158,24 +161,27 @@ class Loader:
 
         tools = [tool for source in imports for tool in source.tools]
         found = Mistakes(layers.mistakes)
-        folder = Folder(nodes, in_use, tools, self.registry, self._cache, found)
+        folder = Folder(nodes, in_use, tools, self.registry, self._cache, found, self.server)
         layers.check_risks(folder.risks, found)
         self._list_settings = {
             name: file.settings for name, file in folder.staff.files.items() if file.settings
         }
         folder.staff.add_rows(more_rows, allowlists)
-        self._cache.narrow([*rule_files, *imports], folder.lists.values())
+        from_server = [self.server] if self.server else []
+        self._cache.narrow([*rule_files, *imports, *from_server], folder.lists.values())
         by_tool = compile_tools(folder, every_import=not self.locations.count)
         examples = tuple(read_examples(folder))
         needing_user = _needing_user(by_tool)
         found += [] if self.has_user_words else needing_user
         self.staff_lists = folder.staff.described(folder.uses)
-        if (
+        if folder.awaits_server:
+            found[:] = [each for each in found if each.phrase.key != "no_such_tool"]
+        elif (
             not incomplete
             and not any(source.mistakes for source in rule_files)
             and _all_compiled(found, rule_files)
         ):
-            folder.staff.check_use(folder.uses)
+            _check_use_of_lists(folder)
         mistakes += [folder.traced(each) for each in found if not (incomplete and each.phrase.key in _ECHOES)]
         mistakes += [mistake for source in (*rule_files, *imports) for mistake in source.mistakes]
         if mistakes:
@@ -212,9 +218,10 @@ class Loader:
             staff_lists=self.staff_lists,
             limits=folder.limits,
             unused=tuple(sorted(each.diagnostic(folder.language) for each in unused)),
-            imported=tuple(tool.definition for tool in tools),
+            imported=tuple(tool.definition for tool in (folder.imported.values() if self.server else tools)),
             is_error=folder.is_error,
             needing_user=tuple(each.diagnostic(folder.language) for each in needing_user),
+            derived={Unfit: folder.unfit},
         )
 
     def _rule_files(self, snapshot: Mapping[str, Content], imports: Collection[str]) -> list[list[Source]]:
@@ -274,9 +281,10 @@ class Loader:
         return "zh" if any(re.search(rb"\blanguage: *[\"']?zh\b", text) for text in texts) else self._language
 
     def _revision(self, snapshot: Snapshot, more_rows: Mapping[str, Sequence[Row]]) -> str:
-        digest = hashlib.sha256(
-            json.dumps([tool.definition for source in self._host for tool in source.tools]).encode()
-        )
+        given = [tool.definition for source in self._host for tool in source.tools]
+        if self.server:
+            given += sorted((tool.definition for tool in self.server.tools), key=lambda each: each.name)
+        digest = hashlib.sha256(json.dumps(given).encode())
         for layer, source in self.locations.data.items():
             digest.update(json.dumps([layer, source.node and source.node.value]).encode())
         for layer, label in self.locations.labels.items():
@@ -293,6 +301,15 @@ def _needing_user(tools: Mapping[str, ToolRules]) -> list[Mistake]:
     checks = ((rule.source, rule.body) for tool in tools.values() for rule in tool.rules)
     places = {source for source, body in checks if isinstance(body, FieldCheck) and body.checker.needs_user}
     return [Mistake(place, Phrase("needs_user")) for place in sorted(map(Place.parse, places))]
+
+
+def _check_use_of_lists(folder: Folder) -> None:
+    """A list that no rule seems to read may be read by an unfit tool, so then its use is not known."""
+    start = len(folder.mistakes)
+    folder.staff.check_use(folder.uses)
+    if folder.unfit:
+        read = {file.name for name, file in folder.staff.files.items() if folder.uses.reads("lists", name)}
+        folder.mistakes[start:] = [each for each in folder.mistakes[start:] if each.place.file in read]
 
 
 def _all_compiled(mistakes: Mistakes, rule_files: list[Source]) -> bool:

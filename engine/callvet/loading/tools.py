@@ -23,6 +23,7 @@ from callvet.loading.folder import Folder, with_columns
 from callvet.loading.imports import compile_imported, unreadable
 from callvet.loading.rules import RuleBuilder, paths_of, source_of
 from callvet.loading.schema_checks import compile_written
+from callvet.loading.server_tools import SERVER, Unfit, stand_in
 from callvet.schemas.document import Document
 from callvet.schemas.patterns import OutOfTime
 from callvet.schemas.shape import Shape, shape_of
@@ -48,12 +49,15 @@ def compile_tools(folder: Folder, every_import: bool) -> dict[str, ToolRules]:
     by_tool: dict[str, ToolRules] = {}
     budgets: dict[str, Node] = {}
     for name in groups:
+        before = len(folder.mistakes)
         with folder.mistakes.at(Place("")):
             try:
                 by_tool[name] = _ToolBuilder(folder, name, groups, budgets).build()
             except OutOfTime:
                 place = (folder.tools.get(name) or folder.imported[name]).place
                 folder.mistakes.add(place, "pattern_too_slow", name=quote(name))
+        if _excuse(folder, name, before) and not folder.awaits_server:
+            by_tool.pop(name, None)
     # A `tool_call` rule runs the field rules of whichever tool the call names.
     if any(rule.severity == "confirm" for each in by_tool.values() for rule in each.field_rules):
         for name, tool_rules in by_tool.items():
@@ -72,6 +76,20 @@ def compile_tools(folder: Folder, every_import: bool) -> dict[str, ToolRules]:
             by_tool[name] = replace(tool_rules, mask=mask)
         masks[name] = by_tool[name].mask
     return by_tool
+
+
+def _excuse(folder: Folder, name: str, start: int) -> bool:
+    """Take back the tool's mistakes, from `start` on, that are the server's doing. True if the tool is then unfit."""
+    if (server := folder.server) is None:
+        return False
+    found = folder.mistakes[start:]
+    excused = [mistake for mistake in found if server.excuses(name, mistake)]
+    folder.mistakes[start:] = [mistake for mistake in found if not server.excuses(name, mistake)]
+    node = folder.tools[name].node if name in folder.tools else Node({}, Place(""))
+    if excused or not (name in folder.imported or node.get("parameters")):
+        diagnostics = tuple(sorted({mistake.diagnostic(folder.language) for mistake in excused}))
+        folder.unfit[name] = Unfit(diagnostics, node.take("mode") == "enforce" or bool(node.get("when")))
+    return name in folder.unfit
 
 
 def _named(folder: Folder, pattern: Node, known: list[str]) -> list[str]:
@@ -182,7 +200,7 @@ class _ToolBuilder:
 
     def _schema(self) -> tuple[Document, Callable[[Path], Place]]:
         written, imported = self._node.get("parameters"), self._imported
-        if written and imported:
+        if written and imported and imported.place.file != SERVER:
             raise self._folder.twice(self._name, written.place, imported.place)
         if written:
             kept, before = self._folder.cache.schemas, len(self._mistakes)
@@ -194,8 +212,11 @@ class _ToolBuilder:
             return compile_imported(imported, self._mistakes), lambda _: imported.place
         if self._node.damaged:
             raise Abandon
+        if self._folder.awaits_server:
+            return compile_imported(stand_in(self._name), self._mistakes), lambda _: self._place
         hint = meant(self._name, self._folder.imported)
-        key = "no_such_tool" if hint.key == "meant" else "no_parameters"
+        lacking = "not_on_server" if self._folder.server else "no_parameters"
+        key = "no_such_tool" if hint.key == "meant" else lacking
         raise self._mistakes.add(self._place, key, name=quote(self._name), hint=hint)
 
     def _paths(self, key: str, shape: Shape) -> Iterator[tuple[Pattern, Shape, Place]]:

@@ -31,6 +31,7 @@ class Outcome(NamedTuple):
     accepted: tuple[Diagnostic, ...]  # the losses that were let through
     waiting: frozenset[str]  # the acceptances that would let a loss through
     acceptances: frozenset[str]  # those that would stand for the content in force
+    blocks: Mapping[str, Sequence[Row]]  # the new entries that held-back blocklists block as well
 
 
 class LossError(LoadError):
@@ -82,8 +83,9 @@ class Holdback:
         risk_files = [name for name in self._rule_files(kept) if self._loader.sets_risk(name, kept[name])]
         guards, replacements = losses.guards(rules, risk_files), self._loader.replacements(kept, imports)
         good = LastGood(kept, values_files, imports, guards, replacements)
+        blocking, blocks = self._with_new_blocks(rules, held)
         return Outcome(
-            self._with_new_blocks(rules, held),
+            blocking,
             good,
             tuple(sorted({*self._losses, *self._explained(held, rules.language)})),
             tuple(sorted(n for n in {*snapshot, *kept} if snapshot.get(n) != kept.get(n))),
@@ -93,6 +95,7 @@ class Holdback:
                 [self._rules_key(kept)]
                 + [self._list_key(each.file, kept) for each in rules.staff_lists.values() if each.blocks]
             ),
+            blocks,
         )
 
     def _use(self, snapshot: Snapshot, imports: Collection[str]) -> None:
@@ -258,7 +261,7 @@ class Holdback:
         first = self._changed[part][0]
         return files.list_name(first) if self._loader.list_of(first) else None
 
-    def _with_new_blocks(self, rules: RuleSet, held: Held) -> RuleSet:
+    def _with_new_blocks(self, rules: RuleSet, held: Held) -> tuple[RuleSet, Mapping[str, Sequence[Row]]]:
         """A blocklist that is held back also blocks whatever can be read in its files as they now are."""
         rows: list[tuple[str, Row]] = []
         for part in held:
@@ -276,7 +279,8 @@ class Holdback:
                 ]
         # A plugin may refuse an entry. Halving the rest finds it, so that the others are still blocked.
         taken: list[tuple[str, Row]] = []
-        allowlists = [name for name, about in rules.staff_lists.items() if about.allows]
+        in_force: Mapping[str, Sequence[Row]] = {}
+        allowlists = _allowlists(rules)
         untried = [rows] if rows else []
         for _ in range(_MOST_TRIES):
             if not untried:
@@ -285,10 +289,10 @@ class Holdback:
             for name, row in (*taken, *batch):
                 blocks.setdefault(name, []).append(row)
             if isinstance(result := self._try(held, blocks, allowlists), RuleSet):
-                rules, taken = result, taken + batch
+                rules, taken, in_force = result, taken + batch, blocks
             elif half := len(batch) // 2:
                 untried += [batch[half:], batch[:half]]
-        return rules
+        return rules, in_force
 
     def _rules_key(self, content: Mapping[str, Content]) -> str:
         """It stands for which files there are, and for what the rule files hold."""
@@ -297,6 +301,20 @@ class Holdback:
 
     def _list_key(self, file: str, content: Mapping[str, Content]) -> str:
         return acceptance_key({file: _bytes(content[file])})
+
+
+def compiled_again(loader: Loader, outcome: Outcome) -> Outcome:
+    """The content in force, whatever is now on disk, with the loader's present definitions. Raises LoadError."""
+    imports, loader.imports = loader.imports, tuple(outcome.good.imports)
+    try:
+        rules = loader.attempt({**outcome.good.files}, outcome.blocks, _allowlists(outcome.rules))
+    finally:
+        loader.imports = imports
+    return outcome._replace(rules=rules)
+
+
+def _allowlists(rules: RuleSet) -> list[str]:
+    return [name for name, about in rules.staff_lists.items() if about.allows]
 
 
 def _bytes(content: Content) -> bytes:

@@ -63,6 +63,9 @@ class LastGoodKeeper:
         return outcome
 
     def keep(self, outcome: Outcome) -> None:
+        """Content is not known to be good until a server that supplies the definitions has listed them."""
+        if self._loader.server and not self._loader.server.has_listed:
+            return
         self._spent = {*self._spent, *self._acceptances} - outcome.acceptances if self._saves else set()
         self._given &= outcome.acceptances
         self.good, self._acceptances = outcome.good, outcome.acceptances

@@ -3,7 +3,7 @@
 import os
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
@@ -13,7 +13,9 @@ from callvet.data.diagnostics import Diagnostic, LoadError
 from callvet.data.quoting import printable
 from callvet.loading.files import Snapshot
 from callvet.loading.loader import Loader
-from callvet.runtime.holdback import Outcome
+from callvet.loading.server_tools import Unfit, unfit_tools
+from callvet.loading.sources import Imported
+from callvet.runtime.holdback import Outcome, compiled_again
 from callvet.runtime.keeper import LastGoodKeeper
 from callvet.runtime.last_good import LastGood
 from callvet.runtime.state import EngineState
@@ -57,7 +59,9 @@ class LiveRules:
         self._keeper.recall(self._snapshot)
         outcome = self._keeper.load(self._snapshot)
         state.prepare(outcome.rules)
-        self.rules, self.status = outcome.rules, _status_of(outcome)
+        self._listed: frozenset[str] = frozenset()  # the tools that a server offers to the present caller
+        self._enforce(outcome)
+        self.status = _status_of(outcome)
         self._keeper.keep(outcome)
         if outcome.diagnostics:
             self._announce(self.status)
@@ -88,6 +92,59 @@ class LiveRules:
             if self.rules.needing_user:
                 raise LoadError(self.rules.needing_user)
             self.loader.has_user_words = False
+
+    @property
+    def unfit(self) -> Mapping[str, Unfit]:
+        """The tools whose rules do not fit the server's definitions."""
+        return unfit_tools(self._outcome.rules)
+
+    def use_server_tools(self, listed: list[Imported]) -> None:
+        """Enforce the rules on these tools, and know of no others. The engine must have been given `ServerTools`.
+
+        Raises LoadError, and changes nothing, if the rules do not fit the first tools that the server lists.
+        """
+        with self._lock:
+            before, outcome = self.loader.server, self._outcome
+            assert before is not None
+            self.loader.server = before.updated(listed, outcome.rules)
+            if self.loader.server is not before:
+                try:
+                    outcome = (
+                        compiled_again(self.loader, outcome) if before.has_listed else self._load_first()
+                    )
+                    self._state.prepare(outcome.rules)
+                except BaseException:
+                    self.loader.server = before
+                    raise
+            self._listed = frozenset(tool.definition.name for tool in listed)
+            self._enforce(outcome, quiet=before.has_listed)
+            if not before.has_listed:
+                self._keeper.keep(outcome)
+                self.status = _status_of(outcome)
+                self._log(self.status)
+            elif self.loader.server is not before:
+                self.status = replace(self.status, revision=outcome.rules.revision)
+                self._offer(self._snapshot)  # an edit that was refused may fit the new definitions
+
+    def _load_first(self) -> Outcome:
+        snapshot = self.loader.scan()
+        outcome = self._keeper.load(snapshot)
+        self._snapshot = snapshot
+        return outcome
+
+    def _enforce(self, outcome: Outcome, quiet: bool = True) -> None:
+        """Behind a server, the rules are narrowed to the tools that it lists."""
+        rules, server = outcome.rules, self.loader.server
+        if server is not None:
+            unfit = unfit_tools(rules)
+            for name, about in unfit.items() if server.has_listed else ():
+                if not (quiet and about == self.unfit.get(name)):
+                    found = "\n".join(map(str, about.diagnostics))
+                    logger.error("the rules of %s do not fit the server's tool:\n%s", printable(name), found)
+            server.excused = frozenset(unfit)  # an edit must not break any other tool
+            known = {*rules.tools, *(each.name for each in rules.imported)}
+            rules = rules.without(frozenset(known - self._listed))
+        self._outcome, self.rules = outcome, rules
 
     def close(self) -> None:
         watcher, self._watcher = self._watcher, None
@@ -131,7 +188,7 @@ class LiveRules:
             if status.revision == self.rules.revision:
                 status = replace(status, loaded_at=self.status.loaded_at)
             elif outcome:
-                self.rules = outcome.rules
+                self._enforce(outcome)
             repeated = snapshot == self._snapshot and status == self.status
             self._snapshot, self.status = snapshot, status
             if outcome:
@@ -141,6 +198,10 @@ class LiveRules:
             return True
 
     def _announce(self, status: EngineStatus) -> None:
+        self._log(status)
+        self._report(status)
+
+    def _log(self, status: EngineStatus) -> None:
         found = "\n".join(map(str, status.diagnostics))
         if status.held_back:
             logger.error(
@@ -157,7 +218,6 @@ class LiveRules:
             )
         else:
             logger.info("revision %s of the rules is in force", status.revision)
-        self._report(status)
 
     def _after_fork(self) -> None:
         """The parent's threads are gone. Its watcher must not be stopped from here: that would deafen the parent."""

@@ -31,7 +31,7 @@ def test_a_folder_from_the_filesystem_server_works_behind_the_proxy_and_without_
         assert said(client.call("write_file", {"path": 5})).startswith("refused")
     assert run("test", folder).exit_code == 0
     replayed = run("replay", folder, log, "--json")
-    assert replayed.exit_code == 0 and json.loads(replayed.stdout)["counts"]["unchanged"] == 2
+    assert replayed.exit_code == 0 and json.loads(replayed.stdout)["unchanged"] == 2
 
 
 def test_every_page_is_read_and_a_tool_with_no_annotations_is_high_risk(folder):

@@ -103,6 +103,8 @@ def _rules_for(template: str, sources: list[Source], risks: Mapping[str, str] = 
     for name, tool_rules in by_tool.items():
         arguments = printable(", ".join(tool_rules.shape.names)) or "none"
         key = name if name.isascii() and name.isidentifier() else json.dumps(name, ensure_ascii=False)
+        # YAML ends a line at more characters than JSON escapes.
+        key = "".join(each if each.isprintable() else f"\\U{ord(each):08x}" for each in key)
         risk = risks.get(name, "medium")
         lines += [f"  {key}:  # arguments: {arguments}", f"    risk: {risk}", "    rules: []", ""]
     return "\n".join(lines)

@@ -251,7 +251,7 @@ async def _tour(target):
         ]
         with pytest.raises(Exception, match="not found") as missing:
             await client.read_resource("demo://nothing")
-        tools = [as_json(tool) | {"inputSchema": None} for tool in (await client.list_tools()).tools]
+        tools = [as_json(tool) for tool in (await client.list_tools()).tools]
         found = [
             client.instructions,
             *map(as_json, seen),

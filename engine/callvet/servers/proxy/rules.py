@@ -10,6 +10,7 @@ from callvet.checking.failures import logger
 from callvet.data.diagnostics import LoadError
 from callvet.integrations.gate import Gate
 from callvet.integrations.mcp_calls import Conversations
+from callvet.loading.server_tools import SERVER
 from callvet.runtime.engine import Engine
 from callvet.runtime.live import EngineStatus
 from callvet.servers.proxy.catalogue import Catalogue
@@ -65,10 +66,12 @@ class Rules:
         """The server's entries for the tools that may be called, with the rules written into them."""
         offer, shown = self.gate.offer("mcp", lambda: None), []
         for name, entry in catalogue.by_name.items():
-            is_known = name in offer.rules.tools or offer.rules.mode == "observe"
-            if is_known and not (offer.hides(name) or self.refusal_of(name)):
-                own = offer.definitions.get(name, {}) if name in offer.rules.tools else {}
-                shown.append(entry | {key: own[key] for key in ("description", "inputSchema") if key in own})
+            tool = offer.rules.tools.get(name)
+            if (tool or offer.rules.mode == "observe") and not (offer.hides(name) or self.refusal_of(name)):
+                own = offer.definitions.get(name, {}) if tool else {}
+                is_narrowed = tool and (tool.field_rules or not tool.locate(()).startswith(SERVER))
+                keys = ("description", "inputSchema") if is_narrowed else ("description",)
+                shown.append(entry | {key: own[key] for key in keys if key in own})
         return shown
 
     def refusal_of(self, tool: str) -> str | None:

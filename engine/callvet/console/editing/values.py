@@ -103,7 +103,7 @@ class _ValuesFile:
             return "boolean" if type(node.value) is bool else "number"
         if among_numbers and node.bare and _CHINESE_NUMBER.fullmatch(node.value):
             return "number"
-        return "date" if len(node.value) == 10 and read_iso(node.value) else "text"
+        return "date" if node.bare and len(node.value) == 10 and read_iso(node.value) else "text"
 
     def change(self, found: _Found, text: str) -> None:
         yaml, node, value = self.yaml, found.node, found.value
@@ -218,6 +218,4 @@ def _read(type: str, text: str) -> str:
 
 
 def _spell(type: str, text: str, in_brackets: bool, style: str) -> str:
-    if type == "text":
-        return scalar(text, in_brackets=in_brackets, style=style)
-    return style + text + style if type == "date" else text
+    return scalar(text, in_brackets=in_brackets, style=style) if type == "text" else text

@@ -169,7 +169,8 @@ class YamlText:
             elif index < kept[-1]:
                 end += self.text[end] == " "
             else:
-                start -= self.text[start - 2 : start] == ", "
+                while self.text[start - 1] == " ":
+                    start -= 1
             self.splice(start, end, "")
         start = spans[kept[-1]][0]
         if added and self._has_own_lines(start, last_comma.end() if last_comma else last_end):

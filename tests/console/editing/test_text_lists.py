@@ -49,6 +49,7 @@ YAML = {
     ),
     "a note that is a number": ("- A\n", [change("A", **note("12"))], "- 'A'  # 12\n"),
     "quotes by habit": ('- "A"\n', [add("B")], '- "A"\n- "B"\n'),
+    "no quotes that would hide a slip": ('- "A"\n', [add("1. Acme")], '- "A"\n- 1. Acme\n'),
     "quotes by need": ("- '007'\n", [add("B")], "- '007'\n- B\n"),
     "in brackets": ("[A, B]  # n\n", [remove("A"), add("C", aliases="x")], "[B, {C: [x]}]  # n\n"),
     "as JSON": ('[\n  "A",\n  "B",\n  "C"\n]\n', [remove("C")], '[\n  "A",\n  "B"\n]\n'),

@@ -115,6 +115,15 @@ def test_rows(text, rows):
     assert [list(cells.values()) for cells in found] == rows
 
 
+@pytest.mark.parametrize("format", ["xlsx", "csv"])
+def test_booleans_and_odd_values_survive_a_download(format):
+    yaml = b"- A: {ok: true, n: -7.125, on: 1900-01-01}\n- B: {ok: false, n: 0, on: 2027-01-01}\n"
+    found = read_table("a.yaml", yaml, PLAIN)
+    rows = [row.cells for row in found.rows]
+    (grid,) = read_upload(f"a.{format}", download(found.columns, rows, format)).values()
+    assert rows_from(found, grid, *guess_columns(found, PLAIN, grid)) == rows
+
+
 def test_a_download_holds_text_as_text_and_values_as_values():
     rows = [
         {"entry": "=1+1", "cap": "7.5", "until": "2027-06-30"},

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any
 
 from callvet.console.editing.rows import NOTE
@@ -73,6 +72,8 @@ def _stands_alone(alias: str) -> bool:
 
 
 def wide_mistake(entry: str) -> Phrase | None:
+    if entry.isascii():
+        return None
     mistakes = Listing(False, [Row(entry, (), {}, Place(""))]).allowlist_mistakes
     return mistakes[0].phrase if mistakes else None
 
@@ -121,13 +122,16 @@ def column_text(name: str, reader: ColumnReader) -> Callable[[Cell], str]:
     if name in ("entry", "aliases") or name.startswith(NOTE):
         return {"entry": entry_text, "aliases": aliases_text}.get(name, as_typed)
 
-    @lru_cache(None, typed=True)
+    known: dict[tuple[type, Cell], str] = {}  # most cells repeat another. Without the type, TRUE would be 1
+
     def text(cell: Cell) -> str:
-        if is_blank(cell) or is_no_bound(name, cell):
-            return ""
-        try:
-            return value_text(reader.read(cell))
-        except CellError:
-            return as_typed(cell)
+        if (key := (type(cell), cell)) not in known:
+            try:
+                known[key] = (
+                    "" if is_blank(cell) or is_no_bound(name, cell) else value_text(reader.read(cell))
+                )
+            except CellError:
+                known[key] = as_typed(cell)
+        return known[key]
 
     return text

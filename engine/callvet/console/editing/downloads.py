@@ -43,16 +43,16 @@ def _text(column: Column, header: str, text: str) -> str:
 
 @lru_cache(4096)
 def _value(type: str, text: str) -> Written:
+    """The text itself, unless a spreadsheet can hold it exactly as a value."""
     value: Written | None = None if type == "text" or not text else read_typed(type, text)
-    if isinstance(value, date):
-        return value if value.year > 1904 else text
-    return (
-        text
-        if value is None
-        or isinstance(value, str)
-        or not fits_a_number_cell(+value if type == "boolean" else value)
-        else value
+    if value is None or isinstance(value, str):
+        return text
+    fits = (
+        value.year > 1904
+        if isinstance(value, date)
+        else fits_a_number_cell(int(value) if type == "boolean" else value)
     )
+    return value if fits else text
 
 
 def _csv(headers: list[str], types: list[str], grid: list[list[str]]) -> bytes:
@@ -68,7 +68,6 @@ def _csv(headers: list[str], types: list[str], grid: list[list[str]]) -> bytes:
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
     writer.writerow(spelt("text", header) for header in headers)
     writer.writerows(map(spelt, types, row) for row in grid)
-    # Excel obeys a first line of `sep=,` but then ignores the byte order mark, so there is none.
     return text.getvalue().encode("utf-8-sig", "replace")
 
 

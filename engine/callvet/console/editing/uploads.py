@@ -108,9 +108,8 @@ def guess_columns(table: Table, settings: ListSettings, grid: Grid) -> tuple[int
         order = ["entry"] if len(used) == 1 else list(table.types)
         start = used[0] if used and order[0] == "entry" else 0
         names = dict(zip(range(start, width), order, strict=False))
-        if len(body) > 1 and _typed_cells(table, names, body[1]) and not _typed_cells(table, names, body[0]):
-            is_header = all(not re.search("[0-9]", cell) for cell in body[0]) and len(_filled(body[0])) > 1
-            skip = top[titles][0] + 1 if is_header and _has_text_for_values(table, names, body[0]) else skip
+        if len(body) > 1 and _is_unknown_header(table, names, *body[:2]):
+            skip = top[titles][0] + 1
     return skip, [names.get(position) for position in range(width)]
 
 
@@ -136,18 +135,18 @@ def _used(rows: Grid) -> list[int]:
     return used[1:] if len(rows) > 1 and numbers == [str(n + 1) for n in range(len(rows))] else used
 
 
-def _typed_cells(table: Table, names: dict[int, str], row: Sequence[str]) -> bool:
-    """Whether it holds a number, a date or a boolean where one belongs."""
-    for at, name in names.items():
-        if table.types[name] != "text" and at < len(row):
-            with suppress(CellError):
-                ColumnReader(table.types[name], (), ".").read(row[at])
-                return True
-    return False
+def _is_unknown_header(table: Table, names: dict[int, str], row: list[str], below: list[str]) -> bool:
+    """Whether it has only words, also where the row below has a number, a date or a boolean."""
 
+    def is_value(cells: list[str], at: int) -> bool:
+        with suppress(CellError, IndexError):
+            ColumnReader(table.types[names[at]], (), ".").read(cells[at])
+            return True
+        return False
 
-def _has_text_for_values(table: Table, names: dict[int, str], row: Sequence[str]) -> bool:
-    return all(at < len(row) and row[at] for at, name in names.items() if table.types[name] != "text")
+    typed = [at for at, name in names.items() if table.types[name] != "text" and is_value(below, at)]
+    has_words = all(at in _filled(row) and not is_value(row, at) for at in typed)
+    return bool(typed) and has_words and not re.search("[0-9]", "".join(row))
 
 
 def rows_from(table: Table, grid: Grid, skip: int, names: list[str | None]) -> list[Cells]:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from callvet.console.editing.cell_text import (
     as_typed,
-    digits,
     join_aliases,
     needs_quotes,
     quoted_if_needed,
@@ -227,12 +226,11 @@ class YamlList:
         self._yaml.edit_scalars(node, old, [join_aliases([a]) for a in _aliases(cells)], new.__getitem__)
 
     def _spell_entry(self, cells: Cells, model: _Item | None) -> str:
-        entry = entry_of(cells)
-        style = self._yaml.style(model.key) if model and model.key else ""
-        if model and model.key and not scalar(model.key.text or "", in_brackets=False).startswith(("'", '"')):
-            style = "'" if style == '"' and needs_quotes(entry) else style
-        else:
-            style = ""  # the model's quotes are no habit: it could not do without them
+        entry, style = entry_of(cells), ""
+        # Quotes that are only the file's habit are left off an entry for which they would silence the loader's checks.
+        if model and (key := model.key) and self._yaml.style(key) and not needs_quotes(entry):
+            is_habit = scalar(key.text or "", in_brackets=False) == key.text
+            style = self._yaml.style(key) if is_habit else ""
         if entry != cells.get("entry", ""):
             style = '"'
         elif cells.get(NOTE, "").isdigit():  # or it would be taken for a name such as `Shop # 12`
@@ -267,11 +265,10 @@ class YamlList:
             if name not in self._notations:
                 self._notations[name] = Notation(type, self._texts(name), self._reader(name, type), ".")
             text = self._notations[name].write(value)
-            # Where the values give the types, only a bare one counts.
             if re.fullmatch(r"-?\w[\w./%-]*", text):
                 return style + text + style
-            if self.table.traits.takes_any_key:
-                return digits(value) if type == "number" and read_typed(type, digits(value)) else cells[name]
+            if self.table.traits.takes_any_key:  # the values give the types, and only bare ones count
+                return cells[name]
         return scalar(trimmed(text), in_brackets=in_brackets, style=style)
 
 

@@ -30,26 +30,12 @@ from tests.sheets import ALLOW, CAP, COLUMNS, HEADERS, PAY, as_csv, as_xlsx
 from tests.support import tool
 
 SEEDS = range(int(os.environ.get("CALLVET_SEEDS", "6")))
-PIECES = [
-    *["no", "null", "~", "true", "007", "1e3", "0x1F", "1,000", "2027-01-01", "12:30", "6222020200112233445", "=1+1", "+86", "-5", "@x", "*x", "&x", "!x", "%x", "`x", "<<"],
-    *["北京", "合计", "Total", "payees", "账号", "café", "𠮷", "😀", "_x0041_", "<b>", "&amp;", "\\n", "'", '"', "#", ":", ",", ";", "|", "、", "，", "：", "[", "]", "{", "}", "?", "-", ">", "Inc.", "Li"],
-    *[
-        "a: b",
-        "# x",
-        " #1",
-        "- x",
-        " ",
-        "\n",
-        "\t",
-        "\u2028",
-        "\xa0",
-        "\u200b",
-        "\x0b",
-        "e\u0301",
-        "Ａ",
-        "---",
-    ],
-]
+WORDS = """
+no null ~ true 007 1e3 0x1F 1,000 2027-01-01 12:30 6222020200112233445 =1+1 +86 -5 @x *x &x !x %x `x <<
+北京 合计 Total payees 账号 café 𠮷 😀 _x0041_ <b> &amp; \\n ' " # : , ; | 、 ， ： [ ] { } ? - > Inc. Li
+"""
+SPACED = ["a: b", "# x", " #1", "- x", " ", "\n", "\t", "\u2028", "\xa0", "\u200b", "\x0b", "e\u0301"]
+PIECES = [*WORDS.split(), *SPACED, "Ａ", "---"]
 WITH_KIND = ListSettings("payees", columns=FULL.columns | {"kind": Column("类别", "text", None)})
 ROWS = [
     ["付款名单"],

@@ -1,4 +1,7 @@
-"""Large staff tables and per-tenant limits: `python -m benchmarks.sheets`. docs/reference/lists.md gives the method."""
+"""Large staff tables and per-tenant limits: `python -m benchmarks.sheets`.
+
+docs/performance-of-features.md gives the method.
+"""
 
 import csv
 import gc

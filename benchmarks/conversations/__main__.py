@@ -1,4 +1,4 @@
-"""`python -m benchmarks.conversations [DATA]`. docs/reference/conversation.md gives the method."""
+"""`python -m benchmarks.conversations [DATA]`. docs/real-traffic.md gives the method."""
 
 import sys
 from collections import Counter

@@ -1,4 +1,4 @@
-"""The most that a history holds. docs/reference/conversation.md states the same figures."""
+"""The most that a history holds. docs/reference/history.md states the same figures."""
 
 TEXT_CHARACTERS = 4 * 2**20  # of one result, or one message of the user's
 YAML_CHARACTERS = 2**20

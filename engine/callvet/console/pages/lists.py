@@ -1,6 +1,7 @@
 """The lists, and one list's rows: searching, adding, changing and removing."""
 
 import json
+import re
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ from callvet.console.pages.list_view import ListView
 from callvet.console.rendering import url
 from callvet.console.visit import Page, Refusal, Visit
 from callvet.data.diagnostics import Diagnostic
+from callvet.reading.chinese import simplified
 from callvet.reading.text import narrow
 from callvet.wording import Phrase
 
@@ -93,8 +95,10 @@ def _rows(view: ListView) -> list[TableRow]:
 def _matching(rows: list[TableRow], search: str) -> list[TableRow]:
     """The rows that hold every word. An entry that is the very text comes first."""
     wanted = narrow(search).casefold()
-    for word in list(dict.fromkeys(wanted.split()))[:8]:
-        rows = [row for row in rows if word in narrow("\n".join(row.cells.values())).casefold()]
+    for word in list(dict.fromkeys(search.casefold().split()))[:8]:
+        forms = {word, narrow(word), simplified(word)}
+        is_in = re.compile("|".join(map(re.escape, forms))).search
+        rows = [row for row in rows if is_in("\n".join(row.cells.values()).casefold())]
     return sorted(rows, key=lambda row: row.cells.get("entry", "").casefold() != wanted) if wanted else rows
 
 

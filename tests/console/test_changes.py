@@ -264,6 +264,10 @@ def test_a_row_saved_from_an_old_page_does_not_overwrite_a_newer_edit(site):
 @table(
     "edit, said",
     {
+        "a pasted note, which YAML would quote": (
+            lambda editor: paste(editor, "frozen", "Acme #late"),
+            "Acme",
+        ),
         "too few entries": (lambda editor: paste(editor, "cities", "London", replace="yes"), "at least 3"),
         "a pasted mistake": (
             lambda editor: paste(editor, "payees", "Account\tCap\nHZ-5005\tlots"),
@@ -271,7 +275,9 @@ def test_a_row_saved_from_an_old_page_does_not_overwrite_a_newer_edit(site):
         ),
     },
 )
-def test_what_would_not_load_cannot_be_published(site, edit, said):
+def test_what_would_not_load_cannot_be_published(start, edit, said):
+    rule = "shared: [{tools: [transfer], rules: [{field: payee, none_of: frozen}]}]"
+    site = start({"more.yaml": rule, "lists/frozen.yaml": "- Osk\n"})
     edit(editor := site.person("editor"))
     page = finished(editor)
     assert "cannot be published yet" in text_of(page) and said in text_of(page)
@@ -322,6 +328,14 @@ def test_what_is_in_force_can_be_put_back(start, file, content):
     editor.submit("/mend", file=fields_in(finished(editor, "/"))["file"])
     publish(editor)
     assert site.service.live.loader.scan() == before
+
+
+def test_a_word_in_place_of_a_number_is_mended_into_a_number(site):
+    values = (site.folder / "values.yaml").read_text("utf-8")
+    edit_directly(site, {"values.yaml": values.replace("100000", "lots")})
+    set_limit(editor := site.person("editor"), "9万", "transfer_cap")
+    publish(editor)
+    assert (site.folder / "values.yaml").read_text("utf-8") == values.replace("100000", "90000")
 
 
 def test_a_cut_blocklist_can_be_accepted(start):

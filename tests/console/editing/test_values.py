@@ -87,9 +87,9 @@ def test_a_mistyped_number_is_shown_as_typed_and_mended(before, shown, after):
 LIMITS = {"above": Limit({}, Decimal(100), None), "above.USD": Limit({}, None, Decimal(900))}
 
 
-def test_a_bounded_value_is_a_number():
+def test_a_value_that_was_a_number_stays_one():
     assert (
-        write_values("v.yaml", b"values: {above: lots}", {("above",): "500"}, LIMITS)
+        write_values("v.yaml", b"values: {above: lots}", {("above",): "500"}, [("above",)])
         == b"values: {above: 500}"
     )
 

@@ -13,6 +13,7 @@ from callvet.traffic.rows import Row
 DAYS = 7
 MOST_CALLS = 10_000
 _MOST_SHOWN = 50
+_NEVER_READ = ("context", "lookup", "history", "budget")  # among the reasons why a call cannot be judged
 
 Effect = Literal["refused", "held", "allowed", "maybe_allowed", "corrected"]
 
@@ -60,7 +61,7 @@ def _change(old: RuleSet, new: RuleSet, row: Row) -> tuple[Effect, Row] | None:
         now, new_arguments = _outcome(new, row)
     except CannotJudge as doubt:
         # A call that gets further than it did reaches rules whose inputs were never read, and so never logged.
-        if was == "reject" and doubt.reason in ("context", "lookup", "history", "budget"):
+        if was == "reject" and doubt.reason in _NEVER_READ:
             return "maybe_allowed", _explained(old, row)
         raise
     if was != now:

@@ -1,14 +1,17 @@
 """What publishing a draft would write: its edits, merged into the files as they now are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from callvet.console.changes.edits import Edit, ValueChange, is_conflict, texts_of
 from callvet.console.changes.staff_files import StaffFiles
 from callvet.console.database import digest_or_none
-from callvet.console.editing import Conflict, EditError, RowChange, write_changes, write_values
+from callvet.console.editing import Conflict, EditError, Merged, RowChange, write_changes, write_values
 from callvet.loading.files import NOT_READ, Snapshot, Unreadable
 from callvet.wording import Phrase
+
+MOST_MISTAKES = 1000
 
 
 class ValueConflict(NamedTuple):
@@ -26,6 +29,7 @@ class Plan(NamedTuple):
     value_conflicts: Sequence[ValueConflict] = ()
     replaces_other: bool = False  # the file is no longer the one that the draft's replacement was made for
     error: Phrase | None = None
+    row_mistakes: Sequence[tuple[str, Phrase]] = ()  # each with its entry
     headers: Mapping[str, str] = {}  # of a list, by column
 
     @property
@@ -34,7 +38,7 @@ class Plan(NamedTuple):
 
     @property
     def is_sound(self) -> bool:
-        return not (self.has_conflicts or self.error)
+        return not (self.has_conflicts or self.error or self.row_mistakes)
 
 
 def plan(files: StaffFiles, snapshot: Snapshot, file: str, edit: Edit) -> Plan:
@@ -63,7 +67,17 @@ def _with_rows(files: StaffFiles, found: Plan, base: bytes, edit: Edit) -> Plan:
         return found._replace(error=merged.table.locked)
     if merged.conflicts or not merged.changes:
         return found._replace(row_conflicts=merged.conflicts)
+    if mistakes := list(islice(_row_mistakes(files, found.file, merged), MOST_MISTAKES + 1)):
+        return found._replace(row_mistakes=mistakes)
     return found._replace(after=write_changes(found.file, base, files.settings(found.file), merged.changes))
+
+
+def _row_mistakes(files: StaffFiles, file: str, merged: Merged) -> Iterator[tuple[str, Phrase]]:
+    """Loading would not find them all: YAML needs quotes around `A #late`, and quotes say that it is meant."""
+    for before, after in merged.changes:
+        for name, mistake in files.mistakes_in(file, merged.table, after).items() if after else ():
+            if after and (before is None or before.get(name) != after.get(name)):
+                yield after.get("entry", ""), mistake
 
 
 def _with_values(files: StaffFiles, found: Plan, base: bytes, edit: Edit) -> Plan:
@@ -73,7 +87,9 @@ def _with_values(files: StaffFiles, found: Plan, base: bytes, edit: Edit) -> Pla
     ]:
         return found._replace(value_conflicts=conflicts)
     changes = {each.path: each.after or "" for each in edit.values if texts.get(each.path) != each.after}
-    return found._replace(after=write_values(found.file, base, changes) if changes else base)
+    return found._replace(
+        after=write_values(found.file, base, changes, files.numbers_in_force(found.file)) if changes else base
+    )
 
 
 def with_conflict_decided(

@@ -138,7 +138,11 @@ class Previews:
         files, live, loader = self._files, self._files.live, self._loader
         preview.plans = [plan(files, snapshot, file, edit) for file, edit in preview.draft.edits.items()]
         if not all(each.is_sound for each in preview.plans):
-            preview.mistakes = [Mistake(each.file, each.error) for each in preview.plans if each.error]
+            preview.mistakes = [Mistake(each.file, each.error) for each in preview.plans if each.error] + [
+                Mistake(each.file, phrase, entry)
+                for each in preview.plans
+                for entry, phrase in each.row_mistakes
+            ]
             return
         written = {each.file: each.after for each in preview.plans}
         names = sorted(snapshot.keys() | written.keys(), key=loader.order)

@@ -11,13 +11,14 @@ from typing import Any, TypeVar, cast
 
 from callvet.console.changes.edits import Edit
 from callvet.console.database import Database
-from callvet.console.editing import Merged, Table, Value, read_table, read_values
+from callvet.console.editing import Cells, Merged, Table, Value, check_cells, read_table, read_values
 from callvet.data.diagnostics import Diagnostic
 from callvet.data.quoting import printable
 from callvet.loading import files
 from callvet.loading.files import Content, Snapshot
 from callvet.loading.list_settings import ListSettings
 from callvet.runtime.live import LiveRules
+from callvet.wording import Phrase
 
 _KEPT_VERSIONS = 4  # of each file
 
@@ -109,14 +110,25 @@ class StaffFiles:
         settings = self.settings(file)
         return self._read.get(file, (content, settings), lambda: read_table(file, content or b"", settings))
 
+    def mistakes_in(self, file: str, table: Table, cells: Cells) -> dict[str, Phrase]:
+        """Of one row, by column."""
+        about = self.live.rules.staff_lists.get(files.list_name(file))
+        blocks, allows = (about.blocks, about.allows) if about else (False, False)
+        return check_cells(table, self.settings(file), cells, blocks=blocks, allows=allows)
+
     def values(self, file: str, content: bytes | None) -> list[Value]:
-        return self._read.get(file, content, lambda: read_values(file, content or b""))
+        numbers = self.numbers_in_force(file)
+        return self._read.get(file, (content, numbers), lambda: read_values(file, content or b"", numbers))
 
     def values_in_force(self, file: str) -> dict[tuple[str, ...], Value]:
-        content = self.in_force(file)
+        content = self.in_force(file) or b""
         return self._by_path.get(
-            file, content, lambda: {each.path: each for each in self.values(file, content)}
+            file, content, lambda: {each.path: each for each in read_values(file, content)}
         )
+
+    def numbers_in_force(self, file: str) -> set[tuple[str, ...]]:
+        """`lots` reads as text, but where it replaced a number it is to be mended into one."""
+        return {path for path, value in self.values_in_force(file).items() if value.type == "number"}
 
     def base(self, snapshot: Mapping[str, Content], file: str, edit: Edit) -> bytes | None:
         """What the edit's rows or values are to be changed in."""

@@ -1,7 +1,7 @@
 """The values in a staff file: reading them, checking what is typed for one, and writing it back."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import NamedTuple
@@ -44,9 +44,9 @@ class _Found(NamedTuple):
 
 
 class _ValuesFile:
-    def __init__(self, name: str, content: bytes, limits: Mapping[str, Limit]) -> None:
+    def __init__(self, name: str, content: bytes, numbers: Collection[Path]) -> None:
         self.yaml = YamlText(name, content, is_list=False)
-        self._limits = limits
+        self._numbers = numbers
         values = self.yaml.root.get("values") if self.yaml.root else None
         self.found: dict[Path, _Found] = {}
         if values and isinstance(values.children, dict):
@@ -95,7 +95,7 @@ class _ValuesFile:
         return value_text(node.value) if type(node.value) is bool else digits(node.value), None
 
     def _type(self, node: Node, path: Path, among_numbers: bool) -> str:
-        if node.place in self._mistyped_numbers or _bounds(path, self._limits):
+        if node.place in self._mistyped_numbers or path in self._numbers:
             return "number"
         if node.value is None:
             return "number" if among_numbers else "text"
@@ -121,19 +121,19 @@ class _ValuesFile:
             yaml.splice(at := yaml.after_colon(found.key), at, " []")
 
 
-def read_values(name: str, content: bytes, limits: Mapping[str, Limit] | None = None) -> list[Value]:
-    """Nothing, for a file that cannot be parsed. With `limits`, a bounded value is a number whatever it holds."""
+def read_values(name: str, content: bytes, numbers: Collection[Path] = ()) -> list[Value]:
+    """Nothing, for a file that cannot be parsed. The values at `numbers` are numbers, whatever they hold."""
     try:
-        return [found.value for found in _ValuesFile(name, content, limits or {}).found.values()]
+        return [found.value for found in _ValuesFile(name, content, numbers).found.values()]
     except EditError:
         return []
 
 
 def write_values(
-    name: str, content: bytes, changes: Mapping[Path, str], limits: Mapping[str, Limit] | None = None
+    name: str, content: bytes, changes: Mapping[Path, str], numbers: Collection[Path] = ()
 ) -> bytes:
     """Raises EditError, also if the result would not be read back as just these changes."""
-    file = _ValuesFile(name, content, limits or {})
+    file = _ValuesFile(name, content, numbers)
     meant = {path: found.value.text for path, found in file.found.items()}
     changed: dict[int, str] = {}  # by where it is written, which values that refer to each other share
     for path, text in changes.items():
@@ -148,7 +148,7 @@ def write_values(
             changed[start] = tidy
             file.change(found, tidy)
     for saved in file.yaml.saved():
-        if {value.path: value.text for value in read_values(name, saved, limits)} == meant:
+        if {value.path: value.text for value in read_values(name, saved, numbers)} == meant:
             return saved
     raise EditError(Phrase("edit_value_shared" if file.yaml.has_aliases else "edit_unsafe"))
 

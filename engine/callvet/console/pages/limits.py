@@ -49,15 +49,9 @@ def _settings(visit: Visit) -> Iterator[Setting]:
             text = drafted.get(value.path)
             yield Setting(
                 file,
-                value._replace(type=_type_in_force(visit, file, value)),
+                value,
                 value.text if text is None else text,
             )
-
-
-def _type_in_force(visit: Visit, file: str, value: Value) -> str:
-    """`七百` reads as text, but it is to be mended into the number that it replaced."""
-    known = visit.console.files.values_in_force(file).get(value.path)
-    return known.type if known else value.type
 
 
 def show(visit: Visit, mistakes: Mapping[str, Phrase] | None = None) -> Response:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from callvet.console.changes.edits import Edit
-from callvet.console.editing import Cells, RowChange, check_cells
+from callvet.console.editing import Cells, RowChange
 from callvet.console.titles import column_title
 from callvet.console.visit import Refusal, Visit
 from callvet.wording import Phrase
@@ -33,8 +33,7 @@ class ListView:
         }
 
     def mistakes_in(self, cells: Cells) -> dict[str, Phrase]:
-        about = self.about
-        return check_cells(self.table, about.settings, cells, blocks=about.blocks, allows=about.allows)
+        return self._files.mistakes_in(self.file, self.table, cells)
 
     def add_to_draft(self, changes: Sequence[RowChange]) -> None:
         """One that does not fit the list as it now is stays in the draft, as a conflict to be decided in the review."""

@@ -95,7 +95,7 @@ def test_every_problem_code_is_documented():
         for folder in ("checking", "kinds", "data")
         for path in (PACKAGE / folder).glob("*.py")
     )
-    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/reference/api.md").read_text("utf-8")))
+    documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/reference/problem-codes.md").read_text("utf-8")))
     assert set(re.findall(r'code(?:: str)? ?= ?"(\w+)"', source)) <= documented
 
 

@@ -232,12 +232,7 @@ def test_a_newly_sensitive_value_is_not_left_in_an_author_s_message(logged, fold
 
 
 def test_every_documented_problem_code_has_a_sentence():
-    text = (
-        (ROOT / "docs/reference/api.md")
-        .read_text("utf-8")
-        .partition("| problem codes |")[2]
-        .partition("\n\n")[0]
-    )
+    text = (ROOT / "docs/reference/problem-codes.md").read_text("utf-8").partition("\n## Codes\n")[2]
     codes = set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|([^|]*)\|", text, re.MULTILINE))))
     assert {code for code in codes if f"ui_calls_why_{code}" not in catalogue("en")} == {"rule_failed"}
 

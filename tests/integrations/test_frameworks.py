@@ -495,7 +495,7 @@ def example_models():
 
 @pytest.mark.parametrize("title", example_models())
 def test_the_examples_in_the_docs(title, tmp_path, monkeypatch, capsys):
-    page = (ROOT / "docs" / "frameworks.md").read_text("utf-8")
+    page = (ROOT / "docs/guides/frameworks.md").read_text("utf-8")
     blocks = dict(re.findall(r'```\w+ title="(.+?)"\n(.*?)```', page, re.DOTALL))
     assert blocks.keys() == {"payments.yaml", "tools.py", *example_models()}
     monkeypatch.chdir(tmp_path)

@@ -109,7 +109,7 @@ def test_a_real_client_completes_a_conversation(clients, toolbox, format):
 
 @pytest.mark.parametrize("typed, outcome", [("yes", "Paid"), ("no", "did not approve")])
 def test_the_loop_in_the_manual(clients, toolbox, typed, outcome):
-    page = (ROOT / "docs" / "agents.md").read_text("utf-8")
+    page = (ROOT / "docs/guides/agents.md").read_text("utf-8")
     names, messages = {"input": lambda question: typed}, [{"role": "user", "content": "Hello"}]
     exec(re.search(r'```python title="needs a client"\n(.*?)```', page, re.DOTALL)[1], names)
     assert names["answer"](clients[0], "m", toolbox.session(), messages) == "Done."

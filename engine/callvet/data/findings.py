@@ -19,7 +19,7 @@ class Status(StrEnum):
 
 @dataclass(slots=True, unsafe_hash=True)
 class Problem:
-    """One thing that is wrong with a call. docs/reference/api.md lists the codes."""
+    """One thing that is wrong with a call. docs/reference/problem-codes.md lists the codes."""
 
     path: str
     rule: str

@@ -19,7 +19,7 @@ from callvet.servers.proxy.session import Session
 
 _LAST_REPLIES_SECONDS = 5  # after the end of stdin, for the requests that came before it
 _TELLING_SECONDS = 3  # for the client to send a request, so that it can be told why the proxy stops
-_CHUNKS_AHEAD = 64
+_CHUNKS_AHEAD = 1024  # of 64 KiB at most, so that a client may write much before it reads
 
 
 class Streams:
@@ -60,7 +60,7 @@ class Streams:
             """In a thread, since an event loop can wait neither on a file nor on Windows' stdin."""
             with suppress(RuntimeError):  # the loop has ended
                 with suppress(OSError):
-                    while room.acquire() and (chunk := os.read(0, 2**18)):
+                    while room.acquire() and (chunk := os.read(0, 2**16)):
                         loop.call_soon_threadsafe(take, chunk)
                 loop.call_soon_threadsafe(take, b"")
 

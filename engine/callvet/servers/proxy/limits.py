@@ -1,4 +1,4 @@
-"""The most that the proxy takes. docs/proxy.md states the same figures."""
+"""The most that the proxy takes. docs/guides/proxy.md states the same figures."""
 
 CLIENT_MESSAGE_BYTES = 32 * 2**20
 SERVER_MESSAGE_BYTES = 128 * 2**20

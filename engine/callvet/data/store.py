@@ -69,6 +69,12 @@ class Store(Protocol):
         A total never goes below zero, and a record that has changed again is left as it is.
         """
 
+    def refund(self, id: str, spends: Sequence[Spend], receipt: Write) -> bool:
+        """Take back the spends and change their receipt, or do neither if it is not as expected.
+
+        `id` is new for each attempt. After a StoreError it may have been done, and it is safe to try again.
+        """
+
     def listed(self) -> list[str]:
         """Every record that was written with `listed` and has not expired, in any order."""
 

@@ -13,6 +13,7 @@ from callvet.checking.ruleset import RuleSet
 from callvet.checking.threads import Busy, Workers
 from callvet.data.diagnostics import LoadError, Place
 from callvet.data.store import Store, StoreError, Write, new_id
+from callvet.runtime import receipts
 from callvet.sources.mistakes import Mistake
 from callvet.stores import check_state, open_store
 from callvet.wording import Phrase
@@ -72,11 +73,12 @@ class EngineState:
     def store(self) -> Store:
         """A folder whose rules need no store may stand on a read-only disk. Its few records then stay in memory."""
         try:
-            return self._open()
+            store = self._open()
         except StoreError:
             if self._default is None or self._closed:
                 raise
-            return self._opened.get(_MEMORY) or self._opened.setdefault(_MEMORY, open_store(_MEMORY))
+            store = self._opened.get(_MEMORY) or self._opened.setdefault(_MEMORY, open_store(_MEMORY))
+        return receipts.writing_if_wanted(store)
 
     def store_in_use(self) -> Store | None:
         if self._default is None or self._where in self._opened or os.path.exists(self._default):
@@ -116,6 +118,11 @@ class EngineState:
     def claim(self, key: str, seconds: int) -> bool:
         """True for the first to claim the key, in any process. Raises StoreError."""
         return self.store().commit(new_id(), (), [Write(f"claim:{key}", None, "", seconds)]).applied
+
+    def release(self, receipt: str) -> bool:
+        """Give back what a receipt records. True for the first to do so, in any process. Raises StoreError."""
+        store = self.store_in_use()
+        return store is not None and receipts.redeem(store, receipt)
 
     def remember_failure(self, tool: str, call: str) -> None:
         """In memory, and at once, so that it holds in this process whatever becomes of `store_failure`."""

@@ -11,6 +11,8 @@ import uvicorn
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from callvet.wording import say
+
 SHUTDOWN_SECONDS = 10
 
 
@@ -21,28 +23,30 @@ class HostCheck:
     `names`. An `Origin`, where there is one, must be this very server or one of `names`.
     """
 
-    def __init__(self, app: ASGIApp, names: Collection[str] = ()) -> None:
+    def __init__(self, app: ASGIApp, names: Collection[str] = (), language: str = "en") -> None:
         self._app = app
+        self._language = language
         self._names = frozenset(name.lower() for name in names)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan":
             headers = dict(scope["headers"])
             if refusal := _refusal(headers.get(b"host", b""), headers.get(b"origin"), self._names):
-                return await PlainTextResponse(refusal, 403)(scope, receive, send)
+                return await PlainTextResponse(say(self._language, refusal), 403)(scope, receive, send)
         return await self._app(scope, receive, send)
 
 
 @lru_cache(64)
 def _refusal(host_header: bytes, origin_header: bytes | None, names: frozenset[str]) -> str | None:
+    """The key of the sentence that says why the request is refused, if it is."""
     host = host_header.decode("latin-1").lower()
     name = _hostname(f"//{host}")
     if name != "localhost" and name not in names and not _is_address(name):
-        return "This server does not answer to that host name. Start it with --allow-host NAME to add one."
+        return "web_host_refused"
     if origin_header is not None:
         origin = origin_header.decode("latin-1").lower()
         if origin not in (f"http://{host}", f"https://{host}") and _hostname(origin) not in names:
-            return "This server does not take requests from pages of that origin."
+            return "web_origin_refused"
     return None
 
 
@@ -60,7 +64,10 @@ def _is_address(name: str) -> bool:
 
 def listen(host: str, port: int) -> socket.socket:
     """Port 0 takes any free one. Raises OSError."""
-    return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    # Connections inherit this. asyncio does not set it on such a socket, and each reply's body would wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def url_of(listener: socket.socket) -> str:

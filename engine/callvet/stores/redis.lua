@@ -183,6 +183,17 @@ function actions.undo()
   if record(request.marker) ~= UNDONE then take_back() end
 end
 
+-- Replies 1 if the spends were given back. The marker gives the same answer to a request that arrives twice.
+function actions.refund()
+  local receipt = request.writes[1]
+  if record(request.marker) == UNDONE then return 1 end
+  if record(receipt.key) ~= receipt.before then return 0 end
+  take_back_spends()
+  put_record(receipt.key, receipt.after, new_terms(receipt))
+  mark(UNDONE)
+  return 1
+end
+
 -- For a commit whose reply never came. Replies 1 if it was applied, and so needs roll_back.
 -- Otherwise it may yet arrive, and the marker will make it fail.
 function actions.cancel()

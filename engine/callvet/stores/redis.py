@@ -77,6 +77,10 @@ class RedisStore:
                 self._undos.add(undo)
             raise
 
+    def refund(self, id: str, spends: Sequence[Spend], receipt: Write) -> bool:
+        self._prepare()
+        return bool(self._send(_request("refund", id, spends, [receipt])))
+
     def listed(self) -> list[str]:
         self._prepare()
         # The script reads keys that it cannot name beforehand. Naming a marker that never exists makes a
@@ -157,7 +161,7 @@ def _request(
     body = _fields(
         action=action,
         marker=declare(MARKER, id),
-        marker_ms=1000 * (COMMIT_MARKER_SECONDS if action == "commit" else UNDO_MARKER_SECONDS),
+        marker_ms=1000 * (COMMIT_MARKER_SECONDS if action in ("commit", "refund") else UNDO_MARKER_SECONDS),
         spends=[
             _fields(
                 key=declare(TOTAL, spend.key),

@@ -113,14 +113,22 @@ class SQLiteStore:
 
     def undo(self, id: str, spends: Sequence[Spend] = (), writes: Sequence[Write] = ()) -> None:
         def work(db: sqlite3.Connection, now: float) -> None:
-            for spend in spends:
-                left = max(Decimal(0), EXACT.subtract(_total(db, spend.key, now), spend.amount))
-                db.execute("UPDATE totals SET total = ? WHERE key = ?", (number_text(left), spend.key))
+            _take_back(db, spends, now)
             for write in writes:
                 if _record(db, write.key, now) == write.after:
                     _write_record(db, write.reversed(), now)
 
         self._transact(work)
+
+    def refund(self, id: str, spends: Sequence[Spend], receipt: Write) -> bool:
+        def work(db: sqlite3.Connection, now: float) -> bool:
+            if _record(db, receipt.key, now) != receipt.before:
+                return False
+            _take_back(db, spends, now)
+            _write_record(db, receipt, now)
+            return True
+
+        return self._transact(work)
 
     def listed(self) -> list[str]:
         return self._transact(lambda db, now: [decode(value) for (value,) in db.execute(_LISTED, (now,))])
@@ -222,6 +230,12 @@ def _spent(db: sqlite3.Connection, spend: Spend, now: float) -> Decimal:
     if spend.extra_key is None:
         return total
     return Decimal(number_text(EXACT.add(total, _total(db, spend.extra_key, now))))
+
+
+def _take_back(db: sqlite3.Connection, spends: Sequence[Spend], now: float) -> None:
+    for spend in spends:
+        left = max(Decimal(0), EXACT.subtract(_total(db, spend.key, now), spend.amount))
+        db.execute("UPDATE totals SET total = ? WHERE key = ?", (number_text(left), spend.key))
 
 
 def _record(db: sqlite3.Connection, key: str, now: float) -> str | None:

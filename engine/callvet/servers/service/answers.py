@@ -1,0 +1,69 @@
+"""What the engine says, as the JSON of an answer."""
+
+import json
+from functools import lru_cache
+from typing import Any
+
+import jiter
+
+from callvet.data.diagnostics import Diagnostic
+from callvet.data.findings import Status
+from callvet.data.verdict import Verdict
+from callvet.runtime.live import EngineStatus
+from callvet.servers.service import exact_numbers
+
+
+def encode(data: Any) -> bytes:
+    """Raises ValueError for a NaN, and RecursionError."""
+    try:
+        return jiter.to_json(data, allow_inf_nan=False)
+    except UnicodeEncodeError:  # half of a surrogate pair can be written only as an escape
+        return json.dumps(data, allow_nan=False, default=float).encode()
+
+
+def verdict_json(verdict: Verdict, id: str, sent: bytes | None) -> bytes:
+    """`sent` is the text of the arguments, if it may hold numbers that floats do not keep."""
+    if not (verdict.problems or verdict.corrections or sent) and verdict.observed is None:
+        data = _plain_pass(verdict.tool, verdict.revision, verdict.language).copy()
+        data["arguments"], data["id"] = verdict.arguments, id
+        return encode(data)
+    try:
+        return encode(_verdict_data(verdict, id, sent))
+    except (ValueError, RecursionError):
+        if verdict.observed is None:
+            raise
+        # Observe mode has passed what only Python reads, such as NaN. Here that is a call which does not parse.
+        observed = verdict.observed
+        return encode(_verdict_data(observed, id, sent) | {"observed": observed.to_dict()})
+
+
+@lru_cache(4096)
+def _plain_pass(tool: str, revision: str, language: str) -> dict[str, Any]:
+    """Most verdicts are these, and they differ only in their arguments and id."""
+    return _verdict_data(Verdict(Status.PASS, tool, {}, revision, language, lambda value: value), "", None)
+
+
+def _verdict_data(verdict: Verdict, id: str, sent: bytes | None) -> dict[str, Any]:
+    arguments = verdict.arguments
+    if arguments:
+        verdict.arguments = {}  # masking them would take as long as the check, and the copy is not wanted
+    data = verdict.to_dict()
+    data["arguments"] = verdict.arguments = arguments
+    data["user_message"] = verdict.user_message()
+    data["id"] = id
+    if sent is not None:
+        for key in ("arguments", "proposed"):
+            data[key] = data[key] and exact_numbers.as_sent(data[key], sent)
+    return data
+
+
+def status_json(status: EngineStatus) -> bytes:
+    mistakes = {key: list(map(_diagnostic, getattr(status, key))) for key in ("diagnostics", "unused")}
+    times = {
+        key: (time := getattr(status, key)) and time.isoformat() for key in ("loaded_at", "counting_since")
+    }
+    return encode({"revision": status.revision, **times, **mistakes, "held_back": status.held_back})
+
+
+def _diagnostic(diagnostic: Diagnostic) -> dict[str, Any]:
+    return {key: getattr(diagnostic, key) for key in ("file", "line", "column", "message", "hint")}

@@ -88,7 +88,7 @@ class _Handler:
             if scope["query_string"] and scope["method"] == "POST":  # `?dry_run=true` must not spend
                 raise RequestError(400, "query")
             body = await _body(receive, headers) if scope["method"] == "POST" else b""
-            answer = await self._endpoint(body, **scope["path_params"])
+            answer = await self._endpoint(body, **scope.get("path_params", {}))
         except ClientDisconnect:
             return
         except Exception as error:

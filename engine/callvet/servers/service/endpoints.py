@@ -44,7 +44,7 @@ class Endpoints:
         finally:
             receipts.wanted.reset(before)
         sent = None if ordinary else call.get("arguments", "").encode("utf-8", "replace")
-        return answers.verdict_json(verdict, spent[0] if spent and verdict.ok else new_id(), sent)
+        return answers.verdict_json(verdict, spent[-1] if spent and verdict.ok else new_id(), sent)
 
     async def release(self, body: bytes) -> bytes:
         state, id = self._engine.state, _read(_RELEASE, body)["id"]

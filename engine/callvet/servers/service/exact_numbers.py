@@ -8,6 +8,7 @@ from typing import Any
 
 import jiter
 
+from callvet.data.limits import RESULT_DIGITS
 from callvet.reading.numbers import exact
 
 _CLASSES = dict.fromkeys(b"0123456789.", "0") | dict.fromkeys(b"eE", "e") | dict.fromkeys(b"+-", "-")
@@ -29,7 +30,7 @@ def floats_suffice(text: bytes) -> bool:
 def read_exactly(spelling: str) -> float | Decimal:
     """A float, as plugins expect, unless that would be another number. Raises ArithmeticError."""
     near, number = float(spelling), Decimal(spelling)
-    if not math.isfinite(near) or (near == 0) != (number == 0):
+    if not math.isfinite(near) or (near == 0) != (number == 0) or len(spelling) > RESULT_DIGITS:
         raise OverflowError
     return near if exact(near) == number else number
 

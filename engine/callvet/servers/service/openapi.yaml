@@ -228,7 +228,7 @@ components:
         now:
           type: [string, "null"]
           format: date-time
-          pattern: ^(19[7-9]|[2-8][0-9]{2})[0-9]-[0-9]{2}-[0-9]{2}[Tt ][0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]+)?([Zz]|[-+][0-9]{2}:[0-9]{2})$
+          pattern: ^(19[7-9]|[2-8][0-9]{2})[0-9]-[0-9]{2}-[0-9]{2}[Tt ][0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]+)?([Zz]|[-+][0-9]{2}:[0-5][0-9])$
           description: In place of the clock, for tests. It also chooses the period whose budgets are spent.
         truncated:
           type: [boolean, "null"]

@@ -235,6 +235,11 @@ def test_the_size_of_a_body_is_capped(client, chunked):
     assert "16,777,216" in response.json()["message"]
 
 
+def test_too_many_values_are_refused_before_they_are_parsed(client):
+    response = post(client, '{"tool": "echo", "history": [' + "[]," * 500_000)
+    assert response.status_code == 413 and "1,000,000 values" in response.json()["message"]
+
+
 def test_async_lookups_are_awaited(connect):
     @lookup("stock")
     async def stock():

@@ -17,6 +17,8 @@ from callvet.servers.service.errors import RequestError
 from callvet.servers.service.exact_numbers import floats_suffice
 from callvet.servers.service.parsing import members
 
+_LONG_BODY = 2**16  # from this many bytes it is read in a thread, so that other requests do not wait for it
+
 _CHECK = BodySchema("CheckRequest")
 _RELEASE = BodySchema("ReleaseRequest")
 _TOOLS = BodySchema("ToolsRequest")
@@ -32,11 +34,11 @@ class Endpoints:
 
     async def check(self, body: bytes) -> bytes:
         ordinary = floats_suffice(body)
-        call = _CHECK.read(members(body, ordinary))
-        if "now" in call:
-            call["now"] = _time(call["now"])
-        if "history" in call:
-            call["history"] = _history(call["history"])
+        call = (
+            _call(body, ordinary)
+            if len(body) < _LONG_BODY
+            else await asyncio.to_thread(_call, body, ordinary)
+        )
         spent: list[str] = []
         before = receipts.wanted.set(spent)
         try:
@@ -88,6 +90,16 @@ class Endpoints:
 
 def _read(schema: BodySchema, body: bytes) -> dict[str, Any]:
     return schema.read(members(body, floats_suffice=False))
+
+
+def _call(body: bytes, floats_suffice: bool) -> dict[str, Any]:
+    """The parameters of `Engine.check`."""
+    call = _CHECK.read(members(body, floats_suffice))
+    if "now" in call:
+        call["now"] = _time(call["now"])
+    if "history" in call:
+        call["history"] = _history(call["history"])
+    return call
 
 
 def _time(text: str) -> datetime:

@@ -204,7 +204,7 @@ components:
         text/plain:
           schema: {type: string}
     TooLarge:
-      description: The body has more than 16 MiB.
+      description: The body has more than 16 MiB, or more than 1,000,000 commas and opening brackets.
       content: *error
     StoreUnavailable:
       description: The state store cannot be reached. It is safe to send the same request again.

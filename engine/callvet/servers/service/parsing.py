@@ -13,11 +13,15 @@ from callvet.data.quoting import quote
 from callvet.servers.service.errors import RequestError
 from callvet.servers.service.exact_numbers import read_exactly
 
+BODY_VALUES = 1_000_000  # counted by commas and opening brackets, before any is parsed
+
 _SPACE = re.compile(r"[ \t\r\n]*([{,:}]?)[ \t\r\n]*")
 
 
 def members(body: bytes, floats_suffice: bool) -> Iterator[tuple[str, Any]]:
     """Each key with its value. That of `arguments` is always JSON text. Raises RequestError."""
+    if len(body) > BODY_VALUES and sum(map(body.count, b",[{")) > BODY_VALUES:
+        raise RequestError(413, "too_many_values", limit=f"{BODY_VALUES:,}")
     if floats_suffice:
         with suppress(ValueError):
             data = jiter.from_json(body, allow_inf_nan=False, catch_duplicate_keys=True)

@@ -1,4 +1,4 @@
-# `callvet serve` in a container. docs/service.md says how to run it.
+# `callvet serve` in a container. docs/guides/service.md says how to run it.
 FROM python:3.13-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md ./

@@ -1,6 +1,6 @@
 """`callvet serve` against an empty endpoint on the same stack: `python -m benchmarks.serve`. It needs Linux.
 
-docs/service.md gives the method.
+docs/guides/service.md gives the method.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""The TypeScript example, and the commands in docs/service.md."""
+"""The TypeScript example, and the commands in docs/guides/service.md."""
 
 import json
 import os
@@ -45,7 +45,7 @@ def test_the_typescript_example_is_well_typed_and_runs(serve, folder, tmp_path):
 
 def test_the_first_example_in_the_docs(serve, folder):
     require("curl", "curl")
-    page = (ROOT / "docs/service.md").read_text("utf-8")
+    page = (ROOT / "docs/guides/service.md").read_text("utf-8")
     command, shown = re.search(r"```sh[^\n]*\n(curl .*?)```\s+```json\n(.*?)```", page, re.DOTALL).groups()
     served = serve(shutil.copytree(ROOT / "rules", folder))
     environment = os.environ | TOKENS | {"no_proxy": "127.0.0.1"}

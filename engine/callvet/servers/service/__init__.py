@@ -1,1 +1,1 @@
-"""`callvet serve`: the engine over HTTP. openapi.yaml describes the API, and docs/service.md explains it."""
+"""`callvet serve`: the engine over HTTP. openapi.yaml describes the API, and docs/guides/service.md explains it."""

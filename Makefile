@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo console test lint bench
+.PHONY: demo console test lint docs bench
 
 # Some sample calls are wrong on purpose, so exit status 1 is expected.
 demo: $(VENV)/.installed
@@ -19,6 +19,9 @@ lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/mypy tests/typing/api.py
+
+docs: $(VENV)/.installed-docs
+	$(BIN)/mkdocs serve
 
 bench: $(VENV)/.installed-bench
 	$(BIN)/python -m benchmarks

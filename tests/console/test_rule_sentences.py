@@ -75,9 +75,9 @@ def said(load):
         ),
         "a table": (
             "n < values.caps[context.area]",
-            "'n' must be less than 'caps' for the system's 'area' (now north: 5, south: 9).",
+            "'n' must be less than 'Caps' for the system's 'area' (now north: 5, south: 9).",
         ),
-        "a secret value": ("s != values.api_key", "'s' must not equal 'api key' (now ***)."),
+        "a secret value": ("s != values.api_key", "'s' must not equal 'Api key' (now ***)."),
         "null": ("tip == null", "'tip' must be absent."),
         "arithmetic": (
             "n - (m - 1) * 2 >= n - (m - 3)",
@@ -97,6 +97,10 @@ def said(load):
         "not all": (
             "not all(x == s for x in tags)",
             "There must be some 'x' in 'tags' for which 'x' does not equal 's'.",
+        ),
+        "an outer loop's name": (
+            "all(len([a for b in lines]) > 0 for a in tags)",
+            "For every 'a' in 'tags', the length of (the list of 'a' for each 'b' in 'lines') must be more than 0.",
         ),
         "dates": ("date(day) <= today + days(1)", "The day of 'day' must be no later than today + 1 day."),
         "unique": ("unique(tags)", "'tags' must have no repeats."),
@@ -138,7 +142,7 @@ def test_an_expression_in_words(said, expression, sentence):
             {"field": "n", "amount": {"min": 0, "max": "values.cap*2"}},
             "'n' must be at least 0 and at most 'Refund cap' (now 20,000) × 2.",
         ),
-        "one_of": ({"field": "s", "one_of": "values.ok"}, "'s' must be 'a' or 'b' (set in 'ok')."),
+        "one_of": ({"field": "s", "one_of": "values.ok"}, "'s' must be 'a' or 'b' (set in 'Ok')."),
         "one_of that varies": (
             {"field": "s", "one_of": "context.stores"},
             "'s' must be in the system's 'stores'.",
@@ -152,7 +156,7 @@ def test_an_expression_in_words(said, expression, sentence):
                 "field": "day",
                 "date": {"earliest": "values.start", "weekdays": ["sat", "sun"], "except": "closed"},
             },
-            "'day' must be no earlier than 'start' (now 3 days ago), must fall on Saturday or Sunday and "
+            "'day' must be no earlier than 'Start' (now 3 days ago), must fall on Saturday or Sunday and "
             "must not fall on a day in the list 'closed'.",
         ),
         "seen": (

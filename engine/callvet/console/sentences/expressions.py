@@ -10,6 +10,7 @@ from typing import Any
 
 from callvet.checking.masking import is_secret_name
 from callvet.checking.ruleset import RuleSet
+from callvet.console import titles
 from callvet.console.sentences.words import Words, Writer, code, label, path_label, words
 from callvet.data import paths
 from callvet.data.findings import MASKED
@@ -55,6 +56,7 @@ class Expressions(Writer):
         self.used_lets: dict[str, None] = {}
         self._arguments, self._context, self._lets = arguments, context, lets
         self._reads_history = reads_history  # if not, `calls` and `latest` are lookups of the host's
+        self.shows_amounts = True  # whether a value's title is followed by what it is at present
         self._loops: dict[str, bool] = {}  # each loop's variable, and whether it goes without saying
 
     def condition(self, source: str, must: bool = False) -> Words:
@@ -88,14 +90,7 @@ class Expressions(Writer):
         return self.say("list", name=words(title, "list" if about else "name", name))
 
     def value_title(self, steps: Sequence[str]) -> Words:
-        """The title of the nearest value that has one, and the keys below it."""
-        for size in range(len(steps), 0, -1):
-            if (limit := self.rules.limits.get(".".join(steps[:size]))) and limit.titles:
-                title, rest = in_language(limit.titles, self.language), steps[size:]
-                break
-        else:
-            title, rest = label(steps[0]), steps[1:]
-        return words(" › ".join([title, *rest]), "limit", steps[0])
+        return words(titles.value_title(self.rules, steps, self.language), "limit")
 
     # Conditions
 
@@ -233,11 +228,7 @@ class Expressions(Writer):
                 return self.say("if_else", test=condition, a=self._operand(a), b=self._operand(b))
             case ast.GeneratorExp(item) | ast.ListComp(item):
                 with self._looping(node) as each:
-                    if (
-                        isinstance(item, ast.Name)
-                        and item.id in self._loops
-                        and isinstance(node.generators[0].target, ast.Name)
-                    ):
+                    if isinstance(item, ast.Name) and item.id == ast.unparse(node.generators[0].target):
                         return self.say("each_one", each=each)
                     return self.say("for_each", a=self._operand(item), each=each)
             case ast.Call(ast.Name(name), arguments) if name != "get" or len(arguments) > 2:
@@ -384,7 +375,8 @@ class Expressions(Writer):
             named = self.say("value_for", name=named, keys=self.say("brackets", inner=by) if rest[1:] else by)
         else:
             named = self._members(named, rest)
-        if found is None or (rest and not isinstance(found, Mapping)) or _size(found) > _MOST_SHOWN_VALUES:
+        is_known = found is not None and (not rest or isinstance(found, Mapping))
+        if not (self.shows_amounts and is_known) or _size(found) > _MOST_SHOWN_VALUES:
             return named
         is_secret = any(map(is_secret_name, keys))
         return self.say(

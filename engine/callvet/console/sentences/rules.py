@@ -23,7 +23,7 @@ from callvet.schemas.shape import Shape, shape_of
 from callvet.wording import Message, Phrase, catalogue, in_language
 
 FEW_DEFINITIONS = 2  # more than these would bury the rule
-MESSAGE_PIECE = re.compile(r"""\{\{|\}\}|\{(?P<hole>(?:'[^']*'|"[^"]*"|[^{}'"])*)\}|[^{}]+""")
+_PIECE = re.compile(r"""\{\{|\}\}|\{(?P<hole>(?:'[^']*'|"[^"]*"|[^{}'"])*)\}|[^{}]+""")
 
 
 class Explained(NamedTuple):
@@ -93,6 +93,13 @@ def expressions_of(rule: WrittenRule) -> list[str]:
     return [_source(each) for each in found]
 
 
+def message_holes(rule: WrittenRule) -> list[str]:
+    """The expressions in a rule's message, in every language."""
+    written = rule.written.get("message", "")
+    texts = written.values() if isinstance(written, Mapping) else [written]
+    return [piece["hole"] for text in texts for piece in _PIECE.finditer(str(text)) if piece["hole"]]
+
+
 def _source(written: Any) -> str:
     return written if isinstance(written, str) else json.dumps(written)
 
@@ -122,8 +129,9 @@ class _Rule(Expressions):
             demand = self.say("when", test=self.condition(_source(rule.written["when"])), demand=demand)
         if isinstance(body, Requirement) and body.over:
             demand = self.say("for_items", each=self._subject(body.over), demand=demand)
-        message = self._message()
         definitions = list(self.definitions())
+        self.shows_amounts = False
+        message = self._message()
         return Explained(
             rule.name, rule.severity, self.sentence(demand), definitions, message, expressions_of(rule)
         )
@@ -134,7 +142,7 @@ class _Rule(Expressions):
     def _message(self) -> Words:
         written, message = self._rule.written.get("message", ""), Words()
         text = in_language(written, self.language) if isinstance(written, Mapping) else str(written)
-        for piece in MESSAGE_PIECE.finditer(text.strip()):
+        for piece in _PIECE.finditer(text.strip()):
             if piece["hole"] is None:
                 message += words(piece[0][0] if piece[0] in ("{{", "}}") else piece[0])
             else:

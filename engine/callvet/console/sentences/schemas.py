@@ -39,12 +39,15 @@ class Detail(NamedTuple):
     demands: list[Words]  # each follows the place's name, as "must be at most 5" does
 
 
-def details(writer: Writer, shape: Shape) -> list[Detail]:
-    """The value itself and all that is declared inside it, each before its own members."""
+def details(writer: Writer, shape: Shape, with_type: bool = True) -> list[Detail]:
+    """The value itself and all that is declared inside it, each before its own members.
+
+    Without `with_type`, the type of the value itself goes unsaid.
+    """
     found: list[Detail] = []
 
     def visit(path: Pattern, shape: Shape, is_required: bool, above: tuple[Shape, ...]) -> None:
-        demands = list(_demands(writer, shape))
+        demands = list(_demands(writer, shape, with_type or bool(path)))
         found.append(Detail(path, shape, is_required, demands))
         inner = [(name, shape.child(name)) for name in shape.names if "object" in shape.types]
         if "array" in shape.types and shape.item.everything and not shape.positions:
@@ -79,7 +82,7 @@ def _steps(shape: Shape, path: Pattern) -> tuple[str | int, ...]:
     return tuple(int(step) if step.isdecimal() and owner.is_array else step for step, owner in owners)
 
 
-def _demands(writer: Writer, shape: Shape) -> Iterator[Words]:
+def _demands(writer: Writer, shape: Shape, with_type: bool) -> Iterator[Words]:
     if not shape.types - {"null"}:
         yield writer.say("schema_never")
         return
@@ -89,7 +92,7 @@ def _demands(writer: Writer, shape: Shape) -> Iterator[Words]:
         yield writer.say("schema_choices", choices=writer.data(shape.options, "or"))
     elif format in _FORMATS and (types == ["string"] or len(types) > 4):
         yield writer.say("schema_type", types=writer.say(f"format_{format.replace('-', '_')}"))
-    elif len(types) < 5:  # five is any type at all
+    elif with_type and len(types) < 5:  # five is any type at all
         yield writer.say(
             "schema_type", types=writer.join("or", (writer.say(f"type_{name}") for name in types))
         )

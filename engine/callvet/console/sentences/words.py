@@ -24,7 +24,7 @@ _NEEDS_SPACE = re.compile(f"{_HAN}[!-~]|[!-~]{_HAN}")
 class Part(NamedTuple):
     text: str
     style: Style = "plain"
-    target: str = ""  # the name of the list or the value
+    target: str = ""  # the name of the list
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class Writer:
     def demand(self, field: Words, demands: Sequence[Words]) -> Words:
         """A field's name and what it must be. English says a shared "must be" or "must" only once."""
         starts = [each.parts[0].text for each in demands]
-        for shared in "must be ", "must ":
+        for shared in "must be ", "must have ", "must ":
             if all(start.startswith(shared) and not start.startswith("must not") for start in starts):
                 rest = [
                     words(each.parts[0].text.removeprefix(shared)) + Words(each.parts[1:])
@@ -108,7 +108,8 @@ class Writer:
                 ]
                 demands = [*demands[:1], *rest]
                 break
-        return self.say("demand", field=field, demands=self.join("demands", demands))
+        joined = self.join("demands", demands)
+        return self.say("demand", field=field, demands=joined) if field else joined
 
     def sentence(self, body: Words) -> Words:
         first, *rest = body.parts

@@ -2,7 +2,8 @@
 
 import json
 import logging
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol, cast
 
 from callvet.checking import verdicts
 from callvet.checking.conversation import ALREADY_ANSWERED
@@ -20,7 +21,7 @@ from callvet.data.plugins import Fail
 from callvet.data.request import Request
 from callvet.schemas.document import Document
 
-__all__ = ["CannotJudge", "complete_context", "decide_again"]
+__all__ = ["CannotJudge", "complete_context", "complete_request", "decide_again"]
 
 # Repairs and problems that rest on a key or on the text's form, whatever the value.
 _VALUE_BLIND = ("json", "wrapper", "key", "unknown_argument", "tool_name")
@@ -52,14 +53,17 @@ def decide_again(
     masked: Logged | None = None,
     with_messages: bool = False,
     explains: bool = True,
+    complete: Callable[[], Mapping[str, Any]] | None = None,
 ) -> Decision:
-    """The request's context must have been through `complete_context`. Raises CannotJudge only if `masked`.
+    """Raises CannotJudge only if `masked`.
 
+    The request's context must have been through `complete_context`, or else `complete` must give the one that has.
     Unless it `explains`, the findings have the right places and codes, but may lack their words.
     """
     request = request._replace(history=ALREADY_ANSWERED)
-    run = _MaskedRun(rules, request, ask) if masked else Run(rules, request, ask)
-    run.logger, run.context_with_defaults, run.explains = _SILENT, request.context, explains
+    run = _MaskedRun(rules, request, ask) if masked else _SilentRun(rules, request, ask)
+    run.complete, run.explains = complete, explains
+    run.context_with_defaults = None if complete else request.context
     if isinstance(run, _MaskedRun) and masked:
         run.row, run.hidden = masked, set()
     judge(run)
@@ -68,6 +72,24 @@ def decide_again(
     if with_messages and any(finding.rule and finding.rule.message for finding in run.findings):
         verdicts.build(run)
     return run
+
+
+def complete_request(decision: Decision) -> None:
+    """Call this before a decision is put into words, so that a secret among the context's defaults is masked."""
+    run = cast(Run, decision)
+    run.request = run.request._replace(context=run.context)
+
+
+class _SilentRun(Run):
+    logger = _SILENT
+    complete: Callable[[], Mapping[str, Any]] | None
+
+    @property
+    def context(self) -> Mapping[str, Any]:  # type: ignore[override]
+        """Many calls never read it, and so need not wait for its defaults."""
+        if self.context_with_defaults is None and self.complete:
+            self.context_with_defaults = self.complete()
+        return super().context
 
 
 class _Secret:
@@ -84,7 +106,7 @@ class _Secret:
     __eq__ = __ne__ = __hash__ = __bool__ = __str__ = __repr__ = _used
 
 
-class _MaskedRun(Run):
+class _MaskedRun(_SilentRun):
     """The schema and the rules on a masked value are taken to say what they said, if they are as they were."""
 
     row: Logged

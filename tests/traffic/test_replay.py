@@ -287,3 +287,20 @@ def test_the_tau_calls(domain, name, affected, folder, log, run_json):
     result = run_json("replay", folder, log, "--tools", tools, "--examples", 9999)
     assert outcomes(result) == {"unchanged": len(calls) - len(expected), "newly_rejected": len(expected)}
     assert [[example["line"] for example in group["examples"]] for group in result["groups"]] == [expected]
+
+
+def test_a_secret_among_the_contexts_defaults_is_masked_in_examples(load, log, folder, run):
+    load(tool(SHAPE), log=log).check("t", FIVE)
+    context = obj(api_token={"type": "string", "default": "tok-12345678"})
+    rule = require("n < 3", message="Ask with {context.api_token}.")
+    write(folder, {"rules.yaml": tool(SHAPE, rule, settings={"context": context})})
+    output = run("replay", folder, log).stdout
+    assert "Newly rejected: 1" in output and "tok-12345678" not in output
+
+
+def test_a_rejection_that_is_now_a_warning_has_its_words(load, log, folder, run):
+    rule = city("Paris", "Rome")
+    load(tool(SHAPE, rule), log=log).check("t", {"n": 5, "city": "Pariss"})
+    write(folder, {"rules.yaml": tool(SHAPE, rule | {"otherwise": "warn"})})
+    [now] = [line for line in run("replay", folder, log).stdout.splitlines() if "now:" in line]
+    assert "Paris, Rome" in now

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from callvet.traffic.aliases import likeness
+from callvet.traffic.facts import facts_of
 from callvet.traffic.figures import Figures
 from callvet.traffic.rows import Row
 from callvet.traffic.tally import Tally
@@ -147,7 +148,7 @@ def test_memory_is_bounded_when_everything_differs(monkeypatch):
     for n in range(3000):
         name = "common" if n % 3 == 0 else f"rare{n}"
         problem = {"path": name, "rule": name, "code": "x", "severity": "reject", "value": name, "list": "l"}
-        figures.add(Row(n, NOW, "r", name, {}, "reject", [problem], [], conversation=str(n)))
+        figures.add(facts_of(Row(n, NOW, "r", name, {}, "reject", [problem], [], conversation=str(n))))
     assert max(len(t.counts) for t in vars(figures).values() if isinstance(t, Tally)) <= 50
     assert (figures.tools.counts["common"]["calls"], figures.total["reject"], figures.exact) == (
         1000,

@@ -7,7 +7,7 @@ from typing import IO
 import click
 
 from callvet.cli.common import import_plugins, read_tools, reporting_broken_rules, rules_options
-from callvet.cli.report import read_log
+from callvet.cli.logs import read_log
 from callvet.traffic.learning import learner
 from callvet.traffic.learning.counting import ENOUGH_CONVERSATIONS, SEVERAL
 from callvet.traffic.report import skipped_notes

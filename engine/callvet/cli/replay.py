@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, get_args
 
@@ -17,7 +18,8 @@ from callvet.cli.common import (
     reporting_broken_rules,
     rules_options,
 )
-from callvet.cli.report import read_log
+from callvet.cli.logs import Extract, jobs_option, read_log_in_parts
+from callvet.cli.workers import WorkerError
 from callvet.data.quoting import clip, quote, safe_json
 from callvet.traffic import replay as replays
 from callvet.traffic.report import skipped_notes
@@ -40,6 +42,7 @@ from callvet.wording import say
 )
 @click.option("--fail-on-change", is_flag=True, help="Exit with 1 if any verdict would change.")
 @click.option("--fail-on-unjudged", is_flag=True, help="Exit with 1 if any call cannot be judged.")
+@jobs_option
 @json_option
 def replay(
     rules: list[Path],
@@ -50,6 +53,7 @@ def replay(
     mode: Mode,
     fail_on_change: bool,
     fail_on_unjudged: bool,
+    jobs: int | None,
     as_json: bool,
 ) -> None:
     """Show what these rules would change on the calls in a decision log (- for standard input).
@@ -58,9 +62,12 @@ def replay(
     """
     with reporting_broken_rules():
         loaded, assumed = load_rules(rules, read_tools(tools), import_plugins(plugins))
+    extract = partial(replays.outcomes, loaded, examples=examples, mode=mode)
+    prepare = partial(_prepare_worker, rules, tools, plugins, loaded.revision, examples, mode)
+    summary = partial(replays.summary, revision=loaded.revision, examples=examples)
     was_disabled, logger.disabled = logger.disabled, True  # it would speak of each old call again
     try:
-        data, skipped = read_log(log, "replaying", lambda rows: replays.replay(loaded, rows, examples, mode))
+        data, skipped = read_log_in_parts(log, "replaying", jobs, extract, prepare, summary)
     finally:
         logger.disabled = was_disabled
     data["assumed_lookups"] = assumed
@@ -69,6 +76,17 @@ def replay(
         click.echo(note, err=True)
     unjudged = data["cannot_judge"] or skipped.newer
     sys.exit(1 if (fail_on_change and data["changed"]) or (fail_on_unjudged and unjudged) else 0)
+
+
+def _prepare_worker(
+    rules: list[Path], tools: Sequence[Path], plugins: Sequence[str], revision: str, examples: int, mode: Mode
+) -> Extract[replays.Outcome]:
+    """Compiled rules cannot be sent to another process, so each worker loads its own."""
+    logger.disabled = True
+    loaded, _ = load_rules(rules, read_tools(tools), import_plugins(plugins))
+    if loaded.revision != revision:
+        raise WorkerError("the rules have been edited since the command started")
+    return partial(replays.outcomes, loaded, examples=examples, mode=mode)
 
 
 def _json(data: dict[str, Any]) -> str:

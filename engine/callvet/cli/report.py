@@ -1,9 +1,9 @@
-"""`callvet report`, and reading a decision log for either command."""
+"""`callvet report`."""
 
 import os
 import stat
-from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,11 +11,11 @@ import click
 from rich.cells import cell_len
 
 from callvet.cli.common import Broken, json_option
-from callvet.cli.lines import numbered_lines
+from callvet.cli.logs import Extract, jobs_option, read_log_in_parts
 from callvet.data.quoting import safe_json
 from callvet.traffic import report as reports
+from callvet.traffic.facts import Facts, facts_of
 from callvet.traffic.page import page
-from callvet.traffic.rows import LogReader, Row, Skipped, each_call_once
 from callvet.wording import LANGUAGES, say
 
 
@@ -29,14 +29,22 @@ from callvet.wording import LANGUAGES, say
 @click.option(
     "--min-count", type=click.IntRange(1), default=3, show_default=True, help="Advise on nothing rarer."
 )
+@jobs_option
 @json_option
 def report(
-    log: IO[bytes], html: Path | None, language: str | None, top: int, min_count: int, as_json: bool
+    log: IO[bytes],
+    html: Path | None,
+    language: str | None,
+    top: int,
+    min_count: int,
+    jobs: int | None,
+    as_json: bool,
 ) -> None:
     """Show what fails most in a decision log (- for standard input), and what to do about it."""
     if html and html.exists() and Path(log.name).exists() and html.samefile(log.name):
         raise click.UsageError("--html would overwrite the log")
-    data, skipped = read_log(log, "reading", lambda rows: reports.report(rows, language, top, min_count))
+    summary = partial(reports.summary, language=language, top=top, least=min_count)
+    data, skipped = read_log_in_parts(log, "reading", jobs, _extractor(), _extractor, summary)
     if html:
         notes = [*reports.notes(data), *reports.skipped_notes(skipped, data["language"])]
         try:
@@ -57,19 +65,8 @@ def _write_private(path: Path, text: str) -> None:
         file.write(text.encode(errors="backslashreplace"))
 
 
-def read_log(
-    log: IO[bytes], label: str, digest: Callable[[Iterator[Row]], dict[str, Any]]
-) -> tuple[dict[str, Any], Skipped]:
-    """What `digest` makes of the log's rows. A file in which no line can be read is a mistake."""
-    reader = LogReader()
-    data, skipped = digest(each_call_once(reader.rows(numbered_lines(log, label)))), reader.skipped
-    if not reader.read and (skipped.newer or skipped.unreadable > 1):  # one may be a first line, torn
-        raise Broken(
-            "\n".join(
-                ["no line of this file can be read as a decision log", *reports.skipped_notes(skipped, "en")]
-            )
-        )
-    return data | {"skipped": asdict(skipped)}, skipped
+def _extractor() -> Extract[Facts]:
+    return partial(map, facts_of)
 
 
 def _lines(data: dict[str, Any]) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """What a rule set would change on logged calls."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from callvet.data.verdict import Verdict
 from callvet.reading.plain import same
 from callvet.traffic.counters import UNKNOWN
 from callvet.traffic.recording import corrections, shortened
-from callvet.traffic.rerun import rerun
+from callvet.traffic.rerun import Rerun
 from callvet.traffic.rows import Row
 
 CHANGES = ("newly_rejected", "newly_held", "newly_allowed", "differently_corrected", "differently_warned")
@@ -27,58 +27,86 @@ _OF_FORM = ("json", "wrapper", "no_arguments")
 Items = list[dict[str, Any]]  # problems or corrections, as the log has them
 
 
+# What became of one row: its line; one of CHANGES, "unchanged" or "cannot_judge"; why it cannot be judged; its tool;
+# and each rule that changed it, with an example if one may be wanted. A plain tuple is quick to send between processes.
+Outcome = tuple[int, str, str, str, Sequence[tuple[str, dict[str, Any] | None]]]
+
+
 def replay(rules: RuleSet, rows: Iterable[Row], examples: int, mode: Mode = "enforce") -> dict[str, Any]:
     """The counts, and the changes by rule with so many examples of each, as JSON data.
 
     A call that was only observed counts as having passed, unless `mode` is to go on observing.
     """
-    counts: Counter[str] = Counter()
-    unjudged: dict[str, dict[str, int]] = {}
-    groups: dict[tuple[str, str, str], dict[str, Any]] = {}
+    return summary(outcomes(rules, rows, examples, mode), rules.revision, examples)
+
+
+def outcomes(rules: RuleSet, rows: Iterable[Row], examples: int, mode: Mode) -> Iterator[Outcome]:
+    """The rows may be any part of a log. At least the first `examples` changes by each rule come with an example."""
+    seen: Counter[tuple[str, str, str]] = Counter()
     for row in rows:
-        counts["rows"] += 1
         passed = row.observed and mode == "enforce"
         before = replace(row, status="pass", problems=[], corrections=[]) if passed else row
         try:
             found = _judged(rules, row, before)
         except CannotJudge as doubt:
-            unjudged.setdefault(doubt.reason, {"count": 0, "first_line": row.line})["count"] += 1
+            yield row.line, "cannot_judge", doubt.reason, "", ()
             continue
-        counts[found[0] if found else "unchanged"] += 1
-        if found:
-            change, blamed, decision, verdict = found
-            tool = verdict.tool if decision.known_tool else UNKNOWN if row.is_unknown_tool else clip(row.tool)
-            for rule in dict.fromkeys(clip(item["rule"]) for item in blamed):
-                key = (change, tool, rule)
-                key = key if key in groups or len(groups) < _MOST_GROUPS else (change, _OTHER, _OTHER)
-                group = groups.setdefault(key, {"count": 0, "examples": []})
-                group["count"] += 1
-                if len(group["examples"]) < examples:
-                    group["examples"].append(_example(before, decision, verdict, rule))
+        if found is None:
+            yield row.line, "unchanged", "", "", ()
+            continue
+        change, names, again = found
+        known = again.decision.known_tool
+        tool = known.name if known else UNKNOWN if row.is_unknown_tool else clip(row.tool)
+        if len(seen) > _MOST_GROUPS:
+            seen.clear()
+        blamed = []
+        for rule in dict.fromkeys(map(clip, names)):
+            count = seen[change, tool, rule] = seen[change, tool, rule] + 1
+            example = _example(before, again.decision, again.verdict, rule) if count <= examples else None
+            blamed.append((rule, example))
+        yield row.line, change, "", tool, blamed
+
+
+def summary(outcomes_in_order: Iterable[Outcome], revision: str, examples: int) -> dict[str, Any]:
+    """What `replay` gives, from outcomes that may have been worked out in other processes."""
+    counts: Counter[str] = Counter()
+    unjudged: dict[str, dict[str, int]] = {}
+    groups: dict[tuple[str, str, str], dict[str, Any]] = {}
+    for line, change, reason, tool, blamed in outcomes_in_order:
+        counts[change] += 1
+        if reason:
+            unjudged.setdefault(reason, {"count": 0, "first_line": line})["count"] += 1
+        for rule, example in blamed:
+            key = (change, tool, rule)
+            key = key if key in groups or len(groups) < _MOST_GROUPS else (change, _OTHER, _OTHER)
+            group = groups.setdefault(key, {"count": 0, "examples": []})
+            group["count"] += 1
+            if len(group["examples"]) < examples:
+                group["examples"].append(example)
     ranked = sorted(groups.items(), key=lambda item: (CHANGES.index(item[0][0]), -item[1]["count"], item[0]))
     return {
-        "revision": rules.revision,
-        "rows": counts["rows"],
+        "revision": revision,
+        "rows": counts.total(),
         "unchanged": counts["unchanged"],
         "changed": sum(counts[change] for change in CHANGES),
-        "cannot_judge": sum(reason["count"] for reason in unjudged.values()),
+        "cannot_judge": counts["cannot_judge"],
         "changes": {change: counts[change] for change in CHANGES},
         "reasons": unjudged,
         "groups": [{"change": key[0], "tool": key[1], "rule": key[2], **group} for key, group in ranked],
     }
 
 
-def _judged(rules: RuleSet, row: Row, before: Row) -> tuple[str, Items, Decision, Verdict] | None:
-    """The change and what brought it about, or None if there is none."""
+def _judged(rules: RuleSet, row: Row, before: Row) -> tuple[str, list[str], Rerun] | None:
+    """The change and the rules that brought it about, or None if there is none."""
     if "too_big" in row.altered or "not_json" in row.altered:
         if before is row:
             return None  # rejected whatever the rules say
         raise CannotJudge("arguments")
     try:
-        decision, verdict = rerun(rules, row, was_rejected=before.status == "reject")
-        if verdict is None or (found := _difference(before, decision, verdict)) is None:
+        again = Rerun(rules, row, was_rejected=before.status == "reject")
+        if again.still_rejected or (found := _difference(before, again)) is None:
             return None
-        codes = {problem["code"] for problem in row.problems} | {p.code for p in verdict.problems}
+        codes = {problem["code"] for problem in row.problems} | {f.fail.code for f in again.decision.findings}
         # A rule that breaks is the rules' own doing, unless they are the very rules that were logged.
         if codes & (FAILURES if row.revision == rules.revision else FAILURES - {"rule_error"}):
             raise CannotJudge("failure")
@@ -86,20 +114,23 @@ def _judged(rules: RuleSet, row: Row, before: Row) -> tuple[str, Items, Decision
         if row.revision == rules.revision and (before is row or row.status == "pass"):
             return None  # whatever is missing from the log, these rules saw it
         raise
-    return *found, decision, verdict
+    return *found, again
 
 
-def _difference(row: Row, decision: Decision, verdict: Verdict) -> tuple[str, Items] | None:
-    if not (row.problems or row.corrections or verdict.problems or verdict.corrections):
+def _difference(row: Row, again: Rerun) -> tuple[str, list[str]] | None:
+    decision = again.decision
+    if not (row.problems or row.corrections or decision.findings or decision.changes):
         return None
-    before, after = row.status, verdict.status.value
-    problems = [problem.to_dict() for problem in verdict.problems]
+    before, after = row.status, again.status
+    if after in ("reject", "confirm") and before != after:
+        names = [finding.rule_name for finding in decision.findings if finding.severity == after]
+        return "newly_rejected" if after == "reject" else "newly_held", names
     if after == "reject":
-        return None if before == "reject" else ("newly_rejected", _of(problems, "reject"))
-    if after == "confirm" != before:
-        return "newly_held", _of(problems, "confirm")
+        return None
     if before in ("reject", "confirm") and before != after:
-        return "newly_allowed", _of(row.problems, before)
+        return "newly_allowed", _rules(_of(row.problems, before))
+    verdict = again.verdict
+    problems = [problem.to_dict() for problem in verdict.problems]
     old, new = _by_path(row.corrections), _by_path(corrections(decision, verdict))
     # New rules may mask more, so a logged value is compared with the real one.
     real = _by_path(
@@ -114,13 +145,17 @@ def _difference(row: Row, decision: Decision, verdict: Verdict) -> tuple[str, It
         if path not in old or path not in new or not _ends_alike(old[path][-1], real[path][-1]["after"])
     ]
     if differing:
-        return "differently_corrected", differing
+        return "differently_corrected", _rules(differing)
     warned, warns = (
         {(p["rule"], p["path"]): p for p in _of(side, "warn") + _of(side, "log")}
         for side in (row.problems, problems)
     )
     differing = [(warned | warns)[key] for key in sorted(warned.keys() ^ warns.keys())]
-    return ("differently_warned", differing) if differing else None
+    return ("differently_warned", _rules(differing)) if differing else None
+
+
+def _rules(items: Items) -> list[str]:
+    return [item["rule"] for item in items]
 
 
 def _of(problems: Items, severity: str) -> Items:

@@ -9,8 +9,10 @@ from callvet.data.findings import Status
 from callvet.data.quoting import clip
 from callvet.traffic.advice import advise
 from callvet.traffic.counters import UNKNOWN
+from callvet.traffic.facts import Facts, facts_of
 from callvet.traffic.figures import Figures
 from callvet.traffic.rows import VERSION, Row, Skipped
+from callvet.traffic.tally import Counts
 from callvet.wording import LANGUAGES, say
 
 _MOST_BARS = 120
@@ -43,15 +45,21 @@ class Table(NamedTuple):
 
 def report(rows: Iterable[Row], language: str | None, top: int, least: int) -> dict[str, Any]:
     """Each list is cut to its `top` entries. With no language given, that of the logged rules is used."""
+    return summary(map(facts_of, rows), language, top, least)
+
+
+def summary(calls_in_order: Iterable[Facts], language: str | None, top: int, least: int) -> dict[str, Any]:
+    """The report, from facts that may have been gathered in other processes."""
     figures = Figures()
-    for row in rows:
-        figures.add(row)
+    for call in calls_in_order:
+        figures.add(call)
     language = language or (figures.language if figures.language in LANGUAGES else "en")
     total = figures.total
     calls = sum(total[status] for status in Status)
 
-    def rates(tool: str, counts: Counter[str]) -> dict[str, Any]:
-        of = max(figures.tools.counts.get(tool, Counter())["calls"], *(counts[s] for s in Status), 1)
+    def rates(tool: str, counts: Counts) -> dict[str, Any]:
+        of_tool = figures.tools.counts.get(tool)
+        of = max(of_tool["calls"] if of_tool else 1, *(counts[s] for s in Status), 1)
         found = {name: counts[status] for name, status in _COUNTS.items()}
         return {
             "calls": of,
@@ -88,11 +96,11 @@ def report(rows: Iterable[Row], language: str | None, top: int, least: int) -> d
     }
 
 
-def _retries(counts: Counter[str]) -> dict[str, int]:
+def _retries(counts: Counts) -> dict[str, int]:
     return {"retried": counts["retried"], "retry_succeeded": counts["recovered"]}
 
 
-def _timeline(hours: dict[str, Counter[str]]) -> list[dict[str, Any]]:
+def _timeline(hours: dict[str, Counts]) -> list[dict[str, Any]]:
     """Counts by the hour, the day or as many days as keep the bars few, quiet periods included."""
     if not hours:
         return []

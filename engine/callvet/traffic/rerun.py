@@ -1,18 +1,20 @@
 """Checking a logged call again, with the log standing in for the host. What it cannot tell raises CannotJudge."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from functools import partial
 from pathlib import Path as FilePath
 from typing import Any
 
+from callvet.checking import verdicts
 from callvet.checking.commit import preview
 from callvet.checking.conversation import HISTORY_FAILURES
 from callvet.checking.decision import Decision, Demand, answer_key, key_of
 from callvet.checking.failures import LookupFailure
-from callvet.checking.redeciding import CannotJudge, complete_context, decide_again
+from callvet.checking.redeciding import CannotJudge, complete_context, complete_request, decide_again
 from callvet.checking.ruleset import RuleSet
+from callvet.data.findings import Status
 from callvet.data.plugins import Lookup, lookup
 from callvet.data.request import Request
 from callvet.data.verdict import Verdict
@@ -54,31 +56,74 @@ def load_rules(
 
 
 def rerun(rules: RuleSet, row: Row, was_rejected: bool) -> tuple[Decision, Verdict | None]:
-    """There is no verdict for a call that was rejected and still is: its words would be made for nothing."""
-    if "rounded" in row.altered:
-        raise CannotJudge("arguments")
-    decoder, answers = Decoder("context"), _Answers(row)
-    logged = {} if "$" in row.context else row.context  # too big to log: nothing is known of it
+    """A call that was rejected and still is has no verdict, and its findings may lack their words."""
+    again = Rerun(rules, row, was_rejected)
+    return again.decision, None if again.still_rejected else again.verdict
+
+
+class Rerun:
+    """A logged call, decided again. Its verdict takes long to put into words, so that waits until it is asked for."""
+
+    def __init__(self, rules: RuleSet, row: Row, was_rejected: bool) -> None:
+        if "rounded" in row.altered:
+            raise CannotJudge("arguments")
+        decoder, answers = Decoder("context"), _Answers(row)
+        # A context that was too big to log is a mark alone: nothing is known of it.
+        context = decoder.decode({} if "$" in row.context else row.context)
+        decide = partial(
+            decide_again,
+            rules,
+            _request(row, context),
+            answers,
+            masked=row if "masked" in row.altered else None,
+            complete=partial(_completed, rules, context, decoder),
+        )
+        decision = decide(explains=not was_rejected)
+        rejected = decision.rejected
+        if was_rejected and decision.findings and not rejected:
+            decision = decide()
+        self.decision, self.still_rejected = decision, was_rejected and rejected
+        self._row = row
+        self._verdict: Verdict | None = None
+        if self.still_rejected:
+            return
+        if not rejected and any(problem["rule"] in _FROM_THE_STORE for problem in row.problems):
+            raise CannotJudge("approval")
+        decoder.judged = answers.decoder.judged = True
+        if decision.demands or row.approved:  # these add findings and take them away, so they cannot wait
+            self._verdict = self.verdict
+
+    @property
+    def status(self) -> Status:
+        return verdicts.status_of(self.decision)
+
+    @property
+    def verdict(self) -> Verdict:
+        if self._verdict is None:
+            complete_request(self.decision)
+            self._verdict = preview(self.decision, partial(_logged_total, self._row), self._row.approved)
+        return self._verdict
+
+
+def _completed(rules: RuleSet, context: Mapping[str, Any], decoder: Decoder) -> Mapping[str, Any]:
     decoder.paused = True
-    context = complete_context(rules, decoder.decode(logged))
-    decoder.paused = False
-    arguments, masked = row.arguments, "masked" in row.altered
+    try:
+        return complete_context(rules, context)
+    finally:
+        decoder.paused = False
+
+
+def _request(row: Row, context: Mapping[str, Any]) -> Request:
+    arguments = row.arguments
     if (
-        masked
+        "masked" in row.altered
         and isinstance(arguments, str)
         and any(i["rule"] == "json" for i in row.problems + row.corrections)
     ):
         arguments = f"```{arguments}```"  # masking wrote it afresh, but it was not strict JSON as sent
-    request = Request(
+    return Request(
         row.sent_tool or row.tool, arguments, context, row.time, row.truncated, conversation=row.conversation
     )
-    decision = decide_again(rules, request, answers, masked=row if masked else None)
-    if was_rejected and decision.rejected:
-        return decision, None
-    if not decision.rejected and any(problem["rule"] in _FROM_THE_STORE for problem in row.problems):
-        raise CannotJudge("approval")
-    decoder.judged = answers.decoder.judged = True
-    return decision, preview(decision, partial(_logged_total, row), row.approved)
 
 
 class _Answers:

@@ -39,27 +39,39 @@ class Retries:
         self.exact = True
 
     def answered_by(self, row: Row, tool: str) -> list[Rejection]:
-        """Any call at all is the retry of a call to a tool that does not exist."""
-        if not (row.conversation and self._waiting):
-            return []
-        found = (self._waiting.pop((row.conversation[:200], name), None) for name in (tool, UNKNOWN))
-        return [rejection for rejection in found if rejection and row.time - rejection.time <= _PATIENCE]
+        return self.take(row.conversation[:200], tool, row.time) if row.conversation else []
 
     def wait(self, row: Row, rejection: Rejection) -> None:
         if row.conversation:
-            self._waiting[row.conversation[:200], rejection.tool] = rejection
-            if len(self._waiting) > _MOST_WAITING:
-                oldest = self._waiting.popitem(last=False)[1]
-                self.exact &= row.time - oldest.time > _PATIENCE
+            self.hold(row.conversation[:200], rejection)
+
+    def take(self, conversation: str, tool: str, time: datetime) -> list[Rejection]:
+        """Any call at all is the retry of a call to a tool that does not exist."""
+        found = []
+        for name in tool, UNKNOWN:
+            rejection = self._waiting.pop((conversation, name), None)
+            if rejection and time - rejection.time <= _PATIENCE:
+                found.append(rejection)
+        return found
+
+    def hold(self, conversation: str, rejection: Rejection) -> None:
+        self._waiting[conversation, rejection.tool] = rejection
+        if len(self._waiting) > _MOST_WAITING:
+            oldest = self._waiting.popitem(last=False)[1]
+            self.exact = self.exact and rejection.time - oldest.time > _PATIENCE
 
 
 def final_value(row: Row, path: str) -> Any:
+    return corrected_value(row.arguments, row.corrections, path)
+
+
+def corrected_value(arguments: Any, corrections: list[dict[str, Any]], path: str) -> Any:
     """What a call had at this path once it was corrected; None if nothing."""
-    for correction in reversed(row.corrections):
+    for correction in reversed(corrections):
         if correction["path"] == path and correction["reason"] != "key":
             return correction.get("after")
     try:
-        arguments = jsontext.parse(row.arguments, {})[0] if isinstance(row.arguments, str) else row.arguments
+        arguments = jsontext.parse(arguments, {})[0] if isinstance(arguments, str) else arguments
         return paths.select(arguments, paths.parse(path))[0][1]
     except (NotJSONError, LimitError, IndexError, ValueError):
         return None

@@ -5,7 +5,12 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import islice
+from operator import itemgetter
+from types import UnionType
 from typing import Any
+
+import jiter
 
 from callvet.data.findings import Status
 
@@ -13,12 +18,13 @@ VERSION = 1
 
 _LOOK_AHEAD = 1000  # rows, from a dry run to the check that repeats it
 _STATUSES = frozenset(status.value for status in Status)
-_TYPES: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(("time", "revision", "language", "tool", "status", "sent_tool", "guards"), (str,)),
-    **dict.fromkeys(("problems", "corrections", "lookups", "approved", "altered"), (list,)),
-    **dict.fromkeys(("context", "budgets"), (dict,)),
-    **dict.fromkeys(("truncated", "observed", "dry_run"), (bool,)),
-    "conversation": (str, type(None)),
+_REQUIRED = itemgetter("revision", "tool", "arguments", "status", "problems", "corrections")  # as in Row
+_TYPES: dict[str, type | UnionType] = {
+    **dict.fromkeys(("revision", "language", "tool", "status", "sent_tool", "guards"), str),
+    **dict.fromkeys(("problems", "corrections", "lookups", "approved", "altered"), list),
+    **dict.fromkeys(("context", "budgets"), dict),
+    **dict.fromkeys(("truncated", "observed", "dry_run"), bool),
+    "conversation": str | None,
 }
 _TEXTS = {
     "problems": ("path", "rule", "code", "severity", "message"),
@@ -70,12 +76,21 @@ class LogReader:
     read: int = 0
     skipped: Skipped = field(default_factory=Skipped)
 
+    def include(self, later: "LogReader") -> None:
+        """Count what another reader met further on in the log."""
+        own, other = self.skipped, later.skipped
+        self.read += later.read
+        own.unreadable += other.unreadable
+        own.first_unreadable = own.first_unreadable or other.first_unreadable
+        own.newer += other.newer
+        own.newest_version = max(own.newest_version or 0, other.newest_version or 0) or None
+
     def rows(self, lines: Iterable[tuple[int, object]]) -> Iterator[Row]:
         """The rows among numbered lines. What is not text counts as unreadable."""
         skipped = self.skipped
         for number, line in lines:
             try:
-                data = json.loads(line if isinstance(line, str) else "")
+                data = _parsed(line if isinstance(line, str) else "")
                 if type(data["version"]) is int and data["version"] > VERSION:
                     skipped.newer += 1
                     skipped.newest_version = max(skipped.newest_version or 0, data["version"])
@@ -89,8 +104,11 @@ class LogReader:
                 yield row
 
 
-def each_call_once(rows: Iterable[Row]) -> Iterator[Row]:
-    """Leave out a dry run that a real check soon repeats. The framework adapters make both."""
+def each_call_once(rows: Iterable[Row], following: Iterable[Row] = ()) -> Iterator[Row]:
+    """Leave out a dry run that a real check soon repeats. The framework adapters make both.
+
+    Where `rows` are only a part of a log, that check may be among the rows `following` them.
+    """
     window: deque[tuple[Row, set[int]]] = deque()
     last_real: dict[int, int] = {}  # the line of each call's last real check in the window
 
@@ -102,17 +120,24 @@ def each_call_once(rows: Iterable[Row]) -> Iterator[Row]:
             if last_real.get(call) == row.line:
                 del last_real[call]
 
-    for row in rows:
-        if not (window or row.dry_run):
-            yield row
-            continue
+    def note(row: Row) -> set[int]:
         call = row.tool, row.status, _spelled(row.arguments)
         calls = {hash((call, row.conversation))}
         if not row.dry_run:
             calls.add(hash((call, None)))  # its dry run may not have been told the conversation
-            last_real |= dict.fromkeys(calls, row.line)
-        window.append((row, calls))
+            last_real.update(dict.fromkeys(calls, row.line))
+        return calls
+
+    for row in rows:
+        if not (window or row.dry_run):
+            yield row
+            continue
+        window.append((row, note(row)))
         if len(window) > _LOOK_AHEAD:
+            yield from oldest()
+    for ahead, row in enumerate(islice(following, _LOOK_AHEAD if window else 0), 1):
+        note(row)
+        if len(window) + ahead > _LOOK_AHEAD:
             yield from oldest()
     while window:
         yield from oldest()
@@ -121,22 +146,35 @@ def each_call_once(rows: Iterable[Row]) -> Iterator[Row]:
 def _spelled(arguments: Any) -> str:
     """The same, whether they came as text or as an object."""
     try:
-        return json.dumps(json.loads(arguments) if isinstance(arguments, str) else arguments)
+        return json.dumps(_parsed(arguments) if isinstance(arguments, str) else arguments)
     except (ValueError, RecursionError):
         return arguments if isinstance(arguments, str) else ""
 
 
+def _parsed(text: str) -> Any:
+    """jiter is the quicker, but refuses half of a surrogate pair, which a model may send and the log then holds."""
+    try:
+        return jiter.from_json(text.encode())
+    except ValueError:
+        return json.loads(text)
+
+
 def _row(number: int, data: dict[str, Any]) -> Row:
-    known = {key: value for key, value in data.items() if key in _TYPES}  # later releases may add keys
-    sound = (
-        data["version"] == VERSION
-        and data["status"] in _STATUSES
-        and all(type(value) in _TYPES[key] for key, value in known.items())
-        and all(
-            type(i[key]) is str for name, keys in _TEXTS.items() for i in data.get(name, ()) for key in keys
-        )
-    )
-    time = known["time"] = datetime.fromisoformat(data["time"])
-    if not sound or time.tzinfo is None or not 1 < time.year < 9999:
+    """Raises ValueError, LookupError or TypeError for anything but a row. Later releases may add keys."""
+    time = datetime.fromisoformat(data["time"])
+    if data["version"] != VERSION or time.tzinfo is None or not 1 < time.year < 9999:
         raise ValueError
-    return Row(number, arguments=data["arguments"], **known)
+    row = Row(number, time, *_REQUIRED(data))
+    for key, value in data.items():
+        if key in _TYPES:
+            if not isinstance(value, _TYPES[key]):
+                raise TypeError
+            setattr(row, key, value)
+    for name, keys in _TEXTS.items():
+        for item in data.get(name, ()):
+            for key in keys:
+                if type(item[key]) is not str:
+                    raise TypeError
+    if row.status not in _STATUSES:
+        raise ValueError
+    return row

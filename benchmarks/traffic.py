@@ -1,12 +1,17 @@
 """Time and peak memory of `callvet replay` and `callvet report` on a long log, and what logging costs a check.
 
 python -m benchmarks.traffic [--lines N]. It needs Linux or macOS, and room for about 700 bytes a line.
+
+Each command's time is also given in passes, where a pass is the time that `json.loads` takes over the same log in
+this run. That figure can be compared between machines with as many cores. It includes starting the processes, which
+weighs more in a short log.
 """
 
 import argparse
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -15,8 +20,11 @@ import timeit
 from pathlib import Path
 
 from callvet import Engine
+from callvet.cli.workers import cores
 
 RULES = Path(__file__).parent.parent / "rules"
+# The passes that commit 302809f takes, in its one process. docs/guides/traffic.md gives the method.
+BASELINE = {"report": 7.8, "replay": 15.1}
 TICKET = {"title": "VPN is down", "priority": "P2", "team": "网络组"}
 UNIQUE = "uniq0000000"
 # Conversation ids, refused values, unknown keys and made-up tool names all differ. Two rejections are never retried.
@@ -42,17 +50,30 @@ def write_log(path: Path, lines: int) -> None:
         file.write(block[:50])
 
 
-def measure(*arguments: object) -> dict[str, object]:
-    """Peak memory is the process's largest resident set, as the kernel reports it."""
+def seconds_to_parse(log: Path) -> float:
     started = time.monotonic()
-    command = [sys.executable, "-m", "callvet", *map(str, arguments), "--json"]
+    with log.open(encoding="utf-8") as lines:
+        for line in lines:
+            if line.endswith("\n"):  # the last is torn
+                json.loads(line)
+    return time.monotonic() - started
+
+
+def measure(name: str, *arguments: object, one_pass: float) -> dict[str, object]:
+    """Processor time is that of all the processes. Peak memory is the largest resident set of any one of them."""
+    started = time.monotonic()
+    command = [sys.executable, "-m", "callvet", name, *map(str, arguments), "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         assert process.stdout is not None
         result = json.load(process.stdout)
         usage = os.wait4(process.pid, 0)[2]
+    seconds = time.monotonic() - started
     return {
-        "seconds": round(time.monotonic() - started),
-        "cpu_seconds": round(usage.ru_utime + usage.ru_stime),
+        "seconds": round(seconds, 1),
+        "passes": round(seconds / one_pass, 2),
+        "baseline_passes": BASELINE[name],
+        "share_of_baseline": round(seconds / one_pass / BASELINE[name], 2),
+        "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 1),
         "peak_mb": round(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6),
         **{key: result[key] for key in ("rows", "calls", "changed", "cannot_judge") if key in result},
     }
@@ -68,7 +89,7 @@ def check_microseconds(log: Path | None) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--lines", type=int, default=1_000_000)
+    parser.add_argument("--lines", type=int, default=1_000_000, help="the length of the log")
     lines = parser.parse_args().lines
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -82,9 +103,12 @@ def main() -> None:
         write_log(log, lines)
         values = tighter / "values.yaml"
         values.write_text(values.read_text("utf-8").replace("CNY: 5000", "CNY: 3000"), "utf-8")
-        print(f"{lines:,} lines, {log.stat().st_size / 1e6:,.0f} MB", flush=True)
-        print("report", measure("report", log, "--html", folder / "report.html"), flush=True)
-        print("replay", measure("replay", tighter, log))
+        one_pass = statistics.median(seconds_to_parse(log) for _ in range(3))
+        size = f"{lines:,} lines, {log.stat().st_size / 1e6:,.0f} MB"
+        print(f"{size}, {cores()} cores; a pass of json.loads takes {one_pass:.2f} s", flush=True)
+        page = folder / "report.html"
+        print("report", measure("report", log, "--html", page, one_pass=one_pass), flush=True)
+        print("replay", measure("replay", tighter, log, one_pass=one_pass))
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ def test_what_holds_for_the_whole_tool_is_said(start):
     page = start({"rules.yaml": file}, sample=False).person("viewer").read("/rules/t")
     for words in (
         "only observed",
-        "The assistant has this tool only",
+        "only if the system's role is “admin”",
         "needs a person's approval",
         '{"a":["b"]}',
     ):

@@ -123,6 +123,11 @@ def test_what_a_trial_cannot_know_is_said(one_tool, rule, more, expected):
     assert re.search(expected, tried(person, "t", {"call.n": "1", "call.s": "x"}))
 
 
+def test_the_context_that_a_tools_when_reads_can_be_given(one_tool):
+    _, person = one_tool(when="context.role == 'admin'")
+    assert "It would go ahead" in tried(person, "t", {"call.n": "1", "context.role": "admin"})
+
+
 def test_an_async_lookup_is_awaited_on_one_loop(one_tool):
     loops = set()
 

@@ -119,6 +119,7 @@ class Condition:
 
     holds: Evaluate
     reads_context: bool
+    text: str
 
 
 @dataclass(frozen=True, slots=True)

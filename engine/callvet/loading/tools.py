@@ -250,7 +250,7 @@ class _ToolBuilder:
             self._folder.uses.add(uses)
             if uses.roots & {"args", "history"} or uses.lookups:
                 self._mistakes.add(node.place, "tool_when_reads")
-            return Condition(holds, "context" in uses.roots)
+            return Condition(holds, "context" in uses.roots, source_of(node))
         return None
 
     def _rules(self, environment: Environment) -> list[Rule]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from callvet.checking.ruleset import RuleSet, ToolRules
 from callvet.console.sentences.expressions import fixed_keys, split_path
-from callvet.console.sentences.rules import declared_context, expressions_of, message_holes, tool_condition
+from callvet.console.sentences.rules import declared_context, expressions_of, message_holes
 from callvet.data.paths import Pattern
 from callvet.expressions.syntax import ExpressionError, parse
 from callvet.kinds.structural import Requirement
@@ -40,8 +40,8 @@ def context_shapes(rules: RuleSet, tool: ToolRules) -> tuple[dict[str, Shape], s
 
 def _reads(rules: RuleSet, tool: ToolRules) -> Iterator[tuple[Pattern, str]]:
     """Each path in the context, with its JSON type where its use shows that."""
-    if tool.when and (source := tool_condition(tool)):
-        yield from _paths(parse(source), "boolean")
+    if tool.when:
+        yield from _paths(parse(tool.when.text), "boolean")
     inner = (
         [rule for other in rules.tools.values() for rule in written_rules(other) if rule.options]
         if tool.mask.calls

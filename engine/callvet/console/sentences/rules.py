@@ -65,13 +65,8 @@ def explain(rules: RuleSet, tool: ToolRules, language: str, only: str | None = N
 def caller_condition(rules: RuleSet, tool: ToolRules, language: str) -> Words:
     """For whom a tool with a `when` exists."""
     writer = Expressions(rules, language, tool.shape, declared_context(rules), {})
-    source = tool_condition(tool)
-    return writer.say("tool_when", test=writer.condition(source)) if source else writer.say("tool_when_some")
-
-
-def tool_condition(tool: ToolRules) -> str:
-    """The text of a tool's `when`, if it is known."""
-    return getattr(tool.when, "text", "")
+    assert tool.when is not None
+    return writer.say("tool_when", test=writer.condition(tool.when.text))
 
 
 def declared_context(rules: RuleSet) -> Shape | None:

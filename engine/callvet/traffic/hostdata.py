@@ -1,6 +1,6 @@
 """The parts of context and lookup answers that were read, as JSON and back.
 
-What JSON cannot say is an object with a `$` key. docs/guides/traffic.md lists them: this is a stored format.
+What JSON cannot say is an object with a `$` key. docs/reference/log.md lists them: this is a stored format.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""Reading the decision log. Its lines outlive releases: docs/guides/traffic.md states the format."""
+"""Reading the decision log. Its lines outlive releases: docs/reference/log.md states the format."""
 
 import json
 from collections import deque

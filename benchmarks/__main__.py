@@ -43,6 +43,37 @@ def checker(engine: Engine) -> rivals.Checker:
     return lambda text: engine.check("order0", text).ok
 
 
+def against_pydantic(scratch: Path) -> None:
+    """The paths that services use. In every row pydantic starts from the JSON text."""
+    cities, log = job.words(1000), scratch / "calls.jsonl"
+    calls = job.valid_calls(CALLS, cities)
+    broken = [job.broken(call, number) for number, call in enumerate(calls)]
+    texts, by_hand = list(map(json.dumps, calls)), rivals.with_pydantic(cities)
+    assert all(map(by_hand, texts)) and not any(by_hand(json.dumps(call)) for call in broken)
+    folder = job.write_rules(scratch / "paths", cities)
+    with_default = job.write_rules(scratch / "default", cities, schema=job.WITH_DEFAULT)
+    for path, engine, form, reach in (
+        ("from text", Engine(folder), json.dumps, 1.2),
+        ("from a dict", Engine(folder), dict, 1.5),
+        ("with a schema default", Engine(with_default), json.dumps, 1.4),
+        ("with the log on", Engine(folder, log=log), json.dumps, 5),
+    ):
+        ours, good = checker(engine), list(map(form, calls))
+        assert all(map(ours, good)) and not any(ours(form(call)) for call in broken)
+        ratio, times = paired((ours, good), (by_hand, texts))
+        show(f"valid call, {path}", f"{ratio:.2f}x pydantic {times}", f"{reach}x", ratio <= reach)
+    assert log.read_bytes().count(b"\n") == (2 + ROUNDS) * CALLS
+
+    rules = [*job.RULES, {"require": "amount <= context.user.limit"}]
+    engine = Engine(job.write_rules(scratch / "context", cities, rules=rules), log=log)
+    context = {"user_id": "u1", "user": {"name": "Ann", "limit": job.CAP}}
+    assert all(engine.check("order0", text, context=context) for text in texts)
+    ratio, times = paired(
+        (lambda text: engine.check("order0", text, context=context), texts), (by_hand, texts)
+    )
+    show("the same, and one more rule reads the context", f"{ratio:.2f}x pydantic {times}")
+
+
 def against_rivals(scratch: Path) -> None:
     cities = job.words(1000)
     calls = job.valid_calls(CALLS, cities)
@@ -51,11 +82,9 @@ def against_rivals(scratch: Path) -> None:
         [json.dumps(job.broken(c, n)) for n, c in enumerate(calls)],
     )
     ours = checker(Engine(job.write_rules(scratch / "job", cities)))
-    by_hand, by_schema = rivals.with_pydantic(cities), rivals.with_jsonschema(cities)
-    for check in ours, by_hand, by_schema:
+    by_schema = rivals.with_jsonschema(cities)
+    for check in ours, by_schema:
         assert all(map(check, good)) and not any(map(check, bad))
-    ratio, times = paired((ours, good), (by_hand, good))
-    show("valid call, against pydantic", f"{ratio:.2f}x its time {times}", "1.5x", ratio <= 1.5)
     ratio, times = paired((ours, good), (by_schema, good))
     show("valid call, against jsonschema and Python", f"{1 / ratio:.1f}x faster {times}", "10x", ratio <= 0.1)
 
@@ -152,9 +181,11 @@ def edit_to_effect(scratch: Path) -> None:
     show("from a save to its effect, worst of 10", f"{max(delays):.2f} s", "1 s", max(delays) <= 1)
 
 
+PARTS = against_pydantic, against_rivals, with_feedback, at_scale, fuzzy_miss, loading, edit_to_effect
+
 if __name__ == "__main__":
     print(f"Python {platform.python_version()} on {platform.machine()}")
     with tempfile.TemporaryDirectory() as directory:
-        for part in against_rivals, with_feedback, at_scale, fuzzy_miss, loading, edit_to_effect:
+        for part in PARTS:
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 part(Path(directory))

@@ -37,6 +37,10 @@ SCHEMA = {
     "required": ["order_id", "currency", "city", "amount", "start", "end", "lines"],
     "additionalProperties": False,
 }
+# The same, with an optional argument that has a default. The calls leave it out.
+WITH_DEFAULT = SCHEMA | {
+    "properties": SCHEMA["properties"] | {"channel": {"type": "string", "default": "web"}}
+}
 RULES = [
     {"field": "city", "one_of": "cities"},
     {"field": "amount", "amount": {"max": CAP, "decimals": 2}},
@@ -58,22 +62,24 @@ def words(count: int, seed: int = 0) -> list[str]:
     return list(found)
 
 
-def write_rules(folder: Path, cities: list[str], tools: int = 1, rules: list[Any] = RULES) -> Path:
+def write_rules(
+    folder: Path, cities: list[str], tools: int = 1, rules: list[Any] = RULES, schema: dict[str, Any] = SCHEMA
+) -> Path:
     """Tools named order0, order1..., ten to a file. No two share a schema or an expression."""
     (folder / "lists").mkdir(parents=True)
     (folder / "lists/cities.yaml").write_text("".join(f"- {city}\n" for city in cities))
     (folder / "lists/small.yaml").write_text("- a\n- b\n")
     (folder / "settings.yaml").write_text(f"settings: {{timezone: {ZONE.key}}}")
     for first in range(0, tools, 10):
-        part = {f"order{n}": _tool(n, rules) for n in range(first, min(first + 10, tools))}
+        part = {f"order{n}": _tool(n, rules, schema) for n in range(first, min(first + 10, tools))}
         (folder / f"tools{first}.yaml").write_text(json.dumps({"tools": part}, indent=1))
     return folder
 
 
-def _tool(number: int, rules: list[Any]) -> dict[str, Any]:
+def _tool(number: int, rules: list[Any], schema: dict[str, Any]) -> dict[str, Any]:
     # Spacing that differs keeps the parser's cache from flattering a load.
     own = [{"require": rule["require"] + " " * number} if "require" in rule else rule for rule in rules]
-    return {"parameters": SCHEMA | {"title": f"order{number}"}, "rules": own}
+    return {"parameters": schema | {"title": f"order{number}"}, "rules": own}
 
 
 def valid_calls(count: int, cities: list[str]) -> list[dict[str, Any]]:

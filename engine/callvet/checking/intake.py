@@ -35,13 +35,13 @@ def unknown_tool(name: Any, allowed: Collection[str]) -> Fail:
 def read_arguments(run: Run, given: Any, depth: int = 0) -> bool:
     """Give the run its own copy of the arguments, or a finding that says why there are none."""
     try:
-        if isinstance(given, _TEXT):
-            value, repaired = jsontext.parse(given, run.digits, depth) if given else ("", False)
-            if type(value) is dict and not repaired:
-                run.set_arguments(value)
-                return True
-        else:
+        if type(given) is dict or not isinstance(given, _TEXT):
             value, repaired = plain(given, run.digits, depth), False
+        else:
+            value, repaired = jsontext.parse(given, run.digits, depth) if given else ("", False)
+        if type(value) is dict and not repaired:
+            run.set_arguments(value)
+            return True
         if type(value) is str and value.lstrip().startswith("{"):
             value, repaired = jsontext.parse(value, run.digits, depth)[0], True
     except NotJSONError as error:

@@ -7,17 +7,23 @@ from decimal import Decimal
 from typing import Any
 
 import jiter
+import jsonschema_rs
 
 from callvet.data import limits
 from callvet.data.limits import LimitError
 from callvet.reading.plain import NotJSONError, plain, same
 
-# An outline of the text (digits as 0, exponents as e, openings as [) shows cheaply whether it can hold
-# anything that the parser lets through: a number that a float changes, a NUL, or too much nesting.
-_CLASSES = dict.fromkeys(b"0123456789.", "0") | dict.fromkeys(b"eE", "e") | dict.fromkeys(b"[{", "[")
-_CLASSES[ord("\\")] = "\\"
-_OUTLINE = "".join(_CLASSES.get(byte, " ") for byte in range(256)).encode()
-_LONG_NUMBER = "0" * 16
+# What the parser lets through, and so calls for a closer look. Text inside strings may match needlessly.
+_SUSPECTS = (
+    "[0-9.]{16}|[0-9.][eE]",  # a number that a float may change
+    r"\\u0000",
+    rf"^(?:[^\[{{]*[\[{{]){{{limits.DEPTH + 1}}}",  # enough brackets for too much nesting
+)
+# The validator's regular expressions are several times as quick as Python's.
+_is_suspect = jsonschema_rs.Draft4Validator(
+    {"pattern": "|".join(_SUSPECTS)}, pattern_options=jsonschema_rs.RegexOptions()
+).is_valid
+_FEW_ENOUGH_VALUES = limits.ARGUMENT_VALUES * 2  # bytes: a value and its comma take two
 _WITHIN_LIMIT = slice(limits.ARGUMENT_BYTES + 1)
 
 _FENCE = re.compile(r"```(?:json5?|python|javascript|js)?(.*)```", re.DOTALL | re.IGNORECASE)
@@ -38,19 +44,15 @@ def parse(text: str | bytes, digits: dict[float, Decimal], depth: int = 0) -> tu
         data = text[_WITHIN_LIMIT].encode() if isinstance(text, str) else text
     except UnicodeError:
         raise NotJSONError("json_character") from None
-    if (size := len(data)) > limits.ARGUMENT_BYTES:
-        raise LimitError("bytes", limits.ARGUMENT_BYTES)
-    outline = data.translate(_OUTLINE).decode()
-    suspect = (
-        outline.rfind("0e") >= 0  # quicker than `in`, which stops at every e
-        or _LONG_NUMBER in outline
-        or size > limits.ARGUMENT_VALUES * 2
-        or outline.count("[") + depth > limits.DEPTH
-        or ("\\" in outline and b"\\u0000" in data)
-    )
     try:
-        if not suspect:
-            return jiter.from_json(data, allow_inf_nan=False, catch_duplicate_keys=True), False
+        if len(data) <= _FEW_ENOUGH_VALUES and not (
+            _is_suspect(text if type(text) is str else data.decode("latin-1"))
+            or (depth and data.count(b"[") + data.count(b"{") + depth > limits.DEPTH)
+        ):
+            value = jiter.from_json(data, allow_inf_nan=False, catch_duplicate_keys=True, cache_mode="keys")
+            return value, False
+        if len(data) > limits.ARGUMENT_BYTES:
+            raise LimitError("bytes", limits.ARGUMENT_BYTES)
         value = jiter.from_json(data, allow_inf_nan=False, catch_duplicate_keys=True, float_mode="decimal")
     except (ValueError, ArithmeticError):
         return plain(_repair(data), digits, depth), True

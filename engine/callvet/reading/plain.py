@@ -1,9 +1,9 @@
 """Turning a Python object into plain JSON data that is safe to validate, or saying why it is not."""
 
-import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from math import isfinite, nan
 from typing import Any
 
 from callvet.data import limits
@@ -51,6 +51,54 @@ def plain(value: Any, digits: dict[float, Decimal] | None = None, depth: int = 0
 
     A Decimal becomes a float; where that loses digits, `digits` keeps them.
     """
+    if type(value) is dict and (copy := _copy_if_plain(value, depth)) is not None:
+        return copy
+    return _converted(value, digits, depth)
+
+
+def _copy_if_plain(value: dict[Any, Any], depth: int) -> dict[str, Any] | None:
+    """A deep copy of data that needs no converting and is within every limit, as nearly all is. Otherwise None."""
+    values, characters = len(value), 0
+    if values > limits.ARGUMENT_VALUES or depth >= limits.DEPTH:
+        return None
+    texts: list[str] = []
+    pending: list[tuple[Any, int]] = [(copy := value.copy(), depth + 1)]
+    for container, depth in pending:
+        if type(container) is dict:
+            for key in container:
+                if type(key) is not str:
+                    return None
+                characters += len(key)
+            texts += container
+            members: Iterable[tuple[Any, Any]] = container.items()
+        else:
+            members = enumerate(container)
+        for step, member in members:
+            kind = type(member)
+            if kind is str:
+                characters += len(member)
+                texts.append(member)
+            elif kind is float:
+                if not isfinite(member):
+                    return None
+            elif kind is int:
+                if member.bit_length() > 63:
+                    return None
+            elif kind is dict or kind is list:
+                values += len(member)
+                if values > limits.ARGUMENT_VALUES or depth >= limits.DEPTH:
+                    return None
+                container[step] = member = member.copy()
+                pending.append((member, depth + 1))
+            elif member is not None and kind is not bool:
+                return None
+    if characters > limits.ARGUMENT_BYTES:
+        return None
+    text = "".join(texts)
+    return None if ("\0" in text if text.isascii() else _UNUSABLE.search(text)) else copy
+
+
+def _converted(value: Any, digits: dict[float, Decimal] | None, depth: int) -> Any:
     characters, values, huge = limits.ARGUMENT_BYTES, limits.ARGUMENT_VALUES, limits.HUGE_INTEGERS
 
     def text(value: Any) -> str:
@@ -97,8 +145,8 @@ def _number(number: float | Decimal, digits: dict[float, Decimal] | None) -> flo
         if abs(number) >= _LARGEST:
             raise LimitError("digits", limits.NUMBER_DIGITS)
         return int(number)
-    near = math.nan if isinstance(number, Decimal) and number.is_nan() else float(number)
-    if not math.isfinite(near) or (near == 0) != (number == 0):
+    near = nan if isinstance(number, Decimal) and number.is_nan() else float(number)
+    if not isfinite(near) or (near == 0) != (number == 0):
         raise NotJSONError("json_number")
     if isinstance(number, Decimal) and exact(near) != number:
         if len(number.as_tuple().digits) > limits.NUMBER_DIGITS:

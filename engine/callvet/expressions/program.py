@@ -5,6 +5,7 @@ text included, reaches that code only as a constant, and the code sees no built-
 """
 
 import ast
+import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
@@ -18,6 +19,8 @@ from callvet.expressions.syntax import ExpressionError
 from callvet.expressions.values import MISSING, EvaluationError, Scope
 from callvet.reading.entries import as_number
 
+_CONSTANT = re.compile(r"\bk(\d+)")
+
 Evaluate = Callable[[Scope], Any]
 Target = tuple["Target", ...] | None  # the names that a loop unpacks into, without the names
 
@@ -30,7 +33,7 @@ class Program:
 
     def constant(self, value: Any) -> str:
         self._constants.append(value)
-        return f"k[{len(self._constants) - 1}]"
+        return f"k{len(self._constants) - 1}"
 
     def link(self, code: str) -> Evaluate:
         return _compiled(code)(self._constants)
@@ -38,8 +41,12 @@ class Program:
 
 @lru_cache(maxsize=4096)
 def _compiled(code: str) -> Callable[[list[Any]], Evaluate]:
+    """A function from a rule's constants to the function that the code is. Each is bound to its name just once."""
+    numbers = dict.fromkeys(_CONSTANT.findall(code))
+    names, given = (", ".join(map(form.format, numbers)) for form in ("k{}", "k[{}]"))
     try:
-        linker: Callable[[list[Any]], Evaluate] = eval(f"lambda k: lambda s: {code}", _RUNTIME)
+        source = f"lambda k: (lambda {names}: lambda s: {code})({given})"
+        linker: Callable[[list[Any]], Evaluate] = eval(source, _RUNTIME)
     except (SyntaxError, RecursionError, MemoryError):  # Python's own limits on nesting
         raise ExpressionError("expression_large") from None
     return linker

@@ -13,6 +13,7 @@ from callvet.expressions.values import Scope
 from callvet.reading.numbers import EXACT
 
 _PLACES = 6
+_ROUNDER = 1.5 * 2**52  # floats this large are whole, so adding it and taking it away rounds
 
 
 class Scaled(NamedTuple):
@@ -45,9 +46,10 @@ def combine(left: Scaled, sign: str, right: Scaled) -> Scaled:
 
 def millionths(value: Any) -> int | Fraction:
     if type(value) is float:
+        nearest = value * 1e6 + _ROUNDER - _ROUNDER
         # With at most 15 digits, only one decimal gives this float, so these are the digits that were sent.
-        if -1e9 < value < 1e9 and (scaled := floor(value * 1e6 + 0.5)) / 1e6 == value:
-            return scaled
+        if nearest / 1e6 == value and value > -1e9 and value < 1e9:
+            return floor(nearest)
     elif type(value) is int:
         return value * 1_000_000
     fraction = Fraction(values.number(value)) * 1_000_000

@@ -23,6 +23,7 @@ from callvet.reading.numbers import EXACT, exact, spelled
 Number = int | Decimal | Fraction
 
 _NUMBERS = frozenset({int, float, Decimal, Fraction})
+_NATIVE = frozenset({int, float})
 _KINDS: dict[type, str] = {type(None): "null", bool: "boolean", str: "text", Entries: "entries"}
 _KINDS |= dict.fromkeys(_NUMBERS, "number")
 _KINDS |= {dict: "mapping", Mapping: "mapping", list: "list", tuple: "list", Set: "list"}
@@ -70,9 +71,8 @@ def kind(value: Any) -> str:
     found = _KINDS.get(type(value))
     if found is None:
         value = as_data(value)
-        found = _KINDS.get(type(value)) or next(
-            (name for cls, name in _KINDS.items() if isinstance(value, cls)), None
-        )
+        found = "mapping" if isinstance(value, dict) else _KINDS.get(type(value))
+        found = found or next((name for cls, name in _KINDS.items() if isinstance(value, cls)), None)
     if found is None:
         raise EvaluationError(f"a {type(value).__name__} is not plain data")
     return found
@@ -164,7 +164,7 @@ def member(scope: Scope, container: Any, key: Any) -> Any:
             name = key if isinstance(key := as_data(key), str) else decimal(number(key))
             row = container.on(scope.now.date()).record(name)
             return MISSING if row is None else row
-        if kind(container := as_data(container)) != "mapping":
+        if not isinstance(container, dict) and kind(container := as_data(container)) != "mapping":
             return _item(container, as_data(key))
     if type(key) is not str:
         return _by_other_key(scope, container, key)
@@ -274,6 +274,9 @@ def contains(scope: Scope, value: Any, container: Any, mixed: bool) -> bool:
 
 def ordered(scope: Scope, compare: Callable[[Any, Any], bool], left: Any, right: Any) -> bool:
     if type(left) is type(right) is str and len(left) <= 10:  # too short to hold a time
+        return compare(left, right)
+    # Below 2**53 every integer is a float too, and floats order as their digits do.
+    if type(left) in _NATIVE and type(right) in _NATIVE and abs(left) < 2**53 and abs(right) < 2**53:
         return compare(left, right)
     return compare(*orderable(scope, left, right))
 

@@ -164,3 +164,8 @@ def test_the_toolbox_answers_a_hidden_tool_as_it_does_an_unknown_one(load):
     session = Toolbox(load(tool(SCHEMA, when="context.admin"), mode="observe"), {"t": print}).session()
     turn = session.run(response("anthropic", ("t", {}), ("u", {})))
     assert [each.verdict.problems[0].code for each in turn.outcomes] == ["unknown_tool"] * 2
+
+
+def test_a_secret_with_keys_that_are_not_text_can_be_shown(load):
+    verdict = load(tool(obj()), mode="observe").check("t", {"password": {1: "hunter22"}})
+    assert verdict.to_dict()["arguments"] == {"password": "***"}

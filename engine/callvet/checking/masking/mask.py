@@ -192,7 +192,7 @@ def _texts(secrets: list[Any]) -> Iterator[str]:
     for secret in pending:
         if isinstance(secret, dict | list):
             pending += [member for _, member in paths.members(secret)]
-            pending += [key for key in secret if type(secret) is dict and not is_name(key)]
+            pending += [key for key in secret if type(secret) is dict and not is_name(str(key))]
         elif isinstance(secret, float) and secret.is_integer():
             yield from (str(secret), str(int(secret)))
         elif secret not in ("", MASKED) and not isinstance(secret, bool | None):

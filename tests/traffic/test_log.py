@@ -2,6 +2,7 @@ import asyncio
 import copy
 import json
 import os
+import random
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ from decimal import Decimal
 import pytest
 
 from callvet import Fail, lookup, rule
+from callvet.data.quoting import safe_json
 from tests.support import NOW, obj, tool, write
 
 PLAIN = tool(obj(n="integer", q="string"))
@@ -203,6 +205,47 @@ def test_a_line_after_a_torn_one_is_kept(load, log):
     engine.check("t", {"n": 1})
     _, whole = log.read_text().splitlines()
     assert json.loads(whole)["arguments"] == {"n": 1}
+
+
+@pytest.mark.parametrize("rotated", [False, True])
+def test_a_line_is_kept_when_another_writer_tore_one_since_our_last(rotated, load, log):
+    engine = load(PLAIN, log=log)
+    engine.check("t", {"n": 1})
+    size = log.stat().st_size
+    if rotated:  # so that the new file ends just where our last line did
+        log.rename(log.with_suffix(".1"))
+    with log.open("a") as file:
+        file.write("x" * size)
+    engine.check("t", {"n": 2})
+    assert json.loads(log.read_text().splitlines()[-1])["arguments"] == {"n": 2}
+
+
+def test_any_text_in_a_line_stays_inside_its_value(load, log):
+    engine, chance = load(PLAIN, log=log), random.Random(1)
+    texts = ["".join(chance.choices('"\\,}\n\x7f\u2028中a', k=6)) for _ in range(200)]
+    for text in texts:
+        engine.check(chance.choice(["t", text]), {"q": text}, context={"user_id": text}, conversation=text)
+    found = log.read_text("utf-8").splitlines()
+    assert found == [safe_json(json.loads(line)) for line in found]
+    assert [(line["arguments"]["q"], line["caller"]["user_id"]) for line in lines(log)] == [
+        (text, text) for text in texts
+    ]
+
+
+@pytest.mark.parametrize("risk", ["low", "critical"])
+@pytest.mark.parametrize(
+    "sent",
+    [
+        '{"q": "password=hunter22"}',
+        '{"n": 1, "password": "hunter22"}',  # dropped or refused
+        '{"q": "x" /* password: hunter22 */}',
+        "{'q': 'token=hunter22',}",
+        {"q": '{"password": "hunter22"}'},
+    ],
+)
+def test_a_secret_is_masked_however_the_check_read_the_call(sent, risk, load, log):
+    load(tool(obj(n="integer", q="string"), risk=risk), log=log).check("t", sent)
+    assert "hunter22" not in log.read_text() and lines(log)[0]["altered"] == ["masked"]
 
 
 def test_a_full_disk_is_counted_and_reported_once(load, log, caplog, monkeypatch):

@@ -41,7 +41,7 @@ async def decide_async(
 
 def _judge_and_word(run: Run) -> Run:
     judge(run)
-    if any(f.rule and f.rule.message and f.rule.uses_lookups for f in run.findings):
+    if run.findings and any(f.rule and f.rule.message and f.rule.uses_lookups for f in run.findings):
         verdicts.build(run)  # a message's holes may need answers too
     run.asker = no_answer
     return run

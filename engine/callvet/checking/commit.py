@@ -29,8 +29,9 @@ def commit(decision: Decision, state: State) -> Verdict:
     """Spend what the call needs, and give its verdict. It completes the decision, which is a Run."""
     run: Run = decision  # type: ignore[assignment]  # as `cast`, which costs a call
     request = run.request
-    plain_pass = not (run.findings or run.changes or run.demands or request.approved or run.observing)
-    if plain_pass and not ((request.executing or state.tools_with_records) and needs_store(run, state)):
+    if not (run.findings or run.changes or run.demands or request.approved or run.observing) and not (
+        run.tool in state.tools_with_records or (request.executing and needs_store(run, state))
+    ):
         rules = run.rules
         return Verdict(_PASS, run.tool, run.corrected, rules.revision, rules.language, run.tool_rules.mask)
     if run.observing:

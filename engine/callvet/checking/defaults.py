@@ -13,10 +13,30 @@ from callvet.schemas.shape import Shape
 
 def with_defaults(shape: Shape, value: Any, most: int = sys.maxsize) -> Any:
     """The value itself where it needs no default. It is never changed. Past `most` defaults, LimitError."""
+    if type(value) is dict and shape.has_only_own_defaults and len(shape.defaults) <= most:
+        return _with_own_defaults(shape, value)
+    return _with_all_defaults(shape, value, most)
+
+
+def _with_own_defaults(shape: Shape, value: dict[str, Any]) -> dict[str, Any]:
+    whole = value
+    for key in shape.defaults:
+        if key not in value:
+            whole = value.copy() if whole is value else whole
+            whole[key] = shape.defaults[key]
+    return whole
+
+
+def _with_all_defaults(shape: Shape, value: Any, most: int) -> Any:
     room = most
 
     def complete(shape: Shape, value: Any) -> Any:
         nonlocal room
+        if type(value) is dict and shape.has_only_own_defaults:
+            whole = _with_own_defaults(shape, value)
+            if (room := room - len(whole) + len(value)) < 0:
+                raise LimitError("values", most)
+            return whole
         if type(value) is list and shape.may_need_tidying:
             items = [complete(shape.child(index), item) for index, item in enumerate(value)]
             return value if all(new is old for new, old in zip(items, value, strict=True)) else items
@@ -28,7 +48,8 @@ def with_defaults(shape: Shape, value: Any, most: int = sys.maxsize) -> Any:
         filled = {key: default for key, default in shape.defaults.items() if key not in value}
         if (room := room - len(filled)) < 0:
             raise LimitError("values", most)
-        for key in shape.names if shape.closed or not isinstance(value, dict) else value:
+        declared = shape.keys_above_defaults if type(value) is dict else shape.names
+        for key in declared if shape.closed or not isinstance(value, dict) else value:
             if key in value and (child := shape.child(key)).may_need_tidying and not child.integer_only:
                 try:
                     member = value[key]

@@ -61,6 +61,8 @@ def settle(run: Run) -> None:
                         run.add_rule_error(rule, rule.field, error)
                 elif value is not None or not types:
                     apply(run, rule)
+            if not (run.changes or run.findings):
+                return
             if len(run.changes) == changes:
                 if changes == start or not _freeze_blocked(run, run.changes[start:]):
                     if run.findings:

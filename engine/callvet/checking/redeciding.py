@@ -69,7 +69,11 @@ def decide_again(
     judge(run)
     if isinstance(run, _MaskedRun):
         run.finish()
-    if with_messages and any(finding.rule and finding.rule.message for finding in run.findings):
+    if (
+        with_messages
+        and run.findings
+        and any(finding.rule and finding.rule.message for finding in run.findings)
+    ):
         verdicts.build(run)
     return run
 

@@ -12,6 +12,7 @@ from callvet.checking.decision import answer_key
 from callvet.checking.failures import LookupFailure
 from callvet.checking.ruleset import FieldCheck, Rule
 from callvet.checking.run import Finding, Run
+from callvet.data import limits
 from callvet.data.plugins import Lookup
 from callvet.expressions.values import MISSING
 from callvet.kinds.structural import Requirement
@@ -46,7 +47,7 @@ def _answers_read(run: Run, rule: Rule, finding: Finding) -> list[tuple[str, str
 
     again, body = copy.copy(run), rule.body
     again.answers, again.memo, again.asker, again.item = {}, {}, known_answer, finding.item
-    again.steps = Run.steps
+    again.steps = limits.EXPRESSION_STEPS
     with suppress(Exception):
         if rule.when:
             rule.when(again)

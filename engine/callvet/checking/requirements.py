@@ -17,8 +17,9 @@ def check(run: Run, rules: Iterable[Rule]) -> None:
     for rule in rules:
         body: Requirement = rule.body  # type: ignore[assignment]
         if not body.over:
+            holds = body.holds  # `body.holds(run)` would first look for a method
             try:
-                if (rule.when is not None and not rule.when(run)) or body.holds(run):
+                if (rule.when is not None and not rule.when(run)) or holds(run):
                     continue
             except Exception as error:
                 run.add_rule_error(rule, rule.field, error)

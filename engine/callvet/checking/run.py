@@ -23,7 +23,6 @@ from callvet.data.request import Request
 from callvet.expressions.values import MISSING, EvaluationError, Scope
 from callvet.history.history import History
 from callvet.history.questions import is_question
-from callvet.kinds.structural import ToolCall
 from callvet.schemas.patterns import PatternError
 from callvet.schemas.shape import Shape
 from callvet.wording import Phrase
@@ -40,12 +39,11 @@ class Run(Scope):
     """
 
     tool_rules: ToolRules  # set once the tool is known
+    known_tool: ToolRules | None  # the same, for code that may run before then
     correct: bool
     # What most checks never read is not set in each.
-    corrected: Any = None
     item = None
     depth = 0
-    steps = limits.EXPRESSION_STEPS
     frozen: frozenset[Path] = frozenset()  # where a value is blocked as it was sent, and so is not corrected
     totals: Sequence[Decimal] = ()
     answered: Sequence[Finding] = ()
@@ -70,6 +68,9 @@ class Run(Scope):
         self.findings: list[Finding] = []
         self.changes: list[Change] = []
         self.digits = {}
+        self.known_tool = None
+        self.corrected: Any = None
+        self.steps = limits.EXPRESSION_STEPS
         self.fired: tuple[Rule, ...] = ()
         self.demands: Sequence[Demand] = ()
         self.observing = False  # whether the call goes ahead whatever is found
@@ -86,26 +87,25 @@ class Run(Scope):
         return self.context_with_defaults
 
     @property
-    def known_tool(self) -> ToolRules | None:
-        return getattr(self, "tool_rules", None)
-
-    @property
     def mask(self) -> Mask:
         return tool.mask.within(self.corrected) if (tool := self.known_tool) else self.rules.unknown_mask
 
     @property
     def read_host_data(self) -> bool:
-        rules = tool.rules if (tool := self.known_tool) else ()
-        inner_runs = any(isinstance(rule.body, ToolCall) for rule in rules)
-        return self.context_with_defaults is not None or bool(self.answers) or inner_runs
+        if self.context_with_defaults is not None or self.answers:
+            return True
+        # A call inside this one is checked on a copy of the run, which leaves no sign here.
+        return (tool := self.known_tool) is not None and bool(tool.mask.calls)
 
     @property
     def needs_approval_for(self) -> list[str]:
+        if not self.findings:
+            return []
         asking = (finding for finding in self.findings if finding.severity == "confirm")
         return sorted({finding.rule.fingerprint if finding.rule else finding.name for finding in asking})
 
     def begin(self, tool_rules: ToolRules) -> None:
-        self.tool_rules = tool_rules
+        self.tool_rules = self.known_tool = tool_rules
         self.tool = tool_rules.name
         self.correct = tool_rules.risk.correct
 
@@ -135,7 +135,7 @@ class Run(Scope):
 
     @property
     def rejected(self) -> bool:
-        return any(finding.severity == "reject" for finding in self.findings)
+        return bool(self.findings) and any(finding.severity == "reject" for finding in self.findings)
 
     def add(self, finding: Finding) -> None:
         """Past the limit, a rejection ends the check, and of the rest only a rule's first is kept."""

@@ -37,7 +37,7 @@ from callvet.schemas.tool_names import Format
 from callvet.traffic.counters import Observer
 from callvet.traffic.logfile import LogFile
 
-# With these, `check` makes its Request in a third of the time that `Request(...)` takes.
+# With these, a check makes its Request in a third of the time that `Request(...)` takes.
 _new_tuple = tuple.__new__
 _NOT_EXECUTING = Request(None, None)[Request._fields.index("executing") :]
 
@@ -103,7 +103,20 @@ class Engine:
     ) -> Verdict:
         """Check one call, whose arguments are JSON text or a dict. No output of a model makes this raise."""
         given = (tool, arguments, context, now, truncated, dry_run, approved, conversation, history)
-        return self._judge(_new_tuple(Request, given + _NOT_EXECUTING), self._ask)[1]
+        request, listeners = _new_tuple(Request, given + _NOT_EXECUTING), self._listeners
+        if not listeners.only_counting:
+            return self._judge(request, self._ask)[1]
+        # As `_judge`, less the timing, which nobody would read.
+        try:
+            decision = decide(self._source.rules, request, self._ask)
+            verdict = commit(decision, self.state)
+        except Unanswered as need:
+            raise AsyncLookupError(need.lookup) from None
+        if decision.findings or decision.changes or decision.observing:
+            listeners.checked(decision, verdict, 0.0)
+        else:
+            next(listeners.counters.passes[verdict.tool])
+        return verdict
 
     async def acheck(
         self,
@@ -119,8 +132,8 @@ class Engine:
         history: History | Sequence[Any] | None = None,
     ) -> Verdict:
         """As `check`, but the event loop never waits on a lookup or on the state store."""
-        request = Request(tool, arguments, context, now, truncated, dry_run, approved, conversation, history)
-        return (await self._ajudge(request))[1]
+        given = (tool, arguments, context, now, truncated, dry_run, approved, conversation, history)
+        return (await self._ajudge(_new_tuple(Request, given + _NOT_EXECUTING)))[1]
 
     @overload
     def guard(
@@ -200,17 +213,13 @@ class Engine:
         self.close()
 
     def _judge(self, request: Request, ask: Ask) -> tuple[Decision, Verdict]:
-        listeners = self._listeners
-        started = 0.0 if listeners.only_counting else perf_counter()
+        started = perf_counter()
         try:
             decision = decide(self._source.rules, request, ask)
             verdict = commit(decision, self.state)
         except Unanswered as need:
             raise AsyncLookupError(need.lookup) from None
-        if listeners.only_counting and not (decision.findings or decision.changes or decision.observing):
-            next(listeners.counters.passes[verdict.tool])
-        else:
-            listeners.checked(decision, verdict, started)
+        self._listeners.checked(decision, verdict, started)
         return decision, verdict
 
     async def _ajudge(self, request: Request) -> tuple[Decision, Verdict]:

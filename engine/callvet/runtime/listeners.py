@@ -35,13 +35,17 @@ class Listeners:
         """In observe mode, what is counted and logged is the verdict that enforcing would give."""
         seconds, verdict = perf_counter() - started, given if given.observed is None else given.observed
         tool = verdict.tool if decision.known_tool else UNKNOWN
-        self.counters.add("call", tool, verdict.status)
-        for rule in {problem.rule for problem in verdict.problems}:
-            self.counters.add("rule", tool, rule)
+        if decision.findings or decision.changes:
+            self.counters.add("call", tool, verdict.status)
+            for rule in {problem.rule for problem in verdict.problems}:
+                self.counters.add("rule", tool, rule)
+        else:
+            next(self.counters.passes[tool])
         if self.log and not self._logged(self.log, decision, given, seconds):
             self.counters.add("log_failures")
             self._tell("log_failed")
-        self._tell("checked", verdict, tool, seconds)
+        if self._observers:
+            self._tell("checked", verdict, tool, seconds)
         if self._on_verdict is not None:
             try:
                 self._on_verdict(given)

@@ -18,6 +18,15 @@ from callvet.schemas.validators import BASE, Validators
 from callvet.schemas.validators import SchemaError as SchemaError
 from callvet.schemas.validators import Test as Test
 
+_OF_MEMBERS = (
+    "properties",
+    "patternProperties",
+    "additionalProperties",
+    "prefixItems",
+    "items",
+    "additionalItems",
+)
+
 
 class Document:
     def __init__(self, raw: Any, imported: bool = False) -> None:
@@ -132,6 +141,12 @@ class Schema:
                 included.append(target)
             parts += [schema for schema in included if schema not in parts]
         return tuple(parts)
+
+    @cached_property
+    def may_hold_defaults(self) -> bool:
+        """False only if no schema that this one gives to a member, at any depth, can have a default."""
+        below = subschemas({keyword: self.raw[keyword] for keyword in _OF_MEMBERS if keyword in self.raw})
+        return any("default" in raw or "$ref" in raw for _, raw in below)
 
     @cached_property
     def all_required(self) -> frozenset[str]:

@@ -100,6 +100,21 @@ class Shape:
         return {name: children[name].keyword("default") for name in having}
 
     @cached_property
+    def may_hold_defaults(self) -> bool:
+        """False only if no key of a value here, at any depth, has a default."""
+        return any(part.may_hold_defaults for part in self.everything)
+
+    @cached_property
+    def keys_above_defaults(self) -> list[str]:
+        """The declared keys whose values may hold keys that have defaults."""
+        return [name for name in self.names if self.child(name).may_hold_defaults]
+
+    @cached_property
+    def has_only_own_defaults(self) -> bool:
+        """Whether `defaults` are all that an object here can lack, whatever it holds."""
+        return self.closed and not self.unions and not self.keys_above_defaults
+
+    @cached_property
     def children_to_tidy(self) -> list[tuple[str, "Shape"]]:
         """The declared keys that can hold an unknown key or a whole number written as 5.0."""
         return [(name, child) for name in self.names if (child := self.child(name)).may_need_tidying]

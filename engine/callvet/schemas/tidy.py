@@ -29,7 +29,7 @@ _ANY_TIDY_VALUE = _TEXT | _KEYS | {"items": _ANYTHING, "additionalProperties": _
 
 
 def tidy_test(shape: Shape, debris: bool = True) -> Test:
-    """Without `debris`, the test looks only at unknown keys and floats."""
+    """The test is for valid values. Without `debris` it takes any, and looks only at unknown keys and floats."""
     tests = shape.document.derived
     if ("tidy", debris) not in tests:
         writer = _Writer(debris)
@@ -43,6 +43,7 @@ class _Writer:
     def __init__(self, debris: bool) -> None:
         self.refers = False  # to the tool's own schema
         self._text, self._keys, self._anything = (_TEXT, _KEYS, _ANYTHING) if debris else ({}, {}, {})
+        self._sees_only_valid = debris
         self._count = 0
         self._recurring: list[Shape] = []  # the shapes that are written once, as definitions
         self._defining = False
@@ -82,7 +83,10 @@ class _Writer:
         if "object" not in shape.types:
             return schema | anything
         if not shape.has_forms:
-            return schema | anything | self._object(shape, above, most)
+            keywords = self._object(shape, above, most)
+            if self._sees_only_valid and _refuses_unknown_keys(shape):
+                keywords = {"properties": {key: test for key, test in keywords["properties"].items() if test}}
+            return schema | anything | keywords
         self.refers = True
         forms, other = _forms(shape), {"not": {"type": "object"}}
         tests = [*self._in_forms(shape, forms, above, most), other | anything]
@@ -174,6 +178,14 @@ def _condition(shape: Shape, conditional: Schema) -> Json:
         return {"required": [last]}
     test = conditional.document.validators.reference((*parent, "if"))
     return test if last == "then" else {"not": test}
+
+
+def _refuses_unknown_keys(shape: Shape) -> bool:
+    """Whether the schema's own validator has seen to it that an object has only declared keys."""
+    return any(
+        part.raw.get("additionalProperties") is False and "patternProperties" not in part.raw
+        for part in shape.parts
+    )
 
 
 def _has_alternatives(union: tuple[Shape, ...]) -> bool:

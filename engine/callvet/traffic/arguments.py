@@ -5,7 +5,8 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-from callvet.checking.masking import Mask
+from callvet.checking.decision import Decision
+from callvet.checking.masking import no_sign_test, shows_no_sign
 from callvet.data import limits
 from callvet.data.limits import LimitError
 from callvet.reading.plain import NotJSONError, plain
@@ -15,11 +16,27 @@ _KEPT_VALUES = 500
 _KEPT_DEPTH = 16
 
 
-def as_logged(given: Any, mask: Mask) -> tuple[Any, list[str]]:
+def as_logged(decision: Decision) -> tuple[Any, list[str]]:
     """The arguments, and each way in which they differ from what was sent."""
+    given = decision.request.arguments
+    if _has_nothing_to_mask(decision):
+        if type(given) is str:
+            return given, []
+        if type(given) is dict:
+            return decision.corrected, []
     value, altered = _as_json(given)
-    masked = mask(value)
+    masked = decision.mask(value)
     return masked, altered if masked == value else [*altered, "masked"]
+
+
+def _has_nothing_to_mask(decision: Decision) -> bool:
+    """Whether the check's own copy is just what was sent, and shows no secret. If so, nothing need be read again."""
+    parsed, tool = decision.corrected, decision.known_tool
+    if parsed is None or tool is None or tool.mask.has_secrets or decision.changes or decision.digits:
+        return False
+    if decision.findings and any(finding.name == "json" for finding in decision.findings):
+        return False
+    return no_sign_test(tool.schema)(parsed) or shows_no_sign(parsed)
 
 
 def _as_json(given: Any) -> tuple[Any, list[str]]:

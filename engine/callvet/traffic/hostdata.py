@@ -42,6 +42,8 @@ class Encoder:
         self._room -= 8 + (len(value) if isinstance(value, str) else 0)
         if self._room < 0 or depth > limits.DEPTH:
             return _UNREAD
+        if type(value) is str or (type(value) is int and abs(value) < _LARGEST):
+            return value if self._scrubber.value(value) == value else _MASKED
         if isinstance(value, Noted):
             return self._mapping(value, depth + 1)
         if isinstance(value, list | tuple | Set):

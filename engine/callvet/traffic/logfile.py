@@ -16,6 +16,7 @@ class LogFile:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = os.path.abspath(path)
         self._failing = False
+        self._last_line = (0, 0)  # the inode of the file that it went to, and the position of its end
         try:
             Path(self._path).parent.mkdir(parents=True, exist_ok=True)
             os.close(os.open(self._path, _FLAGS, 0o600))
@@ -27,7 +28,7 @@ class LogFile:
         try:
             file = os.open(self._path, _FLAGS, 0o600)
             try:
-                _write(file, line)
+                self._write(file, line)
             finally:
                 os.close(file)
         except OSError as error:
@@ -43,19 +44,30 @@ class LogFile:
             self._failing = True
             logger.error("the decision log %s cannot be written, so lines are lost: %s", self._path, error)
 
+    def _write(self, file: int, line: bytes) -> None:
+        for _ in range(3):
+            inode, end = self._last_line
+            written = os.write(file, line)
+            status = os.fstat(file)
+            is_regular = stat.S_ISREG(status.st_mode)
+            if is_regular and status.st_mode & 0o077:
+                with contextlib.suppress(PermissionError, AttributeError):  # another user's file, or Windows
+                    os.fchmod(file, 0o600)
+            if written < len(line):
+                raise OSError("only part of a line was written")
+            if not is_regular:
+                return
+            # Only after an append is it certain what came before. Joined to a torn line, ours goes in again.
+            follows_our_last = status.st_size == end + written and status.st_ino == inode
+            end = status.st_size if follows_our_last else os.lseek(file, 0, os.SEEK_CUR)
+            if follows_our_last or _starts_a_line(file, end - written):
+                self._last_line = status.st_ino, end
+                return
+        raise OSError("other writers keep leaving torn lines")
 
-def _write(file: int, line: bytes) -> None:
-    mode = os.fstat(file).st_mode
-    if stat.S_ISREG(mode) and mode & 0o077:
-        with contextlib.suppress(PermissionError, AttributeError):  # another user's file, or Windows
-            os.fchmod(file, 0o600)
-    for _ in range(3):
-        if os.write(file, line) < len(line):
-            raise OSError("only part of a line was written")
-        # Only after an append is it certain what came before. Joined to a torn line, ours goes in again.
-        if not stat.S_ISREG(mode) or (start := os.lseek(file, 0, os.SEEK_CUR) - len(line)) <= 0:
-            return
-        os.lseek(file, start - 1, os.SEEK_SET)
-        if os.read(file, 1) in (b"\n", b""):
-            return
-    raise OSError("other writers keep leaving torn lines")
+
+def _starts_a_line(file: int, position: int) -> bool:
+    if position <= 0:
+        return True
+    os.lseek(file, position - 1, os.SEEK_SET)
+    return os.read(file, 1) in (b"\n", b"")

@@ -9,6 +9,8 @@ from callvet.expressions.objects import PLAIN, as_data, row_names
 from callvet.expressions.values import MISSING
 
 LONGEST_WRAPPED_WHOLE = 100  # items; the items of a longer list are wrapped only as they are read
+_SCALARS = PLAIN - {list, dict}
+_CONTAINERS = (dict, list, tuple, Mapping)
 
 
 class Reads:
@@ -20,13 +22,16 @@ class Reads:
         self._wrapped: dict[int, tuple[Any, Any]] = {}  # by id; the source is held so that its id stays taken
 
     def wrap(self, value: Any) -> Any:
-        data = value if type(value) in PLAIN else as_data(value)
-        if not isinstance(data, list | tuple | Mapping):
+        if type(value) in _SCALARS:
+            return value
+        data = as_data(value)
+        if not isinstance(data, _CONTAINERS):
             return value if isinstance(value, UUID | Enum) else data
         if id(value) not in self._wrapped:
-            if isinstance(data, Mapping):
-                noted = _Dict(data, self) if isinstance(data, dict) else Noted(data, self)
-                self._wrapped[id(value)] = value, noted
+            if isinstance(data, dict):
+                self._wrapped[id(value)] = value, _Dict(data, self)
+            elif isinstance(data, Mapping):
+                self._wrapped[id(value)] = value, Noted(data, self)
             elif len(data) > LONGEST_WRAPPED_WHOLE or (type(data) is not list and row_names(data)):
                 self._wrapped[id(value)] = value, NotedList(data, self)
             elif isinstance(data, tuple):

@@ -1,6 +1,7 @@
 """One check as a line of the decision log."""
 
 import json
+from functools import lru_cache
 from typing import Any
 
 from callvet.checking.callers import caller_of
@@ -26,74 +27,119 @@ _LONGEST_VALUE = 1000
 
 
 def line(decision: Decision, given: Verdict, seconds: float) -> bytes:
-    """The approval's token is never logged."""
+    """The approval's token is never logged.
+
+    The line is joined from the JSON text of its parts, most of which are empty or the same in every line.
+    """
     verdict = given if given.observed is None else given.observed
-    request, mask, tool = decision.request, decision.mask, decision.known_tool
-    arguments, altered = as_logged(request.arguments, mask)
+    request = decision.request
+    arguments, altered = as_logged(decision)
     if decision.digits and altered == ["masked"]:
         altered.append("rounded")
-    reads = Reads()
-    context, answers = _what_was_read(decision, reads)
-    host_data = [request.context, *decision.answers.values(), *reads.far_items]
+    if decision.findings or request.context is not None or _has_notes(decision):
+        problems, context, optional = _scrubbed_parts(decision, verdict, arguments, "masked" in altered)
+    else:
+        problems, context, optional = "[]", "{}", {}
+    _add_optional_parts(optional, decision, given, altered)
+    corrected = safe_json(corrections(decision, verdict)) if decision.changes else "[]"
+    conversation = "null" if request.conversation is None else safe_json(clip(str(request.conversation), 200))
+    return (
+        f'{{"version":{VERSION},"time":"{decision.now.isoformat()}",'
+        f"{_names(verdict.revision, verdict.language, verdict.tool)},"
+        f'"arguments":{safe_json(arguments)},"status":"{verdict.status!s}",'
+        f'"problems":{problems},"corrections":{corrected},"duration_ms":{round(seconds * 1e6) / 1000},'
+        f'"conversation":{conversation},"context":{context}{"," + _members(optional) if optional else ""}}}\n'
+    ).encode()
+
+
+def _members(row: dict[str, Any]) -> str:
+    """An object as JSON text, without its braces."""
+    return safe_json(row)[1:-1]
+
+
+@lru_cache(maxsize=4096)
+def _names(revision: str, language: str, tool: str) -> str:
+    return _members({"revision": revision, "language": language, "tool": tool})
+
+
+def _scrubbed_parts(
+    decision: Decision, verdict: Verdict, arguments: Any, is_masked: bool
+) -> tuple[str, str, dict[str, Any]]:
+    """The parts in which a secret could turn up again: the problems and the context as JSON, and optional ones."""
+    request, caller = decision.request, caller_of(decision)
+    if _has_notes(decision):
+        context, answers, far_items = _what_was_read(decision)
+    elif caller or decision.findings:
+        context, answers, far_items = None, {}, []
+    else:
+        return "[]", "{}", {}
+    host_data = [request.context, *decision.answers.values(), *far_items]
     secrets = set(host_secrets(host_data, LONGEST_WRAPPED_WHOLE))
-    secrets.update(secrets_in_calls(decision.rules, decision.answers))
-    if "masked" in altered:
-        secrets.update(mask.secrets(decision.corrected))
-        secrets.update(mask.secrets(request.arguments) if isinstance(request.arguments, str) else ())
+    if answers:
+        secrets.update(secrets_in_calls(decision.rules, decision.answers))
+    if is_masked:
+        secrets.update(decision.mask.secrets(decision.corrected))
+        secrets.update(decision.mask.secrets(request.arguments) if isinstance(request.arguments, str) else ())
         answers = _without_masked_values(answers, arguments)
     scrubber = CallScrubber(secrets, {})
     encoder = Encoder(scrubber)
+    problems, read = "[]", "{}" if context is None else safe_json(encoder.encode(context))
+    if decision.findings:
+        mask, pairs = decision.mask, zip(verdict.problems, decision.findings, strict=False)
+        problems = safe_json([_problem(problem, finding, mask, scrubber) for problem, finding in pairs])
+    optional = {}
+    if caller:
+        optional["caller"] = scrubber.value(caller)
+    if answers:
+        optional["lookups"] = [_lookup(key, answer, encoder, scrubber) for key, answer in answers.items()]
+    return problems, read, optional
+
+
+def _add_optional_parts(row: dict[str, Any], decision: Decision, given: Verdict, altered: list[str]) -> None:
+    request = decision.request
+    if decision.totals:
+        row["budgets"] = _budgets(decision)
     name = request.tool if isinstance(request.tool, str) else ""
-    row = {
-        "version": VERSION,
-        "time": decision.now.isoformat(),
-        "revision": verdict.revision,
-        "language": verdict.language,
-        "tool": verdict.tool,
-        "arguments": arguments,
-        "status": verdict.status.value,
-        "problems": [
-            _problem(problem, finding, mask, scrubber)
-            for problem, finding in zip(verdict.problems, decision.findings, strict=False)
-        ],
-        "corrections": corrections(decision, verdict),
-        "duration_ms": round(seconds * 1000, 3),
-        "conversation": None if request.conversation is None else clip(str(request.conversation), 200),
-        "context": encoder.encode(context),
-    }
-    optional = {
-        "caller": scrubber.value(caller_of(decision)),
-        "lookups": [_lookup(key, answer, encoder, scrubber) for key, answer in answers.items()],
-        "budgets": {
-            demand.rule.name: {
-                "key": demand.spend.key[:4],
-                "total": str(total),
-                "over": demand.exceeds(total),
-            }
-            for demand, total in zip(decision.demands, decision.totals, strict=False)
-        },
-        "sent_tool": name != verdict.tool and mask.tool_name(name[:_LONGEST_NAME]),
-        "truncated": bool(request.truncated),
-        "observed": given.ok and given.observed is not None,
-        "dry_run": bool(request.dry_run),
-        "approved": sorted({finding.rule_name for finding in decision.answered}),
-        "altered": altered,
-        "guards": "masked" in altered and tool and masked_rules(decision.rules, tool).digest,
-    }
-    row |= {key: value for key, value in optional.items() if value}
-    return (safe_json(row) + "\n").encode()
+    if name != (given if given.observed is None else given.observed).tool and name:
+        row["sent_tool"] = decision.mask.tool_name(name[:_LONGEST_NAME])
+    if request.truncated:
+        row["truncated"] = True
+    if given.observed is not None and given.ok:
+        row["observed"] = True
+    if request.dry_run:
+        row["dry_run"] = True
+    if decision.answered:
+        row["approved"] = sorted({finding.rule_name for finding in decision.answered})
+    if altered:
+        row["altered"] = altered
+        if "masked" in altered and (tool := decision.known_tool):
+            row["guards"] = masked_rules(decision.rules, tool).digest
 
 
-def _what_was_read(decision: Decision, reads: Reads) -> tuple[Any, dict[tuple[str, str], Any]]:
-    """The context and the lookups' answers, each wrapped with notes of the parts that the rules read.
+def _budgets(decision: Decision) -> dict[str, Any]:
+    return {
+        demand.rule.name: {"key": demand.spend.key[:4], "total": str(total), "over": demand.exceeds(total)}
+        for demand, total in zip(decision.demands, decision.totals, strict=False)
+    }
+
+
+def _has_notes(decision: Decision) -> bool:
+    """Whether there may be more to log of the host's data than `{}`. Where it has defaults, absences count."""
+    context = decision.request.context
+    is_hosts_own_type = context is not None and type(context) is not dict
+    return decision.read_host_data or decision.rules.context is not None or is_hosts_own_type
+
+
+def _what_was_read(decision: Decision) -> tuple[Any, dict[tuple[str, str], Any], list[Any]]:
+    """The context and the lookups' answers, each wrapped with notes of what the rules read; and `Reads.far_items`.
 
     The verdict came from the host's own data. The notes come from deciding the call again on the wrappers.
     """
-    request = decision.request
+    request, reads = decision.request, Reads()
     context = reads.wrap({} if request.context is None else request.context)
     answers = {key: reads.wrap(answer) for key, answer in decision.answers.items()}
 
-    def ask(lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
+    def ask(lookup: "Lookup[..., Any]", arguments: list[Any]) -> Any:
         return answers.get(answer_key(lookup, arguments), LookupFailure("lookup_failed"))
 
     reads.paused = True
@@ -102,7 +148,7 @@ def _what_was_read(decision: Decision, reads: Reads) -> tuple[Any, dict[tuple[st
     if decision.read_host_data:
         again = request._replace(context=completed, now=decision.now)
         decide_again(decision.rules, again, ask, with_messages=True)
-    return context, answers
+    return context, answers, reads.far_items
 
 
 def _without_masked_values(answers: dict[tuple[str, str], Any], logged: Any) -> dict[tuple[str, str], Any]:

@@ -3,6 +3,7 @@
 from callvet.checking.masking.call_scrubber import CallScrubber
 from callvet.checking.masking.error_text import ErrorScrubber
 from callvet.checking.masking.mask import NO_MASK, Mask, NestedCall
+from callvet.checking.masking.quick_test import no_sign_test
 from callvet.checking.masking.scrubber import Scrubber
 from callvet.checking.masking.signs import host_secrets, is_secret_name, shows_no_sign
 
@@ -15,5 +16,6 @@ __all__ = [
     "Scrubber",
     "host_secrets",
     "is_secret_name",
+    "no_sign_test",
     "shows_no_sign",
 ]

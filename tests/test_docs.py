@@ -11,12 +11,18 @@ import pytest
 
 from tests.support import ROOT, callvet, write
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 PAGES = [page for page in PAGES if "examples" not in page.relative_to(ROOT).parts]
+# A reader follows these from start to end, and so does test_recipes.py.
+WALKTHROUGHS = [ROOT / "CONTRIBUTING.md", ROOT / "docs/tutorial.md", *sorted(ROOT.glob("docs/recipes/*.md"))]
 BLOCK = re.compile(r"^```(\w+)([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if page not in WALKTHROUGHS],
+    ids=lambda page: page.relative_to(ROOT).as_posix(),
+)
 def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     """A block that starts with `# some/file.ext` is saved there. A `text` block after code is in its output."""
     shutil.copytree(ROOT / "rules", tmp_path / "rules")

@@ -26,6 +26,9 @@ docs: $(VENV)/.installed-docs
 bench: $(VENV)/.installed-bench
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.conversations.speed
+	$(BIN)/python -m benchmarks.proxy
+	$(BIN)/python -m benchmarks.serve
+	$(BIN)/python -m benchmarks.console
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

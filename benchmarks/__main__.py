@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmarks import job, rivals
+from benchmarks import job, rivals, traffic
 from callvet import Engine
 
 ROUNDS = 21
@@ -28,8 +28,10 @@ def seconds_each(function: Callable[[Any], object], inputs: Sequence[Any]) -> fl
     return (time.perf_counter() - start) / len(inputs)
 
 
-def show(measure: str, figure: str, must: str = "", holds: bool = True) -> None:
-    print(f"{measure:<46}{figure:<46}{must and f'must: {must}'}{'' if holds else '  MISSED'}", flush=True)
+def show(measure: str, figure: str, target: str = "", holds: bool = True) -> None:
+    print(
+        f"{measure:<46}{figure:<46}{target and f'target: {target}'}{'' if holds else '  MISSED'}", flush=True
+    )
 
 
 def paired(ours: Timed, theirs: Timed) -> tuple[float, str]:
@@ -66,12 +68,19 @@ def against_pydantic(scratch: Path) -> None:
 
     rules = [*job.RULES, {"require": "amount <= context.user.limit"}]
     engine = Engine(job.write_rules(scratch / "context", cities, rules=rules), log=log)
-    context = {"user_id": "u1", "user": {"name": "Ann", "limit": job.CAP}}
+    context = {"user_id": "u1", "user": {"tier": "gold", "limit": job.CAP}}
     assert all(engine.check("order0", text, context=context) for text in texts)
     ratio, times = paired(
         (lambda text: engine.check("order0", text, context=context), texts), (by_hand, texts)
     )
     show("the same, and one more rule reads the context", f"{ratio:.2f}x pydantic {times}")
+
+
+def long_log(scratch: Path) -> None:
+    for command, figures in traffic.on_a_long_log(scratch).items():
+        share = figures["share_of_baseline"]
+        shown = f"{share:.2f} of 0.1.0's time ({figures['seconds']} s, {figures['peak_mb']} MB)"
+        show(f"{command} of a million lines", shown, "a third", share <= 1 / 3)
 
 
 def against_rivals(scratch: Path) -> None:
@@ -181,7 +190,16 @@ def edit_to_effect(scratch: Path) -> None:
     show("from a save to its effect, worst of 10", f"{max(delays):.2f} s", "1 s", max(delays) <= 1)
 
 
-PARTS = against_pydantic, against_rivals, with_feedback, at_scale, fuzzy_miss, loading, edit_to_effect
+PARTS = (
+    against_pydantic,
+    long_log,
+    against_rivals,
+    with_feedback,
+    at_scale,
+    fuzzy_miss,
+    loading,
+    edit_to_effect,
+)
 
 if __name__ == "__main__":
     print(f"Python {platform.python_version()} on {platform.machine()}")

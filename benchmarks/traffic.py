@@ -1,4 +1,4 @@
-"""Time and peak memory of `callvet replay` and `callvet report` on a long log, and what logging costs a check.
+"""Time and peak memory of `callvet replay` and `callvet report` on a long log.
 
 python -m benchmarks.traffic [--lines N]. It needs Linux or macOS, and room for about 700 bytes a line.
 
@@ -16,16 +16,16 @@ import subprocess
 import sys
 import tempfile
 import time
-import timeit
 from pathlib import Path
 
 from callvet import Engine
 from callvet.cli.workers import cores
 
 RULES = Path(__file__).parent.parent / "rules"
-# The passes that commit 302809f takes, in its one process. docs/guides/traffic.md gives the method.
+# The passes that commit 302809f takes, in its one process. docs/performance.md gives the method.
 BASELINE = {"report": 7.8, "replay": 15.1}
 TICKET = {"title": "VPN is down", "priority": "P2", "team": "网络组"}
+LINES = 1_000_000
 UNIQUE = "uniq0000000"
 # Conversation ids, refused values, unknown keys and made-up tool names all differ. Two rejections are never retried.
 CALLS = [
@@ -59,7 +59,7 @@ def seconds_to_parse(log: Path) -> float:
     return time.monotonic() - started
 
 
-def measure(name: str, *arguments: object, one_pass: float) -> dict[str, object]:
+def measure(name: str, *arguments: object, one_pass: float) -> dict[str, float]:
     """Processor time is that of all the processes. Peak memory is the largest resident set of any one of them."""
     started = time.monotonic()
     command = [sys.executable, "-m", "callvet", name, *map(str, arguments), "--json"]
@@ -79,37 +79,22 @@ def measure(name: str, *arguments: object, one_pass: float) -> dict[str, object]
     }
 
 
-def check_microseconds(log: Path | None) -> float:
-    text = json.dumps(TICKET)
-    with Engine(RULES, log=log) as engine:
-        return round(
-            min(timeit.repeat(lambda: engine.check("create_ticket", text), number=100, repeat=50)) * 1e4, 1
-        )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--lines", type=int, default=1_000_000, help="the length of the log")
-    lines = parser.parse_args().lines
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        print(
-            "a valid call, in µs:",
-            check_microseconds(None),
-            "and with a log",
-            check_microseconds(folder / "short"),
-        )
-        log, tighter = folder / "calls.jsonl", shutil.copytree(RULES, folder / "rules")
-        write_log(log, lines)
-        values = tighter / "values.yaml"
-        values.write_text(values.read_text("utf-8").replace("CNY: 5000", "CNY: 3000"), "utf-8")
-        one_pass = statistics.median(seconds_to_parse(log) for _ in range(3))
-        size = f"{lines:,} lines, {log.stat().st_size / 1e6:,.0f} MB"
-        print(f"{size}, {cores()} cores; a pass of json.loads takes {one_pass:.2f} s", flush=True)
-        page = folder / "report.html"
-        print("report", measure("report", log, "--html", page, one_pass=one_pass), flush=True)
-        print("replay", measure("replay", tighter, log, one_pass=one_pass))
+def on_a_long_log(folder: Path, lines: int = LINES) -> dict[str, dict[str, float]]:
+    """The figures of each command."""
+    log, tighter = folder / "long.jsonl", shutil.copytree(RULES, folder / "tighter")
+    write_log(log, lines)
+    values = tighter / "values.yaml"
+    values.write_text(values.read_text("utf-8").replace("CNY: 5000", "CNY: 3000"), "utf-8")
+    one_pass = statistics.median(seconds_to_parse(log) for _ in range(3))
+    return {
+        "replay": measure("replay", tighter, log, one_pass=one_pass),
+        "report": measure("report", log, "--html", folder / "report.html", one_pass=one_pass),
+    }
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--lines", type=int, default=LINES, help="the length of the log")
+    with tempfile.TemporaryDirectory() as scratch:
+        for command, figures in on_a_long_log(Path(scratch), parser.parse_args().lines).items():
+            print(f"{command} on {cores()} cores:", figures)

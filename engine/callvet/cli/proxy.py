@@ -148,10 +148,8 @@ def _on_port(
         pool = Pool(rules, connect, listening.max_sessions, listening.idle_timeout)
         relays = server.url is not None and "authorization" not in server.headers
         endpoint = http.Endpoint(rules, pool, _token(listener, listening), relays)
-        for number in (
-            signal.SIGINT,
-            signal.SIGTERM,
-        ):  # the web server stops on these, and then raises them again
+        # The web server stops on these, and then raises them again.
+        for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: None)
         click.echo(f"Listening on {web.url_of(listener)}{http.PATH}", err=True)
         await http.serve(endpoint, pool, listener, listening.allowed_hosts)

@@ -90,9 +90,8 @@ class Guard(MethodMiddleware):
         conversation = self._conversation(ctx)
         own_id = conversation or (self._id_of_stream(ctx) if ctx.request is None else None)
         history, order = self._conversations.find(own_id) if own_id else (None, None)
-        if (
-            self._gate.engine.rules.counts_by_conversation
-        ):  # otherwise a stream's id would only keep approvals from a new connection
+        # Unless a budget needs it, a stream's id would only stop an approval from outlasting its connection.
+        if self._gate.engine.rules.counts_by_conversation:
             conversation = own_id
         async with in_turn(order if self._gate.uses_history else None):
             return await self._call(ctx, params, call_next, conversation, history)

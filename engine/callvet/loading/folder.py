@@ -78,6 +78,7 @@ class Folder:
                 self.twice(tool.definition.name, tool.place, first.place)
         self.server = server
         self.unfit: dict[str, Unfit] = {}
+        self.unfit_with_when: set[str] = set()
         # An imported file is only a copy of what the server defines, for use when the server is not running.
         self.imported |= {tool.definition.name: tool for tool in server.tools} if server else {}
 

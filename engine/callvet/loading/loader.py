@@ -38,6 +38,7 @@ _ECHOES = frozenset(
     | {"not_on_server"}
 )
 _MOST_DIAGNOSTICS = 1000
+UNFIT_WITH_WHEN = "unfit with when"  # the key of those tools' names in `RuleSet.derived`
 
 
 class Loader:
@@ -221,7 +222,7 @@ class Loader:
             imported=tuple(tool.definition for tool in (folder.imported.values() if self.server else tools)),
             is_error=folder.is_error,
             needing_user=tuple(each.diagnostic(folder.language) for each in needing_user),
-            derived={Unfit: folder.unfit},
+            derived={Unfit: folder.unfit, UNFIT_WITH_WHEN: folder.unfit_with_when},
         )
 
     def _rule_files(self, snapshot: Mapping[str, Content], imports: Collection[str]) -> list[list[Source]]:

@@ -89,6 +89,8 @@ def _excuse(folder: Folder, name: str, start: int) -> bool:
     if excused or not (name in folder.imported or node.get("parameters")):
         diagnostics = tuple(sorted({mistake.diagnostic(folder.language) for mistake in excused}))
         folder.unfit[name] = Unfit(diagnostics, node.take("mode") == "enforce" or bool(node.get("when")))
+        if node.get("when"):
+            folder.unfit_with_when.add(name)
     return name in folder.unfit
 
 

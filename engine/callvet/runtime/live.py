@@ -12,7 +12,7 @@ from callvet.checking.failures import logger
 from callvet.data.diagnostics import Diagnostic, LoadError
 from callvet.data.quoting import printable
 from callvet.loading.files import Snapshot
-from callvet.loading.loader import Loader
+from callvet.loading.loader import UNFIT_WITH_WHEN, Loader
 from callvet.loading.server_tools import Unfit, unfit_tools
 from callvet.loading.sources import Imported
 from callvet.runtime.holdback import Outcome, compiled_again
@@ -97,6 +97,21 @@ class LiveRules:
     def unfit(self) -> Mapping[str, Unfit]:
         """The tools whose rules do not fit the server's definitions."""
         return unfit_tools(self._outcome.rules)
+
+    def is_told_unfit(self, tool: str) -> bool:
+        """Whether the caller may learn that this tool's rules no longer fit. If not, the tool is unknown to it.
+
+        An unfit tool's `when` cannot be worked out, and so hides it from everyone.
+        """
+        has_when = tool in self._outcome.rules.derived.get(UNFIT_WITH_WHEN, ())
+        return tool in self.unfit and tool in self._listed and not has_when
+
+    def is_barred(self, tool: str) -> bool:
+        """Whether even observe mode must stop this tool, which is unfit or unlisted and so is not in `rules`."""
+        if unfit := self.unfit.get(tool):
+            return unfit.is_guarded_in_observe_mode
+        unlisted = None if tool in self._listed else self._outcome.rules.tools.get(tool)
+        return unlisted is not None and (unlisted.mode == "enforce" or unlisted.when is not None)
 
     def use_server_tools(self, listed: list[Imported]) -> None:
         """Enforce the rules on these tools, and know of no others. The engine must have been given `ServerTools`.

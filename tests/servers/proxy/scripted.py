@@ -78,6 +78,16 @@ class Script:
                 return None
             case "die":
                 os._exit(3)
+            case "log":
+                print("got", json.dumps({"method": method, "id": self.received[-1]["id"]}))
+                print(json.dumps({"id": self.received[-1]["id"], "level": "error"}))
+                print(json.dumps({"jsonrpc": "2.0", "id": None, "error": {"message": "lost"}}))
+            case "garble":
+                print(f'{{"jsonrpc": "2.0", "id": {self.received[-1]["id"]}, "result": {{', flush=True)
+                return None
+            case "flood":
+                for _ in range(arguments["size"]):
+                    sys.stdout.write('{"jsonrpc": "2.0", "method": "notifications/message"}\n')
             case "big":
                 return text("x" * arguments["size"])
             case "describe":

@@ -119,6 +119,7 @@ def test_observe_mode_changes_nothing_and_logs_the_verdict(connect, version, tmp
         "an error result": (text("no", isError=True), None, False),
         "an error result, released": (text("no", isError=True), "release", True),
         "a protocol error": ({"code": -32603, "message": "no"}, None, False),
+        "the client's error, passed on": ({"code": -32601, "message": "no sampling"}, None, False),
         "sent to a URL first": ({"code": -32042, "message": "no"}, None, True),
         "a header mismatch": ({"code": -32020, "message": "no"}, None, True),
         "refused by the SDK": (
@@ -194,6 +195,43 @@ def test_a_task_that_was_not_asked_for_ends_later(connect, task, is_given_back):
     assert client.call("pay")["result"] == handle
     assert client.request("tasks/get", taskId="t1")["result"] == {"taskId": "t1", **task}
     assert (said(client.call("pay")) == "ran") == is_given_back
+
+
+@pytest.mark.parametrize("code", [-32601, -32602, -32022])
+def test_a_failure_to_fetch_a_tasks_result_gives_no_budget_back(connect, code):
+    client = connect(BUDGET.format(on_error="release"))
+    client.script.results = {"pay": [{"task": {"taskId": "t1"}}], "tasks/result": [{"code": code}]}
+    client.call("pay")
+    assert said(client.request("tasks/result", taskId="t1")) == code
+    assert said(client.call("pay")).startswith("refused")
+
+
+def test_a_late_reply_to_a_cancelled_request_cannot_pass_for_that_of_a_call(connect, version):
+    client = connect(RULES, version)
+    client.send(hanging := call("act", {"how": "hang"}, version))
+    client.until(client.script.calls)
+    client.send(notification("cancelled", requestId=hanging["id"]))
+    client.settle()
+    assert said(client.ask(call("read", {}, version) | {"id": hanging["id"]})) == -32600
+    assert said(client.call("read")) == "ran"
+
+
+@table(
+    "arguments, runs",
+    {
+        "beside the declared key": ({"amount": 5, "Amount": 500}, False),
+        "in its place": ({"AMOUNT": 500}, False),
+        "in an item": ({"lines": [{"amount": 5}, {"amounT": 500}]}, False),
+        "other extra keys": ({"amount": 5, "_amount": 500, "more": {"Amount": 500}}, True),
+    },
+)
+def test_an_extra_key_that_a_server_might_take_for_a_declared_one_is_refused(connect, arguments, runs):
+    line = {"type": "object", "properties": {"amount": {"type": "number"}}, "additionalProperties": True}
+    schema = line | {"properties": line["properties"] | {"lines": {"type": "array", "items": line}}}
+    rules = "tools: {pay: {rules: [{field: [amount, lines.*.amount], amount: {max: 100}}]}}"
+    client = connect(rules, tools=[{"name": "pay", "inputSchema": schema}])
+    assert ('taken for "amount"' in said(client.call("pay", arguments))) != runs
+    assert bool(client.script.calls()) == runs
 
 
 def test_a_refused_task_is_a_task_that_failed(connect):

@@ -252,3 +252,10 @@ def test_rules_that_do_not_fit_the_server_stop_the_proxy_before_it_listens(folde
     write(folder, {"rules.yaml": "tools: {transfer: {}}"})
     done = callvet("proxy", folder, "--port", 0, "--", *SCRIPTED)
     assert (done.returncode, "transfer" in done.stderr, "Listening" in done.stderr) == (2, True, False)
+
+
+def test_a_header_mismatch_does_not_show_that_a_hidden_tool_exists(folder):
+    write(folder, {"rules.yaml": "tools: {read: {}}"})
+    with on_port(folder) as proxy:
+        sent = call("pay", {"to": "bob"}, STATELESS)
+        assert said(Caller(proxy.url, STATELESS).post(sent, **{"mcp-param-to": "eve"}).json()) == -32602

@@ -164,6 +164,28 @@ def test_in_observe_mode_an_unfit_tool_runs_unless_it_is_always_enforced(connect
     assert said(client.call("pay", {"sum": 500}))[:3] == expected
 
 
+@pytest.mark.parametrize("mode", ["enforce", "observe"])
+@table(
+    "own, changes",
+    {
+        "hidden and unfit": ("when: context.admin", [RENAMED]),
+        "hidden and unlisted": ("when: context.admin", [TOOLS[1:]]),
+        "always enforced and unlisted": ("mode: enforce", [TOOLS[1:]]),
+        "unfit and then unlisted": ("mode: enforce", [RENAMED, TOOLS[1:]]),
+    },
+)
+def test_a_tool_that_the_caller_should_not_know_of_stays_unknown(connect, mode, own, changes):
+    client = connect(RULES.replace("pay:", f"pay:\n        {own}"), mode=mode, context={"admin": False})
+    client.tools()
+    for tools in changes:
+        change(client, tools)
+        assert "pay" not in client.tools()
+    reply = client.call("pay", {"sum": 500})
+    assert (said(reply), client.script.calls()) == (-32602, [])
+    if mode == "enforce":
+        assert reply["error"]["message"] == client.call("xyz")["error"]["message"].replace("xyz", "pay")
+
+
 def test_a_held_back_blocklist_blocks_old_and_new_through_a_change_of_the_server(connect, folder):
     names = [f"old{number}" for number in range(50)]
     client = connect(BLOCKING, files={"lists/blocked.txt": "\n".join(names)})

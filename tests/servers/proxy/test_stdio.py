@@ -2,8 +2,11 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -66,6 +69,32 @@ def test_if_the_client_leaves_even_a_stubborn_server_behind_a_wrapper_is_ended(f
         leave(client.process)
         assert client.process.wait(20) == 0
         eventually(lambda: not is_running(pid))
+
+
+def test_if_the_server_dies_a_waiting_batch_gets_its_errors(folder):
+    with OnStdio(folder) as client:
+        replies = client.begin("2025-03-26").ask([call("act", {"how": how}) for how in ("hang", "die")])
+        assert [said(each) for each in replies] == [-32603, -32603]
+
+
+def test_a_log_line_that_holds_a_requests_id_is_not_its_reply(folder):
+    with OnStdio(folder) as client:
+        assert said(client.begin().call("act", {"how": "log"})) == "ran"
+        assert "cannot be read" in client.call("act", {"how": "garble"})["error"]["message"]
+        assert client.errors.count("not relayed") == 4  # with the banner
+
+
+def test_a_server_that_talks_faster_than_the_client_reads_is_held_back(folder):
+    with OnStdio(folder) as client:
+        pid = json.loads(said(client.begin().call("act", {"how": "describe"})))["pid"]
+        client.send(call("act", {"how": "flood", "size": 10**9}))
+        for _ in range(5000):
+            client.next()
+        if (counters := Path(f"/proc/{pid}/io")).exists():
+            assert int(re.search(r"wchar: (\d+)", counters.read_text())[1]) < 2**21
+        time.sleep(0.5)  # for the pipe to fill, so that the proxy is stuck in a write when the signal comes
+        client.process.terminate()
+        assert client.process.wait(20) == 0 and not is_running(pid)
 
 
 def test_requests_from_a_file_are_answered_before_the_proxy_exits(folder, tmp_path):
@@ -175,6 +204,23 @@ def test_a_session_at_a_url_is_resumed_started_again_and_ended(folder):
         method, headers, _ = web.seen[-1]
         assert (method, headers["mcp-protocol-version"]) == ("DELETE", client.version)
         assert headers["mcp-session-id"] != first
+
+
+def test_an_http_error_gives_a_budget_back_unless_it_may_be_the_tools_own(folder):
+    write(folder, {"rules.yaml": "tools: {pay: {rules: [{id: once, budget: {max: 1, per: conversation}}]}}"})
+    errors = [(401, -32600), (400, -32020), (400, -32602)]
+
+    def fail(handler, message):
+        if message.get("method") == "tools/call" and errors:
+            status, code = errors.pop(0)
+            return handler.reply(status, json.dumps({"jsonrpc": "2.0", "id": 0, "error": {"code": code}}))
+        return False
+
+    with listening(Script()) as web, OnStdio(folder, "--url", web.url) as client:
+        web.intercept = fail
+        client.begin(STATELESS)
+        assert [said(client.call("pay")) for _ in range(3)] == [-32600, -32020, -32602]
+        assert said(client.call("pay")).startswith("refused")
 
 
 def test_if_the_server_at_a_url_goes_away_the_proxy_fails(folder):

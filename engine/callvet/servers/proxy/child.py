@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 import signal
 from collections import deque
@@ -19,9 +20,9 @@ from callvet.wording import Phrase
 # A tool that shows its environment would hand these to the model.
 _OWN_SECRETS = ("CALLVET_TOKEN", "CALLVET_APPROVER_TOKEN", "CALLVET_SERVER_TOKEN")
 _EXIT_SECONDS = 1.5  # after its stdin is closed, and again after SIGTERM
-_LAST_WORDS_SECONDS = (
-    0.2  # between its exit and the end of its stdout, which a child of its own may hold open
-)
+# How long its stdout is still read after it has exited. A child of its own may hold that open for ever.
+_LAST_WORDS_SECONDS = 0.2
+_LIKE_A_REPLY = re.compile(rb'\s*\{.*?"(?:result|error)"\s*:', re.DOTALL)
 
 
 class Child(asyncio.SubprocessProtocol):
@@ -32,6 +33,7 @@ class Child(asyncio.SubprocessProtocol):
         self._unsent: list[bytes] = []  # until it has started
         self._lines = wire.Lines(limits.SERVER_MESSAGE_BYTES)
         self._inbox: deque[wire.Line | RpcError] = deque()
+        self._is_pausing = False
         self._waiting: dict[Id, asyncio.Future[Json]] = {}
         self._gone: RpcError | None = None
         self._exited = asyncio.Event()
@@ -118,24 +120,24 @@ class Child(asyncio.SubprocessProtocol):
 
     def _queue(self, item: wire.Line | RpcError) -> None:
         self._inbox.append(item)
-        if len(self._inbox) == 1:
-            self._take_next()
+        self._take_all()
 
-    def _take_next(self) -> None:
-        """One on each turn of the event loop, so that a reply reaches the client before whatever followed it."""
-        item = self._inbox[0]
-        try:
-            if isinstance(item, RpcError):
+    def _take_all(self) -> None:
+        while self._inbox and not self._is_pausing:
+            if isinstance(item := self._inbox.popleft(), RpcError):
                 self._end(item)
             else:
                 self._read(item)
-        finally:
-            self._loop.call_soon(self._taken)
 
-    def _taken(self) -> None:
-        self._inbox.popleft()
-        if self._inbox:
-            self._take_next()
+    def _pause(self) -> None:
+        """For one turn of the event loop, so that a reply reaches the client before whatever followed it."""
+
+        def resume() -> None:
+            self._is_pausing = False
+            self._take_all()
+
+        self._is_pausing = True
+        self._loop.call_soon(resume)
 
     def _read(self, line: wire.Line) -> None:
         if isinstance(line, wire.TooLong):
@@ -150,14 +152,19 @@ class Child(asyncio.SubprocessProtocol):
                 self._listener.from_server(message, None)
             elif reply := self._waiter(message.get("id")):
                 reply.set_result(message)
+                self._pause()
+            elif message.get("id") is None:  # as when it cannot parse a request, which then goes on waiting
+                _log_unrelayed(line)
         return None
 
     def _unreadable(self, line: wire.Line, error: RpcError) -> None:
-        if reply := self._waiter(wire.id_in(line)):
+        """A server that logs to its stdout may write a request's id there too, and that is no reply."""
+        may_be_reply = isinstance(line, wire.TooLong) or _LIKE_A_REPLY.match(line)
+        if may_be_reply and (reply := self._waiter(wire.id_in(line))):
             reply.set_exception(error)
+            self._pause()
         else:
-            start = (line.ends if isinstance(line, wire.TooLong) else line)[:200].decode(errors="replace")
-            logger.warning("the server wrote something that is not relayed: %s", quote(start))
+            _log_unrelayed(line)
 
     def _waiter(self, id: object) -> asyncio.Future[Json] | None:
         reply = self._waiting.get(cast(Id, id)) if is_id(id) else None
@@ -169,3 +176,8 @@ class Child(asyncio.SubprocessProtocol):
             for reply in filter(None, map(self._waiter, self._waiting)):
                 reply.set_exception(error)
             self._listener.end(error)
+
+
+def _log_unrelayed(line: wire.Line) -> None:
+    start = (line.ends if isinstance(line, wire.TooLong) else line)[:200].decode(errors="replace")
+    logger.warning("the server wrote something that is not relayed: %s", quote(start))

@@ -1,11 +1,12 @@
 """Reading what a client sends, so that no server can take it for another message than the proxy does."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from callvet.data.quoting import quote
 from callvet.reading.plain import NotJSONError
+from callvet.schemas.shape import Shape
 from callvet.servers.proxy import limits, wire
 from callvet.servers.proxy.messages import INVALID_REQUEST, PARSE_ERROR, Id, failure, is_id, part
 
@@ -49,6 +50,20 @@ def check(message: Any) -> None:
         raise failure(INVALID_REQUEST, "proxy_needs_id", 400, method=method)
     if method == "tools/call":
         _check_spelling(part(message, "params"), _CALL_KEYS)
+
+
+def keys_in_another_case(shape: Shape, value: Any) -> Iterator[tuple[str, str]]:
+    """Each extra key in the arguments that Go's JSON reader would take for a declared one, with that one."""
+    if isinstance(value, dict) and shape.names:
+        for key, member in value.items():
+            if key not in shape.names:
+                yield from ((key, name) for name in shape.names if name.casefold() == key.casefold())
+            elif isinstance(member, dict | list):
+                yield from keys_in_another_case(shape.child(key), member)
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            if isinstance(item, dict | list):
+                yield from keys_in_another_case(shape.child(index), item)
 
 
 def id_of(message: Any) -> Id | None:

@@ -17,7 +17,7 @@ _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
 def routing(message: Json) -> dict[str, str]:
-    """None for a message of the handshake revisions."""
+    """Those that name a stateless message's revision, method and tool. Other messages have none."""
     version = meta_of(message).get(VERSION)
     return {name: _encoded(value) for name, value in _routed(message).items()} if version else {}
 
@@ -35,11 +35,12 @@ def check_routing(message: Json, received: Mapping[str, str]) -> None:
             raise _mismatch(name)
 
 
-def check_arguments(schema: Any, arguments: Any, received: Mapping[str, str]) -> None:
-    """Raises RpcError. A header may be missing, since the client may have been shown a schema without the marks."""
+def mismatch_in_arguments(schema: Any, arguments: Any, received: Mapping[str, str]) -> RpcError | None:
+    """A header may be missing, since the client may have been shown a schema without the marks."""
     for name, value in _marked(schema, arguments):
         if name in received and not _agrees(received[name], value):
-            raise _mismatch(name)
+            return _mismatch(name)
+    return None
 
 
 def _routed(message: Json) -> dict[str, str]:

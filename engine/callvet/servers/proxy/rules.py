@@ -8,13 +8,14 @@ from typing import Any
 
 from callvet.checking.failures import logger
 from callvet.data.diagnostics import LoadError
+from callvet.data.quoting import quote
 from callvet.integrations.gate import Gate
 from callvet.integrations.mcp_calls import Conversations
 from callvet.loading.server_tools import SERVER
 from callvet.runtime.engine import Engine
 from callvet.runtime.live import EngineStatus
 from callvet.servers.proxy.catalogue import Catalogue
-from callvet.servers.proxy.messages import INTERNAL_ERROR, Json, RpcError
+from callvet.servers.proxy.messages import INTERNAL_ERROR, INVALID_PARAMS, Json, RpcError, failure
 from callvet.wording import Phrase, say
 
 
@@ -37,7 +38,7 @@ class Rules:
         self.gate: Gate[None] = Gate(self.engine, context)
         self.conversations = Conversations()
         self.on_edit: set[Callable[[], None]] = set()  # each is called in the event loop
-        self.have_fitted = False  # any list of the server's
+        self.have_fitted = False  # whether the rules have compiled on any list of the server's tools
         self._in_force: Catalogue | None = None
         self._lock = asyncio.Lock()
         self._compiler = ThreadPoolExecutor(1)  # so that a change whose caller has left still comes first
@@ -64,10 +65,10 @@ class Rules:
 
     def shown(self, catalogue: Catalogue) -> list[Json]:
         """The server's entries for the tools that may be called, with the rules written into them."""
-        offer, shown = self.gate.offer("mcp", lambda: None), []
+        offer, is_barred, shown = self.gate.offer("mcp", lambda: None), self.engine.live.is_barred, []
         for name, entry in catalogue.by_name.items():
             tool = offer.rules.tools.get(name)
-            if (tool or offer.rules.mode == "observe") and not (offer.hides(name) or self.refusal_of(name)):
+            if (tool or offer.rules.mode == "observe") and not (offer.hides(name) or is_barred(name)):
                 own = offer.definitions.get(name, {}) if tool else {}
                 is_narrowed = tool and (tool.field_rules or not tool.locate(()).startswith(SERVER))
                 keys = ("description", "inputSchema") if is_narrowed else ("description",)
@@ -75,10 +76,17 @@ class Rules:
         return shown
 
     def refusal_of(self, tool: str) -> str | None:
-        """What to tell the model, if the tool's rules no longer fit it."""
-        unfit = self.engine.live.unfit.get(tool)
-        if unfit and (self.engine.rules.mode == "enforce" or unfit.is_guarded_in_observe_mode):
+        """What to tell the model, if the tool's rules no longer fit it.
+
+        Raises RpcError for a tool that the engine would take for one with no rules, and so only observe.
+        """
+        live, is_observing = self.engine.live, self.engine.rules.mode == "observe"
+        if is_observing and not live.is_barred(tool):
+            return None
+        if live.is_told_unfit(tool):
             return say(self.language, "proxy_unfit", tool=tool)
+        if is_observing:
+            raise failure(INVALID_PARAMS, "unknown_tool", sent=quote(tool))
         return None
 
     def close(self) -> None:

@@ -10,11 +10,11 @@ from callvet.integrations.gate import Admission
 from callvet.integrations.mcp_calls import failure_of, remember
 from callvet.runtime.execution import Ending
 from callvet.servers.proxy import messages
-from callvet.servers.proxy.messages import Json, part
+from callvet.servers.proxy.messages import Json, RpcError, part
 
-# The errors with which a server says that it has not run the tool.
+# The errors with which a server says that it has not run the tool. "Method not found" is not one: a tool may get
+# that from the client halfway through its work, as the answer to a request for sampling, and fail with it.
 _NOT_RUN = (
-    messages.NO_SUCH_METHOD,
     messages.HEADER_MISMATCH,
     messages.MISSING_CAPABILITY,
     messages.UNSUPPORTED_VERSION,
@@ -39,6 +39,14 @@ class RunningCall:
 
     async def finish(self, ending: Ending) -> None:
         await self.execution.afinish(ending)
+
+    async def interrupted(self, error: BaseException) -> None:
+        """No reply came, or one came under an HTTP error status."""
+        if not (isinstance(error, RpcError) and error.not_run):
+            return await self.finish("unknown")
+        # A stateless server gives these the status 400 or 404 even if the tool raised them, after some of its work.
+        may_be_the_tools = error.error("en").get("code") in (messages.INVALID_PARAMS, messages.NO_SUCH_METHOD)
+        return await self.finish("failed" if may_be_the_tools else "not_done")
 
     async def answered(self, reply: Json) -> Json:
         """Take note of the reply that ends the call. Return it as the client is to see it."""

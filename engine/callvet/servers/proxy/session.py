@@ -37,14 +37,14 @@ _WITH_BATCHES = "2025-03-26"
 _LOG = "notifications/message"
 _TASK_STATUS = ("notifications/tasks/status", "notifications/tasks")
 
-Work = asyncio.Task[None]
+Work = asyncio.Future[Any]
 
 
 class Session:
     """`client` gets what the server sends of its own accord. Clients that share a session have none.
 
-    With `is_only_one`, the rules are tried on the server's tools straight after the handshake, and a mistake ends
-    the session.
+    `is_only_one` is for the single session on stdio: the rules are tried on the server's tools straight after the
+    handshake, and a mistake ends the session.
     """
 
     def __init__(
@@ -63,6 +63,8 @@ class Session:
         self._tools = Tools(rules, self._server, conversation)
         self._subscriptions = Subscriptions()
         self._open: dict[Id, tuple[Exchange, Work]] = {}
+        # The server may still answer a cancelled request, and that must not pass for the reply to a later one.
+        self._cancelled: dict[int, None] = {}  # by the id's hash, since an id may be long
         self._work: set[Work] = set()
         self._capabilities: Json = {}
         self._has_tools = False
@@ -80,9 +82,7 @@ class Session:
 
     def receive(self, data: Any, client: Client) -> Work:
         """Start on a message or a batch. The work ends once any reply has gone to the client."""
-        return (
-            self._start(self._batch(data, client)) if isinstance(data, list) else self._receive(data, client)
-        )
+        return self._batch(data, client) if isinstance(data, list) else self._receive(data, client)
 
     def from_server(self, message: Json, during: Id | None) -> None:
         method = message["method"]
@@ -92,13 +92,12 @@ class Session:
         if method == ACKNOWLEDGED and exchange:
             message = self._subscriptions.acknowledged(exchange, message)
         client = exchange.client if exchange else self._client
-        if client is None or (self._client is None and "id" in message):
-            if "id" in message:
-                refusal = failure(NO_SUCH_METHOD, "proxy_no_requests").reply(message["id"], "en")
-                self._start(self._pass_on(refusal, Client(lambda _: None)))
-        elif method in _TASK_STATUS:
+        if "id" in message and self._client is None:  # a stateless client on HTTP cannot answer a request
+            refusal = failure(NO_SUCH_METHOD, "proxy_no_requests").reply(message["id"], "en")
+            self._start(self._pass_on(refusal, Client(lambda _: None)))
+        elif client and method in _TASK_STATUS:
             self._start(self._task_status(message, client))
-        else:
+        elif client:
             client.send(message)
 
     def end(self, error: RpcError) -> None:
@@ -135,24 +134,25 @@ class Session:
             if "method" in message and "id" in message:
                 return self._begin(message, client)
         except RpcError as error:
-            self._refuse(envelope.id_of(message), client, error)
-            return self._start(asyncio.sleep(0))
+            return self._refuse_at_once(envelope.id_of(message), client, error)
         if message.get("method") == CANCELLED and (
             found := self._find(part(message, "params").get("requestId"))
         ):
             found[1].cancel()
         return self._start(self._pass_on(message, client))
 
-    async def _batch(self, messages: list[Any], client: Client) -> None:
+    def _batch(self, messages: list[Any], client: Client) -> Work:
         """Each message is taken alone, and the replies go back together."""
         if self.version != _WITH_BATCHES or not 0 < len(messages) <= limits.OPEN_REQUESTS:
-            return self._refuse(None, client, failure(INVALID_REQUEST, "proxy_no_batches", 400))
+            return self._refuse_at_once(None, client, failure(INVALID_REQUEST, "proxy_no_batches", 400))
         replies: list[Any] = []
         gathering = replace(
             client, send=lambda each: client.send(each) if "method" in each else replies.append(each)
         )
-        await asyncio.wait([self._receive(message, replace(gathering)) for message in messages])
-        return client.send(replies) if replies else None
+        each_work = [self._receive(message, replace(gathering)) for message in messages]
+        work = asyncio.gather(*each_work, return_exceptions=True)
+        work.add_done_callback(lambda _: client.send(replies) if replies else None)
+        return work
 
     async def _pass_on(self, message: Json, client: Client) -> None:
         """A notification or a response."""
@@ -172,7 +172,7 @@ class Session:
     def _begin(self, request: Json, client: Client) -> Work:
         if self.ended.done():
             raise self.ended.result()
-        if (id := request["id"]) in self._open:
+        if (id := request["id"]) in self._open or hash(repr(id)) in self._cancelled:
             raise failure(INVALID_REQUEST, "proxy_id_in_use", 400)
         if len(self._open) >= limits.OPEN_REQUESTS:
             raise failure(INTERNAL_ERROR, "proxy_too_many_requests", 429, limit=limits.OPEN_REQUESTS)
@@ -187,6 +187,9 @@ class Session:
         found = self._open.get(exchange.id)
         if found and found[0] is exchange:
             del self._open[exchange.id]
+            self._cancelled[hash(repr(exchange.id))] = None
+            if len(self._cancelled) > limits.CANCELLED_IDS:
+                del self._cancelled[next(iter(self._cancelled))]
             if self.ended.done():
                 self._refuse(exchange.id, exchange.client, self.ended.result())
 
@@ -240,6 +243,10 @@ class Session:
     def _refuse(self, id: Id | None, client: Client, error: RpcError) -> None:
         client.error = error
         client.send(error.reply(id, self._rules.language))
+
+    def _refuse_at_once(self, id: Id | None, client: Client, error: RpcError) -> Work:
+        self._refuse(id, client, error)
+        return self._start(asyncio.sleep(0))
 
     def _find(self, id: Any) -> tuple[Exchange, Work] | None:
         return self._open.get(id) if is_id(id) else None

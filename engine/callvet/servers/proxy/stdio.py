@@ -67,7 +67,13 @@ class Streams:
         for number in (signal.SIGINT, signal.SIGTERM):
             with suppress(NotImplementedError):
                 loop.add_signal_handler(number, self.must_stop.set)
+                signal.signal(number, self._stop_writing)  # the event loop still hears of it
         threading.Thread(target=read, name="callvet-stdin", daemon=True).start()
+
+    def _stop_writing(self, *_: object) -> None:
+        """The event loop may be stuck in `send`, to a client that no longer reads. This lets that write end."""
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), self._out.fileno())
 
 
 def _is_telling(message: Any) -> bool:

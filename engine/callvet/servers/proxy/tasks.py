@@ -50,8 +50,12 @@ class Tasks:
     async def answered(self, exchange: Exchange, reply: Json) -> Json:
         """The reply to a `tasks/` request, as the client is to see it."""
         if exchange.request["method"] == "tasks/result":
-            call = self._call(exchange.params)
-            return await call.answered(reply) if call else reply
+            if (call := self._call(exchange.params)) is None:
+                return reply
+            if "result" in reply:
+                return await call.answered(reply)
+            await call.finish("unknown")  # the error may be about this request, and not about the task
+            return reply
         task = part(reply, "result")
         seen = await self.status_seen(task)
         return reply if seen is task else {**reply, "result": seen}

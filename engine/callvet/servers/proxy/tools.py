@@ -1,11 +1,14 @@
 """`tools/list` and `tools/call`, for one session."""
 
+import asyncio
+
+from callvet.checking.ruleset import ToolRules
 from callvet.data.quoting import quote
 from callvet.data.request import Request
 from callvet.history.history import History
 from callvet.integrations.gate import Admission
-from callvet.integrations.mcp_calls import decoded, in_turn
-from callvet.servers.proxy import headers, questions
+from callvet.integrations.mcp_calls import decoded
+from callvet.servers.proxy import envelope, headers, questions
 from callvet.servers.proxy.catalogue import Catalogue, CatalogueCache
 from callvet.servers.proxy.messages import INVALID_PARAMS, Json, RpcError, failure, part, with_part
 from callvet.servers.proxy.peers import Exchange, Server
@@ -22,6 +25,15 @@ class _Refused(Exception):
     """The call does not run. The text is for the model."""
 
 
+def _second_reading(tool: ToolRules, arguments: Json, language: str) -> str | None:
+    """The refusal of arguments in which some servers would find a value that the rules have not seen."""
+    if decoded(tool, arguments) != arguments:
+        return say(language, "adapter_json_text", tool=tool.name)
+    for sent, meant in envelope.keys_in_another_case(tool.shape, arguments):
+        return say(language, "proxy_other_case", tool=tool.name, sent=quote(sent), meant=quote(meant))
+    return None
+
+
 class Tools:
     """With no `conversation`, no history is kept. Each method gives the reply, or raises RpcError."""
 
@@ -31,6 +43,9 @@ class Tools:
         self._server = server
         self._conversation = conversation
         self._signer = Signer()
+        self._turn = (
+            asyncio.Lock()
+        )  # so that each call is checked on the results of those that came before it
         self.catalogues = CatalogueCache(server)
         self.questions = questions.Questions()
         self.tasks = Tasks()
@@ -47,13 +62,12 @@ class Tools:
     async def call(self, exchange: Exchange) -> Json:
         if not isinstance(exchange.params.get("name"), str):
             raise failure(INVALID_PARAMS, "proxy_needs_name")
-        found = self._rules.conversations.find(self._conversation) if self._conversation else (None, None)
-        history, order = found
+        history = self._rules.conversations.find(self._conversation)[0] if self._conversation else None
         catalogue = await self._catalogue(exchange)
         try:
-            if order is None or not self._gate.uses_history:
+            if history is None or not self._gate.uses_history:
                 return await self._call(exchange, catalogue, history)
-            async with in_turn(order):
+            async with self._turn:
                 return await self._call(exchange, await self._catalogue(exchange), history)
         except _Refused as refusal:
             result = {"content": [{"type": "text", "text": str(refusal)}], "isError": True}
@@ -70,7 +84,10 @@ class Tools:
         params, name = exchange.params, exchange.params["name"]
         schema = part(catalogue.by_name, name, "inputSchema")
         if exchange.client.headers and exchange.is_stateless:
-            headers.check_arguments(schema, params.get("arguments"), exchange.client.headers)
+            mismatch = headers.mismatch_in_arguments(schema, params.get("arguments"), exchange.client.headers)
+            # Only a tool that exists can have such a mismatch, so a hidden one must not report it.
+            if mismatch and any(each["name"] == name for each in self._rules.shown(catalogue)):
+                raise mismatch
         round = self._round(exchange)
         if round.is_asking and round.ticket:
             await self._require_yes(name, round.ticket, part(params, "inputResponses", questions.KEY))
@@ -87,6 +104,7 @@ class Tools:
         return await self._run(exchange, RunningCall(admission, history), round, schema)
 
     def _round(self, exchange: Exchange) -> Round:
+        """A stateless call comes again after each question, with the state that the proxy gave it."""
         params = exchange.params
         own = {key: params[key] for key in _ROUND_KEYS if key in params}
         if not exchange.is_stateless or params.get("requestState") is None:
@@ -119,10 +137,9 @@ class Tools:
             misnamed = tool and say(language, "adapter_misnamed", sent=quote(name), tool=tool.name)
             raise RpcError({"code": INVALID_PARAMS, "message": misnamed or admission.refusal})
         is_judged = tool.rules and not (admission.refusal or decision.observing)
-        if is_judged and decoded(tool, checked := admission.arguments) != checked:
-            # Some servers would read such text as the JSON in it, which the rules have not seen.
+        if is_judged and (refusal := _second_reading(tool, admission.arguments, language)):
             await execution.afinish("not_done")
-            raise _Refused(say(language, "adapter_json_text", tool=name))
+            raise _Refused(refusal)
         return admission
 
     async def _run(self, exchange: Exchange, call: RunningCall, round: Round, schema: Json) -> Json:
@@ -133,7 +150,7 @@ class Tools:
             request = exchange.request | {"params": params}
             reply = await self._server.request(request, exchange.client.for_server | marked)
         except BaseException as error:
-            await call.finish("not_done" if isinstance(error, RpcError) and error.not_run else "unknown")
+            await call.interrupted(error)
             raise
         result = part(reply, "result")
         if exchange.is_stateless and result.get("resultType") == "input_required":

@@ -1,5 +1,8 @@
 """callvet stands between an LLM's tool calls and the code that runs them."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from callvet.data.approvals import Approval
 from callvet.data.diagnostics import Diagnostic, LoadError
 from callvet.data.findings import Correction, Problem, Status
@@ -15,10 +18,33 @@ from callvet.runtime.engine import Engine
 from callvet.runtime.examples import ExampleReport
 from callvet.runtime.guard import call_options
 from callvet.runtime.live import EngineStatus
-from callvet.toolbox.box import Toolbox
-from callvet.toolbox.session import Session
-from callvet.toolbox.tickets import Card, Pending
-from callvet.toolbox.turn import Outcome, Turn
+
+# A program that only checks calls needs no toolbox, so these names are imported when they are first asked for.
+_IN_TOOLBOX = {
+    "Card": "tickets",
+    "Outcome": "turn",
+    "Pending": "tickets",
+    "Session": "session",
+    "Toolbox": "box",
+    "Turn": "turn",
+}
+
+if TYPE_CHECKING:
+    from callvet.toolbox.box import Toolbox
+    from callvet.toolbox.session import Session
+    from callvet.toolbox.tickets import Card, Pending
+    from callvet.toolbox.turn import Outcome, Turn
+else:  # hidden from type checkers, which would otherwise accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name not in _IN_TOOLBOX:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        found = globals()[name] = getattr(import_module(f"callvet.toolbox.{_IN_TOOLBOX[name]}"), name)
+        return found
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "Approval",

@@ -2,41 +2,42 @@
 
 import io
 import sys
+from importlib import import_module
 
 import click
 
-from callvet.cli.accept import accept
-from callvet.cli.approvals import approvals
-from callvet.cli.check import check
-from callvet.cli.console import console
-from callvet.cli.export import export
-from callvet.cli.init import init, schema
-from callvet.cli.learn import learn
-from callvet.cli.proxy import proxy
-from callvet.cli.replay import replay
-from callvet.cli.report import report
-from callvet.cli.serve import serve
-from callvet.cli.test import test
+# Each command, with the module of this folder that defines it.
+_COMMANDS = {
+    "accept": "accept",
+    "approvals": "approvals",
+    "check": "check",
+    "console": "console",
+    "export": "export",
+    "init": "init",
+    "learn": "learn",
+    "proxy": "proxy",
+    "replay": "replay",
+    "report": "report",
+    "schema": "init",
+    "serve": "serve",
+    "test": "test",
+}
 
 
-@click.group(
-    commands=[
-        check,
-        test,
-        init,
-        export,
-        schema,
-        replay,
-        report,
-        learn,
-        approvals,
-        accept,
-        proxy,
-        serve,
-        console,
-    ],
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+class _LazyGroup(click.Group):
+    """Imports only the command that is run."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # For an unknown name, click suggests the nearest of the commands that were added, so it needs them all.
+        for name in [cmd_name] if cmd_name in _COMMANDS else _COMMANDS:
+            self.add_command(getattr(import_module(f"{__name__}.{_COMMANDS[name]}"), name))
+        return super().get_command(ctx, cmd_name)
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="callvet")
 def main() -> None:
     """Check an LLM's tool calls against business rules."""

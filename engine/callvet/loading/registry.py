@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from importlib.metadata import EntryPoint, entry_points
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from callvet.data.plugins import Lookup
 from callvet.data.quoting import clip
@@ -14,6 +13,9 @@ from callvet.kinds import BUILT_IN, REPLACEABLE
 from callvet.kinds.protocol import AnyKind, RuleKind
 from callvet.loading.file_schema import RULE_KEYS, STRUCTURAL_KINDS
 from callvet.loading.options import Options
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
 GROUP = "callvet.plugins"
 
@@ -63,7 +65,9 @@ class Registry:
             self._kinds[plugin.name] = Options(plugin)
 
     @cached_property
-    def _offered(self) -> dict[str, list[EntryPoint]]:
+    def _offered(self) -> "dict[str, list[EntryPoint]]":
+        from importlib.metadata import entry_points  # slow to import, and built-in kinds do not need it
+
         offered: dict[str, list[EntryPoint]] = {}
         for point in entry_points(group=GROUP):
             offered.setdefault(point.name, []).append(point)

@@ -4,20 +4,39 @@ An entry's `text` is for the model or the rule's author. It may add a `user` for
 end user, and a `hint`.
 """
 
-import tomllib
 from collections.abc import Mapping
 from functools import cache
-from importlib.resources import files
 
 LANGUAGES = ("en", "zh")
 
 
 @cache
 def catalogue(language: str) -> dict[str, dict[str, str]]:
-    entries: dict[str, dict[str, str]] = {}
-    for file in (files(__name__) / language).iterdir():
-        entries |= tomllib.loads(file.read_text("utf-8"))
-    return entries
+    """All of a language's entries, by key."""
+    return {key: entry for text in _texts(language) for key, entry in _parsed(text).items()}
+
+
+@cache
+def _entry(language: str, key: str) -> dict[str, str]:
+    """Parsing takes far longer than searching, so only a file in which a line starts with the key is parsed."""
+    for text in _texts(language):
+        if f"\n{key}." in text and key in _parsed(text):
+            return _parsed(text)[key]
+    return catalogue(language)[key]
+
+
+@cache
+def _texts(language: str) -> list[str]:
+    from importlib.resources import files  # a good load and a valid call need no sentence
+
+    return ["\n" + file.read_text("utf-8") for file in (files(__name__) / language).iterdir()]
+
+
+@cache
+def _parsed(text: str) -> dict[str, dict[str, str]]:
+    import tomllib
+
+    return tomllib.loads(text)
 
 
 class Phrase:
@@ -31,7 +50,7 @@ class Phrase:
 
     def render(self, language: str, form: str = "text", /, **more: object) -> str:
         """The sentence in that form. Without the form, `user` reads as `text` does and `hint` is empty."""
-        entry = catalogue(language)[self.key]
+        entry = _entry(language, self.key)
         template = entry.get(form, "" if form == "hint" else entry["text"])
         if "{" not in template:
             return template

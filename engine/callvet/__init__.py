@@ -1,5 +1,6 @@
 """callvet stands between an LLM's tool calls and the code that runs them."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -81,3 +82,28 @@ __all__ = [
     "lookup",
     "rule",
 ]
+
+# Loading rules and checking a valid call need none of these, so each is imported by the first function that does.
+_DEFERRED = (
+    "asyncio",
+    "callvet.export.formats",
+    "callvet.sources.xlsx_reader",
+    "callvet.toolbox.box",
+    "callvet.traffic.recording",
+    "html",
+    "importlib.metadata",
+    "importlib.readers",
+    "importlib.resources",
+    "regex",
+    "tomllib",
+)
+
+
+def _import_deferred() -> None:
+    """If a thread is importing a module while another forks, the child hangs when it imports that module too."""
+    for name in _DEFERRED:
+        import_module(name)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_import_deferred)

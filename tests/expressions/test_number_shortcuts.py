@@ -5,8 +5,10 @@ import operator
 import random
 from fractions import Fraction
 
+from callvet import Engine
 from callvet.expressions.scaled import millionths
 from callvet.expressions.values import ordered
+from tests.support import obj, outcome, table, tool, write
 
 
 def numbers(chance):
@@ -27,3 +29,26 @@ def test_neighbours_order_as_their_digits_do():
             for compare in operator.lt, operator.le:
                 exact = compare(Fraction(repr(number)), Fraction(repr(other)))
                 assert ordered(None, compare, number, other) == exact
+
+
+# `n` is required, but only the first branch calls it an integer. The calls below match the second.
+IN_ONE_BRANCH = {
+    "type": "object",
+    "required": ["n"],
+    "anyOf": [obj("a", a="string", n="integer"), obj(b="string")],
+}
+
+
+@table(
+    "schema, require, sent, expected",
+    {
+        "a float that may be rounded": (obj("n", n="integer"), "n + 1 > n", 2.0**53, "n wrong_type"),
+        "a large float in another branch": (IN_ONE_BRANCH, "n + 1 > n", 1e20, {"n": 1e20}),
+        "a fraction in another branch": (IN_ONE_BRANCH, "n + n + n == 0.3", 0.1, {"n": 0.1}),
+        "true in another branch": (IN_ONE_BRANCH, "n <= 5", True, "rule_error"),
+        "text in another branch": (IN_ONE_BRANCH, "n + n == n * 2", "abc", "rule_error"),
+    },
+)
+def test_only_a_sure_integer_gets_plain_arithmetic(tmp_path, schema, require, sent, expected):
+    write(tmp_path, {"rules.yaml": tool(schema, {"require": require})})
+    assert outcome(Engine(tmp_path).check("t", {"n": sent})) == expected

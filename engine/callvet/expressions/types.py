@@ -58,7 +58,8 @@ class Type:
         nullable = "null" in child.types and child.types != JSON_TYPES
         always = (required or self.shape.defaults.get(name) is not None) and not nullable
         optional = self.is_argument and name in self.shape.names and not always
-        return replace(found, optional=optional, certain=self.certain and found.certain and required)
+        certain = self.certain and found.certain and required and self.shape.branches_agree_on(name)
+        return replace(found, optional=optional, certain=certain)
 
     def any_member(self) -> "Type":
         """The type at a position or key that is not known until a call."""

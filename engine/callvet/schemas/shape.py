@@ -293,6 +293,17 @@ class Shape:
     def covers(self, key: str) -> bool:
         return key in self.names or any(part.named(key) for part in self.everything)
 
+    def branches_agree_on(self, key: str) -> bool:
+        """Whether, in each union, every branch declares this key or none does.
+
+        If not, a valid object may match a branch that says nothing of the key, so its value need not fit `child(key)`.
+        """
+        return all(
+            len({branch.covers(key) for branch in branches}) == 1
+            and all(branch.branches_agree_on(key) for branch in branches)
+            for branches in self.branches("object")
+        )
+
     def child(self, step: str | int) -> "Shape":
         """The shape of the value at a key or position."""
         if isinstance(step, int):

@@ -58,7 +58,7 @@ def plain(value: Any, digits: dict[float, Decimal] | None = None, depth: int = 0
 
 def _copy_if_plain(value: dict[Any, Any], depth: int) -> dict[str, Any] | None:
     """A deep copy of data that needs no converting and is within every limit, as nearly all is. Otherwise None."""
-    values, characters = len(value), 0
+    values = len(value)
     if values > limits.ARGUMENT_VALUES or depth >= limits.DEPTH:
         return None
     texts: list[str] = []
@@ -68,7 +68,6 @@ def _copy_if_plain(value: dict[Any, Any], depth: int) -> dict[str, Any] | None:
             for key in container:
                 if type(key) is not str:
                     return None
-                characters += len(key)
             texts += container
             members: Iterable[tuple[Any, Any]] = container.items()
         else:
@@ -76,7 +75,6 @@ def _copy_if_plain(value: dict[Any, Any], depth: int) -> dict[str, Any] | None:
         for step, member in members:
             kind = type(member)
             if kind is str:
-                characters += len(member)
                 texts.append(member)
             elif kind is float:
                 if not isfinite(member):
@@ -92,7 +90,7 @@ def _copy_if_plain(value: dict[Any, Any], depth: int) -> dict[str, Any] | None:
                 pending.append((member, depth + 1))
             elif member is not None and kind is not bool:
                 return None
-    if characters > limits.ARGUMENT_BYTES:
+    if sum(map(len, texts)) > limits.ARGUMENT_BYTES:
         return None
     text = "".join(texts)
     return None if ("\0" in text if text.isascii() else _UNUSABLE.search(text)) else copy

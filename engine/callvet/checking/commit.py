@@ -29,6 +29,7 @@ def commit(decision: Decision, state: State) -> Verdict:
     """Spend what the call needs, and give its verdict. It completes the decision, which is a Run."""
     run: Run = decision  # type: ignore[assignment]  # as `cast`, which costs a call
     request = run.request
+    # The usual call: nothing was found or changed, and neither a budget nor a stored record bears on it.
     if not (run.findings or run.changes or run.demands or request.approved or run.observing) and not (
         run.tool in state.tools_with_records or (request.executing and needs_store(run, state))
     ):

@@ -46,6 +46,7 @@ def settle(run: Run) -> None:
             schema.restore_names(run)
         valid = is_valid(run.corrected)
         tidy = valid and needs_no_tidying(run.corrected)
+        # After a repair to fit the schema, the next round starts at once. Field rules run when none is left to make.
         if tidy or not schema.repair_or_explain(run, valid):
             if not tidy:
                 debris.refuse(run)
@@ -63,11 +64,12 @@ def settle(run: Run) -> None:
                     apply(run, rule)
             if not (run.changes or run.findings):
                 return
-            if len(run.changes) == changes:
+            if len(run.changes) == changes:  # this round corrected nothing
                 if changes == start or not _freeze_blocked(run, run.changes[start:]):
                     if run.findings:
                         ordering.arrange(run)
                     return
+                # A correction got round a block. Start again from what was sent, and leave that value as it is.
                 del run.changes[start:]
                 run.fired, rounds = fired, 0
                 run.set_arguments(sent)

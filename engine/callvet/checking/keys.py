@@ -23,6 +23,7 @@ from callvet.schemas.shape import Shape
 Untidy = tuple[Path, Shape, Any]
 
 _SEARCHED_SHAPES = 200
+_MAY_BE_UNTIDY = frozenset({dict, list, float})
 # Words that add no meaning. Around optional arguments, any other key might: `{"exclude": {"status": "open"}}`.
 _WRAPPER_WORDS = frozenset(
     {"arg", "argument", "kwarg", "param", "parameter", "properties", "property", "option", "field", "value"}
@@ -60,11 +61,8 @@ def _survey(shape: Shape, value: Any, bare: Any, path: Path, valid: bool, found:
             found.append((path, shape, value))
         return
     for step, member in paths.members(value):
-        if type(member) in _WORTH_A_LOOK and (child := shape.child(step)).may_need_tidying:
+        if type(member) in _MAY_BE_UNTIDY and (child := shape.child(step)).may_need_tidying:
             _survey(child, member, bare[step], (*path, step), valid, found)
-
-
-_WORTH_A_LOOK = frozenset({dict, list, float})
 
 
 def unknown(shape: Shape, whole: Shape, value: dict[str, Any]) -> Iterator[str]:
@@ -112,7 +110,7 @@ def tidy(run: Run, untidy: list[Untidy], may_correct: bool) -> list[Change]:
     if may_correct and (inner := _unwrapped(run)) is not None:
         return [Change((), run.corrected, inner, "wrapper")]
     changes: list[Change] = []
-    strangers: set[str] = set()
+    unknown_names: set[str] = set()
     for path, shape, value in untidy:
         if type(value) is float:
             if abs(value) < EXACT_INTEGERS and (number := run.digits.get(value) or exact(value)) == int(
@@ -121,8 +119,8 @@ def tidy(run: Run, untidy: list[Untidy], may_correct: bool) -> list[Change]:
                 changes.append(Change(path, value, int(number), "integer"))
         else:
             whole = run.shape_at(path)
-            strangers.update(unknown(shape, whole, value) if path and shape.closed else ())
-            if len(strangers) > limits.PROBLEMS:
+            unknown_names.update(unknown(shape, whole, value) if path and shape.closed else ())
+            if len(unknown_names) > limits.PROBLEMS:
                 raise LimitError("problems", limits.PROBLEMS)
             renames = _renames(run, path, whole, value) if may_correct else {}
             changes += [Change((*path, name), key, name, "key") for key, name in renames.items()]

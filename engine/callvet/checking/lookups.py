@@ -5,9 +5,10 @@ import inspect
 import json
 import time
 from collections import OrderedDict
+from collections.abc import Mapping
 from typing import Any
 
-from callvet.checking.decision import answer_key
+from callvet.checking.decision import Ask, answer_key
 from callvet.checking.failures import LookupFailure, log_failure, logger
 from callvet.checking.threads import Busy, Workers
 from callvet.data.plugins import Lookup
@@ -36,6 +37,15 @@ class AsyncLookupError(TypeError):
 
 def defer(lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
     raise Unanswered(lookup, arguments)
+
+
+def answering_from(answers: Mapping[tuple[str, str], Any]) -> Ask:
+    """For deciding a call again without calling the host. A lookup that is not among `answers` fails."""
+
+    def ask(lookup: "Lookup[..., Any]", arguments: list[Any]) -> Any:  # in quotes: a subscript is slow
+        return answers.get(answer_key(lookup, arguments), LookupFailure("lookup_failed"))
+
+    return ask
 
 
 class Lookups:

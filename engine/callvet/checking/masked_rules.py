@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from callvet.checking.ruleset import FieldCheck, Rule, RuleSet, ToolRules
 from callvet.data.findings import MASKED
-from callvet.data.paths import EVERY, Pattern
+from callvet.data.paths import Pattern, first_path
 from callvet.kinds.structural import Requirement, ToolCall
 from callvet.reading.entries import Entries
 from callvet.schemas.document import Document
@@ -27,7 +27,7 @@ def masked_rules(rules: RuleSet, tool_rules: ToolRules) -> MaskedRules:
 
 def _find(rules: RuleSet, tool_rules: ToolRules) -> MaskedRules:
     def is_hidden(field: Pattern) -> bool:
-        return bool(tool_rules.mask({}, tuple(0 if step == EVERY else step for step in field)) == MASKED)
+        return bool(tool_rules.mask({}, first_path(field)) == MASKED)
 
     found = tuple(r for r in tool_rules.field_rules if isinstance(r.body, Document) or is_hidden(r.field))
     # What a condition, an option, a nested call or a loop over a hidden array rests on can be anywhere in the folder.

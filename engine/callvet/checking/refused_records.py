@@ -5,15 +5,12 @@ The first rule is often that the record is the caller's own, and the later ones 
 
 import copy
 from contextlib import suppress
-from typing import Any
 
 from callvet.checking import requirements
-from callvet.checking.decision import answer_key
-from callvet.checking.failures import LookupFailure
+from callvet.checking.lookups import answering_from
 from callvet.checking.ruleset import FieldCheck, Rule
 from callvet.checking.run import Finding, Run
 from callvet.data import limits
-from callvet.data.plugins import Lookup
 from callvet.expressions.values import MISSING
 from callvet.kinds.structural import Requirement
 
@@ -42,12 +39,9 @@ def drop_later_findings(run: Run) -> None:
 def _answers_read(run: Run, rule: Rule, finding: Finding) -> list[tuple[str, str]]:
     """Found by working the rule out again, since a `let` name hides a lookup from all but its first user."""
 
-    def known_answer(lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
-        return run.answers.get(answer_key(lookup, arguments), LookupFailure("lookup_failed"))
-
     again, body = copy.copy(run), rule.body
-    again.answers, again.memo, again.asker, again.item = {}, {}, known_answer, finding.item
-    again.steps = limits.EXPRESSION_STEPS
+    again.answers, again.memo, again.item = {}, {}, finding.item
+    again.asker, again.steps = answering_from(run.answers), limits.EXPRESSION_STEPS
     with suppress(Exception):
         if rule.when:
             rule.when(again)

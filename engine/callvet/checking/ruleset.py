@@ -36,9 +36,8 @@ class FieldCheck:
     types: frozenset[str]
     options: Mapping[str, Any]
     varies: bool = False  # whether it has more options, which are expressions
-    on: "Callable[[date], FieldCheck] | None" = (
-        None  # if it has a list with validity dates: its form on one day
-    )
+    # Set if the rule has a list with validity dates. It gives the check as it stands on one day.
+    on: "Callable[[date], FieldCheck] | None" = None
 
     def refuses(self, value: Any) -> bool:
         """Whether the value fails in every call, as far as the kind lets that be known ahead of one."""

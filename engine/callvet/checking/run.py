@@ -16,7 +16,7 @@ from callvet.checking.ruleset import Rule, RuleSet, ToolRules
 from callvet.data import limits
 from callvet.data.feedback import FAILURES
 from callvet.data.limits import LimitError
-from callvet.data.paths import EVERY, Path, Pattern, exists
+from callvet.data.paths import Path, Pattern, exists, first_path
 from callvet.data.plugins import Fail, Lookup
 from callvet.data.quoting import listed
 from callvet.data.request import Request
@@ -252,7 +252,7 @@ class Run(Scope):
         return conversation.other_spellings(self.rules.tools[self.tool], self.changes, field, value)
 
     def is_masked(self, field: Pattern, value: Any) -> bool:
-        return bool(self.mask(value, tuple(0 if step == EVERY else step for step in field)) != value)
+        return bool(self.mask(value, first_path(field)) != value)
 
 
 def complete_context(rules: RuleSet, context: Mapping[str, Any] | None) -> Mapping[str, Any]:

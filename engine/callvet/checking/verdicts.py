@@ -128,9 +128,8 @@ class _Writer:
             )
             phrase = Phrase(key, values=[quote(suggestion, 300) for suggestion in suggestions])
             text += phrase.render(self._language)
-            if not fail.code.startswith(
-                ("unknown_", "invalid_json")
-            ):  # names and JSON mean nothing to a user
+            # A suggested argument name or JSON text would mean nothing to the end user.
+            if not fail.code.startswith(("unknown_", "invalid_json")):
                 for_user += phrase.render(self._language, "user")
         if finding.severity == "confirm" and mask is not NO_MASK:
             for_user = self._for_approver(finding)
@@ -169,10 +168,7 @@ class _Writer:
                 return message.render(language, sent=sent, **more), message.render(
                     language, "user", sent=sent
                 )
-            own = clip(
-                self._scrubber.text(rendered(message, language)),
-                600,
-            )
+            own = clip(self._scrubber.text(rendered(message, language)), 600)
         unsaid = sent and sent.strip('"') not in own
         return say(language, "with_sent", message=own, sent=sent) if unsaid else own, own
 

@@ -17,6 +17,11 @@ def parse(text: str) -> Pattern:
     return tuple(text.split("."))
 
 
+def first_path(pattern: Pattern) -> Path:
+    """A path that fits the pattern: each `*` becomes position 0."""
+    return tuple(0 if step == EVERY else step for step in pattern)
+
+
 def fits(path: Path, pattern: Pattern) -> bool:
     if EVERY not in pattern and len(pattern) < 2:
         return path == pattern
@@ -30,6 +35,11 @@ def members(value: Any) -> Iterable[tuple[Any, Any]]:
     if type(value) is dict:
         return value.items()
     return enumerate(value) if type(value) is list else ()
+
+
+def member(container: Any, step: str | int) -> Any:
+    """The value at one key or position. None if it is absent, or if `container` is no object or array."""
+    return container[step] if type(container) in (dict, list) and exists(container, (step,)) else None
 
 
 def select(
@@ -46,7 +56,7 @@ def select(
             if step == EVERY and type(value) in single_item_types:
                 found.append((path, value, value))
             elif step == EVERY:
-                found += [((*path, key), member, member) for key, member in members(value)]
+                found += [((*path, key), each, each) for key, each in members(value)]
             elif type(value) is dict:
                 if step in value:
                     found.append(((*path, step), value[step], item))

@@ -54,9 +54,8 @@ class Call:
     context: Mapping[str, Any]
     now: datetime
     digits: dict[float, Decimal]  # numbers that were sent with more digits than a float holds
-    explains = (
-        True  # False where no one will read a Fail, so that its choices and suggestions may be left out
-    )
+    # False where no one will read a Fail, so that its choices and suggestions may be left out.
+    explains = True
 
 
 Check = Callable[[Any, Call], Fail | Fix | None]

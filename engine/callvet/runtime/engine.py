@@ -239,9 +239,8 @@ class Engine:
             await state.workers.await_end(future := state.workers.submit(commit, decision, state))
         except Busy:
             return without_store(decision, state, StoreError("every thread for it is waiting on it already"))
-        except (
-            BaseException
-        ):  # cancelled: nobody will get the verdict, so nobody else can give back what it spent
+        except BaseException:
+            # The task was cancelled. No caller will get the verdict, so what it spends is given back here.
             if future is not None:
                 future.add_done_callback(partial(_give_back, state))
             raise

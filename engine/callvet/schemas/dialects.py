@@ -11,6 +11,7 @@ from callvet.schemas.keywords import (
     ANNOTATIONS,
     HOLD_NAMED_SCHEMAS,
     KEYWORDS,
+    json_pointer,
     modernise_bounds,
     pointed_at,
     reachable,
@@ -190,9 +191,8 @@ def _as_in_draft(schema: Json, draft: str, pointer: Path) -> None:
     if draft in ("3", "4") and isinstance(schema.get("id"), str):
         schema["$id"] = schema.pop("id")
     if isinstance(name := schema.get("$id"), str) and name.startswith("#"):
-        if not re.fullmatch(
-            r"#[A-Za-z][\w.-]*", name, re.ASCII
-        ):  # generators put the schema's own place here
+        if not re.fullmatch(r"#[A-Za-z][\w.-]*", name, re.ASCII):
+            # Not an anchor: some generators write the subschema's own JSON Pointer as its `$id`.
             del schema["$id"]
         elif not draft.isdigit():
             schema["$anchor"] = schema.pop("$id")[1:]
@@ -218,11 +218,7 @@ def _point_at_anchors(root: Json, referring: list[Json]) -> None:
     places = {f"#{part['$anchor']}": pointer for pointer, part in reachable(root) if "$anchor" in part}
     for schema in referring:
         if schema["$ref"] in places:
-            schema["$ref"] = _reference_to(places[schema["$ref"]])
-
-
-def _reference_to(pointer: Path) -> str:
-    return "#" + "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in pointer)
+            schema["$ref"] = "#" + json_pointer(places[schema["$ref"]])
 
 
 def _mend_identifiers(schema: Json) -> None:
@@ -247,7 +243,7 @@ def _mend_references(root: Json, referring: list[Json]) -> None:
             holder, _, name = unquote(reference[2:]).partition("/")
             found = homes.get(name, []) if holder in ("$defs", "definitions", "defs") else []
             if found and all(each == found[0][1] for _, each in found):
-                reference = _reference_to(found[0][0])
+                reference = "#" + json_pointer(found[0][0])
             elif pointed_at(root, moved := re.sub(r"/items(?=/\d+(?:/|$))", "/prefixItems", reference)):
                 reference = moved
         schema["$ref"] = quote(reference, _SAFE_IN_URI)

@@ -1,6 +1,6 @@
 """JSON Schema's keywords, and a walk over every subschema of a document."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
@@ -59,6 +59,11 @@ def subschemas(schema: Any, pointer: Path = ()) -> Iterator[tuple[Path, dict[str
                 yield from subschemas(child, (*pointer, keyword, index))
         elif keyword in HOLD_SCHEMAS:
             yield from subschemas(value, (*pointer, keyword))
+
+
+def json_pointer(steps: Iterable[str | int]) -> str:
+    """A place in a schema, written as a JSON Pointer such as `/$defs/a`."""
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
 
 
 def pointed_at(root: Any, reference: str) -> tuple[Path, Any] | None:

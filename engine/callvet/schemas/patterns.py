@@ -67,9 +67,8 @@ def on_one_clock(test: Callable[[T], bool]) -> Callable[[T], bool]:
 class Pattern:
     """`parts` is what a text must match, and must not, as (whether it must, pattern). Raises PatternError."""
 
-    in_use = (
-        False  # whether this process has any timed pattern. Until it does, no call needs to set the clock
-    )
+    # Whether this process has any timed pattern. Until it does, no call needs to set the clock.
+    in_use = False
 
     def __init__(self, text: str, whole: bool = False, unicode_words: bool = False) -> None:
         self._text, self._whole, self._unicode_words = text, whole, unicode_words

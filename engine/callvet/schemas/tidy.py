@@ -172,9 +172,8 @@ def _references(shape: Shape) -> tuple[Json, ...]:
 def _condition(shape: Shape, conditional: Schema) -> Json:
     """When a `then`, an `else` or one of `dependentSchemas` applies."""
     *parent, last = conditional.pointer
-    if (
-        conditional.document.at(tuple(parent)) not in shape.parts
-    ):  # it stands under the key that it depends on
+    if conditional.document.at(tuple(parent)) not in shape.parts:
+        # One of `dependentSchemas`, whose pointer ends in the key that it depends on.
         return {"required": [last]}
     test = conditional.document.validators.reference((*parent, "if"))
     return test if last == "then" else {"not": test}

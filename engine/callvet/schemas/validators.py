@@ -13,7 +13,7 @@ import jsonschema_rs
 
 from callvet.data.paths import Path
 from callvet.schemas import patterns
-from callvet.schemas.keywords import reachable
+from callvet.schemas.keywords import json_pointer, reachable
 from callvet.schemas.patterns import Pattern, PatternError
 from callvet.schemas.spellings import has_format, other_spellings
 
@@ -78,7 +78,7 @@ class Validators:
         for end in range(len(pointer) + 1) if self._moved else ():
             if pointer[:end] in self._moved:
                 steps[end - 1] = self._moved[pointer[:end]]
-        return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
+        return json_pointer(steps)
 
     def searcher(self, text: str) -> Callable[[str], bool]:
         """A test of whether the pattern matches anywhere in a text, as it does in this schema."""

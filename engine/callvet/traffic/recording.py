@@ -6,14 +6,14 @@ from typing import Any
 
 from callvet.checking.callers import caller_of
 from callvet.checking.conversation import secrets_in_calls
-from callvet.checking.decision import Change, Decision, Finding, answer_key
+from callvet.checking.decision import Change, Decision, Finding
 from callvet.checking.failures import LookupFailure
+from callvet.checking.lookups import answering_from
 from callvet.checking.masked_rules import masked_rules
 from callvet.checking.masking import CallScrubber, Mask, host_secrets
 from callvet.checking.redeciding import complete_context, decide_again
 from callvet.checking.ruleset import FieldCheck
 from callvet.data.findings import Problem
-from callvet.data.plugins import Lookup
 from callvet.data.quoting import clip, quote, safe_json
 from callvet.data.verdict import Verdict
 from callvet.history.questions import seen
@@ -139,15 +139,12 @@ def _what_was_read(decision: Decision) -> tuple[Any, dict[tuple[str, str], Any],
     context = reads.wrap({} if request.context is None else request.context)
     answers = {key: reads.wrap(answer) for key, answer in decision.answers.items()}
 
-    def ask(lookup: "Lookup[..., Any]", arguments: list[Any]) -> Any:
-        return answers.get(answer_key(lookup, arguments), LookupFailure("lookup_failed"))
-
     reads.paused = True
     completed = complete_context(decision.rules, context)
     reads.paused = False
     if decision.read_host_data:
         again = request._replace(context=completed, now=decision.now)
-        decide_again(decision.rules, again, ask, with_messages=True)
+        decide_again(decision.rules, again, answering_from(answers), with_messages=True)
     return context, answers, reads.far_items
 
 

@@ -32,14 +32,6 @@ Items = list[dict[str, Any]]  # problems or corrections, as the log has them
 Outcome = tuple[int, str, str, str, Sequence[tuple[str, dict[str, Any] | None]]]
 
 
-def replay(rules: RuleSet, rows: Iterable[Row], examples: int, mode: Mode = "enforce") -> dict[str, Any]:
-    """The counts, and the changes by rule with so many examples of each, as JSON data.
-
-    A call that was only observed counts as having passed, unless `mode` is to go on observing.
-    """
-    return summary(outcomes(rules, rows, examples, mode), rules.revision, examples)
-
-
 def outcomes(rules: RuleSet, rows: Iterable[Row], examples: int, mode: Mode) -> Iterator[Outcome]:
     """The rows may be any part of a log. At least the first `examples` changes by each rule come with an example."""
     seen: Counter[tuple[str, str, str]] = Counter()

@@ -9,9 +9,9 @@ from callvet.data.findings import Status
 from callvet.data.quoting import clip
 from callvet.traffic.advice import advise
 from callvet.traffic.counters import UNKNOWN
-from callvet.traffic.facts import Facts, facts_of
+from callvet.traffic.facts import Facts
 from callvet.traffic.figures import Figures
-from callvet.traffic.rows import VERSION, Row, Skipped
+from callvet.traffic.rows import VERSION, Skipped
 from callvet.traffic.tally import Counts
 from callvet.wording import LANGUAGES, say
 
@@ -41,11 +41,6 @@ class Table(NamedTuple):
     heads: list[str]
     rows: list[list[Cell]]
     note: str
-
-
-def report(rows: Iterable[Row], language: str | None, top: int, least: int) -> dict[str, Any]:
-    """Each list is cut to its `top` entries. With no language given, that of the logged rules is used."""
-    return summary(map(facts_of, rows), language, top, least)
 
 
 def summary(calls_in_order: Iterable[Facts], language: str | None, top: int, least: int) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from callvet.traffic.counters import UNKNOWN
 from callvet.traffic.rows import Row
 
 _MOST_WAITING = 20_000
-_PATIENCE = timedelta(minutes=30)
+_RETRY_WINDOW = timedelta(minutes=30)
 
 
 class Refused(NamedTuple):
@@ -50,7 +50,7 @@ class Retries:
         found = []
         for name in tool, UNKNOWN:
             rejection = self._waiting.pop((conversation, name), None)
-            if rejection and time - rejection.time <= _PATIENCE:
+            if rejection and time - rejection.time <= _RETRY_WINDOW:
                 found.append(rejection)
         return found
 
@@ -58,7 +58,7 @@ class Retries:
         self._waiting[conversation, rejection.tool] = rejection
         if len(self._waiting) > _MOST_WAITING:
             oldest = self._waiting.popitem(last=False)[1]
-            self.exact = self.exact and rejection.time - oldest.time > _PATIENCE
+            self.exact = self.exact and rejection.time - oldest.time > _RETRY_WINDOW
 
 
 def final_value(row: Row, path: str) -> Any:

@@ -34,7 +34,7 @@ def hide_declared(mask: "Mask", value: Any, path: Path, hidden: list[Any]) -> An
     """A copy of the value at this path, with MASKED in place of each secret. The secrets are added to `hidden`."""
     place, parent = _Place(mask, mask.shape, ()), mask.call
     for depth, step in enumerate(path, 1):
-        member = value if depth == len(path) else paths.at(parent, (step,)) if _has(parent, step) else None
+        member = value if depth == len(path) else paths.member(parent, step)
         below = place.enter(parent, step, member)
         if below is None:
             return _hide(value, hidden)
@@ -78,10 +78,6 @@ def is_public(shape: Shape | None, value: Any) -> bool:
     """Whether it is true, false or a value of the schema's own enum, whatever its key is named."""
     options = shape and shape.options
     return isinstance(value, bool) or bool(options and len(options) > 1 and value in options)
-
-
-def _has(parent: Any, step: str | int) -> bool:
-    return type(parent) in (dict, list) and paths.exists(parent, (step,))
 
 
 def _hide(value: Any, hidden: list[Any]) -> Any:

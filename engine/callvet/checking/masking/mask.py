@@ -96,7 +96,7 @@ class Mask:
         for step in path:
             is_data = position is None and type(step) is str and not (shape and step in shape.names)
             shown.append(MASKED if is_data else step)
-            member = _member(parent, step)
+            member = paths.member(parent, step)
             position, parent = position and position.enter(parent, step, member), member
             shape = position.shape if position else shape and shape.child(step)
         return tuple(shown)
@@ -180,12 +180,6 @@ class _Position:
         return not any(squash(name) in squash(key) or misspelt(key, name) for name in names)
 
 
-def _member(parent: Any, step: str | int) -> Any:
-    return (
-        paths.at(parent, (step,)) if type(parent) in (dict, list) and paths.exists(parent, (step,)) else None
-    )
-
-
 def _texts(secrets: list[Any]) -> Iterator[str]:
     """The text of everything in these values."""
     pending = list(secrets)
@@ -210,7 +204,7 @@ class _Walk:
     def start(self, mask: Mask, value: Any, path: Path) -> Any:
         position, parent = _Position(mask, mask.shape, ()), mask.call
         for depth, step in enumerate(path, 1):
-            member = _member(parent, step)
+            member = paths.member(parent, step)
             below = position.enter(parent, step, value if depth == len(path) else member)
             if below is None:
                 return self._hide(value)

@@ -26,10 +26,10 @@ class State(Protocol):
     """What an engine keeps between checks."""
 
     inbox: bool
-    tools_with_records: set[
-        str
-    ]  # the tools that have failed lately or, with an inbox, that may have a denial standing
-    failures: dict[str, float]  # by a call's digest, until when this engine itself knows it to be a repeat
+    # The tools that have failed lately or, with an inbox, that may have a denial standing.
+    tools_with_records: set[str]
+    # For each call that failed in this process, by its digest: the time until which it counts as a repeat.
+    failures: dict[str, float]
 
     def store(self) -> Store:
         """The store, which is opened if need be. Raises StoreError."""
@@ -59,7 +59,11 @@ def new_approval(decision: Decision, owned: CallDigests, id: str, lasts: int, **
 
 
 class ApprovalCheck:
-    """Read the records at `keys`, and give them to `judge`. Then, if the call `must_ask`, call `ask`."""
+    """Decides whether one call is approved, refused, or must ask for approval.
+
+    The caller reads the store's records at `keys` and passes them to `judge`. If `must_ask` is then true, it calls
+    `ask`. Both return writes, which the caller commits.
+    """
 
     @staticmethod
     def is_needed(decision: Decision, state: State, offered_token: bool = True) -> bool:
@@ -79,7 +83,8 @@ class ApprovalCheck:
     def __init__(self, run: Run, state: State) -> None:
         self._run, self._state = run, state
         self._own = digests(run)
-        untied = digests(run, with_conversation=False)  # a request that named no conversation is tied to none
+        # An approval that was asked for without a conversation holds in any, so those digests count too.
+        untied = digests(run, with_conversation=False)
         self._owners, self._calls = (self._own.owner, untied.owner), (self._own.call, untied.call)
         token = run.request.approved
         self._token = token if isinstance(token, str) and token.isascii() and token.isalnum() else None
@@ -122,6 +127,7 @@ class ApprovalCheck:
         return self._used(by_token) if by_token and self._ends_anyway(by_token) else []
 
     def _prepare_to_ask(self, by_token: Approval | None) -> None:
+        """No approval covers the call. Set `must_ask`, and reject a call that the inbox has no owner to file under."""
         run = self._run
         if self._is_resumed and by_token and by_token.call not in self._calls and not run.needs_approval_for:
             self._add_cause("changed")
@@ -131,11 +137,15 @@ class ApprovalCheck:
             run.findings.append(Finding((), Fail(Phrase("rule_error"), code="rule_error"), name="approval"))
 
     def _ends_anyway(self, approval: Approval) -> bool:
-        """A resumed request is acted on once, even if its call is now refused or needs a new approval."""
+        """Whether to use up an approval whose call will not run on it.
+
+        A resumed request is acted on once, even if its call is now refused or needs a new approval. It is kept if the
+        call could not be judged, so that the caller can try again.
+        """
         run = self._run
         if not self._is_resumed or approval.owner not in self._owners:
             return False
-        if approval.in_inbox:  # where it waits for someone else
+        if approval.in_inbox:  # a request in the inbox may still be waiting for its approver
             return not (run.rejected or self.must_ask)
         return not any(f.severity == "reject" and f.fail.code in feedback.FAILURES for f in run.findings)
 
@@ -166,12 +176,14 @@ class ApprovalCheck:
         return [request.written_over(self._records[self._inbox_key])]
 
     def _read(self, key: str | None, id: str | None = None) -> Approval | None:
+        """The approval stored at this key, unless it has expired or is not the one with this `id`."""
         text = self._records.get(key or "")
         approval = Approval.from_record(text) if text else None
         is_current = approval and self._run.now.timestamp() < approval.expires and id in (None, approval.id)
         return approval if is_current else None
 
     def _refusal(self, by_token: Approval | None, in_inbox: Approval | None) -> Finding | None:
+        """The finding for a call that was denied, or that is resumed on an approval which is spent or gone."""
         if in_inbox and in_inbox.state == "denied":
             key = "approval_denied_because" if in_inbox.reason else "approval_denied"
             fail = Fail(Phrase(key, reason=clip(in_inbox.reason, 500)), code="denied")
@@ -184,7 +196,7 @@ class ApprovalCheck:
         return Finding((), fail, name="approval")
 
     def _add_causes(self) -> None:
-        """Add the causes for approval that are no rule's."""
+        """Ask for approval, though no rule does, if this repeats a risky call that failed or one that was declined."""
         call = self._own.call
         until = max(self._state.failures.get(call, 0), float(self._records.get(failure_key(call)) or 0))
         if self._is_risky and max(time.time(), self._run.now.timestamp()) < until:
@@ -197,7 +209,7 @@ class ApprovalCheck:
         self._run.findings.append(Finding((), fail, severity="confirm", name=name))
 
     def _is_granted(self, approval: Approval) -> bool:
-        """Outside the inbox, to hand the token back is to approve."""
+        """In the inbox, someone must have approved. Elsewhere, the host approves by passing the token back."""
         return approval.state == "approved" or (approval.state == "waiting" and not approval.in_inbox)
 
     def _used(self, approval: Approval) -> list[Write]:

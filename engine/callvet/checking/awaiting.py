@@ -24,9 +24,10 @@ _workers = Workers(32)
 async def decide_async(
     rules: RuleSet, request: Request, lookups: Lookups, deadline: float | None
 ) -> Decision:
-    """Judging has no side effects, so it stops at a lookup and starts again with the answer in hand.
+    """As `decide`, but lookups are awaited.
 
-    Starting again for each of many lookups would take quadratic time, so such a check is finished in a thread.
+    Judging has no side effects, so it stops at a lookup, awaits the answer, and starts again. Starting again for each
+    of many lookups would take quadratic time, so such a check is finished in a thread.
     """
     run = Run(rules, request, defer)
     for _ in range(_MOST_RESTARTS):
@@ -42,13 +43,13 @@ async def decide_async(
 def _judge_and_word(run: Run) -> Run:
     judge(run)
     if run.findings and any(f.rule and f.rule.message and f.rule.uses_lookups for f in run.findings):
-        verdicts.build(run)  # a message's holes may need answers too
+        verdicts.build(run)  # a rule's message may call lookups too, so fill it in now
     run.asker = no_answer
     return run
 
 
 def no_answer(lookup: object, arguments: list[Any]) -> Any:
-    """For a message that is filled in too late to wait for a lookup. The built-in words serve instead."""
+    """Fail every lookup. A message that needs one after the call is judged then falls back on the built-in text."""
     raise LookupFailure("lookup_failed")
 
 
@@ -59,6 +60,7 @@ def _restarted(run: Run, ask: Ask) -> Run:
 
 
 async def _in_thread(run: Run, lookups: Lookups, deadline: float | None) -> Run:
+    """Judge the call in a worker thread, which hands each lookup back to the event loop and waits for it."""
     loop, abandoned = asyncio.get_running_loop(), Future[None]()
 
     def ask(lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
@@ -68,7 +70,7 @@ async def _in_thread(run: Run, lookups: Lookups, deadline: float | None) -> Run:
             futures.wait(either, return_when=futures.FIRST_COMPLETED)
             if not answer.cancel():
                 return answer.result()
-        raise Unanswered(lookup, arguments)  # which ends the check
+        raise Unanswered(lookup, arguments)  # nobody awaits this check any more, so end it
 
     try:
         return await _workers.run(_judge_and_word, _restarted(run, ask))

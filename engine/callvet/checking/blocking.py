@@ -51,7 +51,7 @@ def without_ways_round(findings: list[Finding]) -> list[Finding]:
 def _block(run: Run, body: FieldCheck, value: Any) -> Fail | None:
     try:
         result = body.checker.check(value, run) if JSON_TYPE[type(value)] in body.types else None
-    except Exception:  # a check may count on an earlier rule to have corrected its value
+    except Exception:  # the raw value may break a check that expects a corrected one
         return None
     return result if isinstance(result, Fail) and result.code == BLOCKED else None
 
@@ -59,5 +59,5 @@ def _block(run: Run, body: FieldCheck, value: Any) -> Fail | None:
 def _applies(run: Run, rule: Rule) -> bool:
     try:
         return rule.when is None or rule.when(run)
-    except Exception:  # the rule's own turn has reported it
+    except Exception:  # the failure was reported when the rule itself ran
         return True

@@ -54,7 +54,7 @@ def judge(run: Run, totals: Sequence[Decimal]) -> None:
 
 
 def spends(run: Run, approved: Collection[str] = ()) -> list[Spend]:
-    """What to ask of the store. A cap that cannot stop a call, or whose digest is `approved`, only counts."""
+    """The spends to send to the store. A budget that cannot stop a call, or is `approved`, is sent with no cap."""
     return [
         replace(spend, cap=None) if not rule.can_stop or rule.fingerprint in approved else spend
         for rule, spend in run.demands
@@ -86,12 +86,13 @@ def _spend(run: Run, rule: Rule) -> Spend | None:
         if run.request.conversation in (None, ""):
             raise values.EvaluationError("a budget per conversation needs `conversation=` with each check")
         folded = by = [str(run.request.conversation), *folded]
-    # Release 0.1 kept a total for each spelling. The one for this spelling still counts.
+    # A store may also hold a total under the exact spelling of `by`, as release 0.1 wrote it. That counts too.
     as_spelt = key(rule.name, budget.per, run.now, by) if folded != by else None
     return Spend(key(rule.name, budget.per, run.now, folded), amount, cap, _KEEP[budget.per], as_spelt)
 
 
 def _folded(value: Any) -> Any:
+    """The value with its text in a normal form, so that respelling a name does not start a new total."""
     if isinstance(value, dict):
         return {name: _folded(member) for name, member in value.items()}
     if isinstance(value, list):
@@ -101,9 +102,9 @@ def _folded(value: Any) -> Any:
 
 def key(name: str, per: Period, now: datetime, by: list[Any]) -> str:
     """The name of one total. Stores outlive releases, so this is part of their format."""
-    if per == "conversation":  # which is among `by`
+    if per == "conversation":  # the conversation's id is in `by`, so no time is needed
         period = ""
-    elif per in ("minute", "hour"):  # by the instant, since a local hour can come twice
+    elif per in ("minute", "hour"):  # in UTC, since a local hour can come twice
         start = now.replace(minute=now.minute if per == "minute" else 0, second=0, microsecond=0)
         period = start.astimezone(UTC).isoformat()
     else:

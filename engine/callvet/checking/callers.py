@@ -12,7 +12,7 @@ from callvet.expressions.objects import Record, as_data, record
 
 class CallDigests(NamedTuple):
     owner: str
-    call: str  # of the owner, the tool and the final arguments
+    call: str  # a digest of the owner, the tool and the final arguments
     is_anonymous: bool
 
 
@@ -34,7 +34,7 @@ def _at(data: Any, key: str) -> Any:
 
 
 def _text(value: Any) -> str:
-    """An object goes by its fields, since its own text may hold no more than its place in memory."""
+    """A caller's id as text. An object is written as its fields, since its `str` may be only a memory address."""
 
     def described(value: Any) -> Any:
         return dict(data) if isinstance(data := as_data(value), Record) else str(data)
@@ -51,7 +51,7 @@ def digests(decision: Decision, *, with_conversation: bool = True) -> CallDigest
         conversation = None
     owner = _digest({key: str(value) for key, value in caller.items()}, conversation and str(conversation))
     tool = decision.known_tool
-    # A default that is written out is the same call, and a default that has been changed is another.
+    # Defaults are filled in first, so sending one or omitting it gives one digest, and editing it gives another.
     call = tool and (tool.name, with_defaults(tool.shape, decision.corrected))
     return CallDigests(owner, _digest(owner, call), not (caller or conversation))
 
@@ -61,7 +61,7 @@ def _digest(*data: Any) -> str:
 
 
 def canonical_json(data: Any) -> bytes:
-    """The same after a trip through JavaScript or a JSON column, which may reorder keys and turn 5.0 into 5."""
+    """JSON that stays the same after JavaScript or a JSON column has reordered its keys and turned 5.0 into 5."""
 
     def number(text: str) -> float:
         return int(value) if (value := float(text)).is_integer() else value

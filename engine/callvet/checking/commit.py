@@ -26,7 +26,7 @@ _UNAVAILABLE = Fail(Phrase("store_unavailable"), code="store_unavailable")
 
 
 def commit(decision: Decision, state: State) -> Verdict:
-    """Spend what the call needs, and give its verdict. It completes the decision, which is a Run."""
+    """Spend the call's budgets and approval, and return its verdict. What the store said is added to `decision`."""
     run: Run = decision  # type: ignore[assignment]  # as `cast`, which costs a call
     request = run.request
     # The usual call: nothing was found or changed, and neither a budget nor a stored record bears on it.
@@ -90,7 +90,7 @@ def preview(
 
 
 def _attempt(run: Run, state: State, first: bool) -> Verdict | None:
-    """None if the store changed between the reading and the writing, so that nothing was written."""
+    """One try at committing. None if another check changed the store first, in which case nothing was written."""
     approvals, dry_run = ApprovalCheck(run, state), run.request.dry_run
     must_write = bool(run.demands or run.request.approved or run.needs_approval_for)
     store = state.store() if must_write else state.store_in_use()
@@ -143,11 +143,13 @@ def _only_count(run: Run, state: State) -> Verdict:
 
 
 def _answer(run: Run) -> None:
+    """The call is approved: move the findings that asked for approval from `findings` to `answered`."""
     run.answered = [finding for finding in run.findings if finding.severity == "confirm"]
     run.findings[:] = [finding for finding in run.findings if finding.severity != "confirm"]
 
 
 def _spent(run: Run, store: Store, id: str, spends: list[Spend], writes: list[Write]) -> Verdict:
+    """The verdict for a commit that was applied. It can give the spends back, and does so now if it is not ok."""
     verdict = _verdict_at_once(run)
     verdict._undo = [partial(_undo, store, id, spends, writes)]
     if not verdict.ok:
@@ -164,6 +166,7 @@ def _undo(store: Store, id: str, spends: list[Spend], writes: list[Write], appro
 
 
 def _verdict_at_once(run: Run) -> Verdict:
+    """As `_verdict`, but never stopping to await a lookup that a rule's message needs."""
     try:
         return _verdict(run)
     except Unanswered:  # the check cannot start again now that it has spent
@@ -172,6 +175,7 @@ def _verdict_at_once(run: Run) -> Verdict:
 
 
 def _verdict(run: Run) -> Verdict:
+    """The verdict in words. If wording it raises, the call is rejected with `rule_error`."""
     try:
         return verdicts.build(run)
     except Exception as error:

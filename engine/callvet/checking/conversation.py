@@ -16,14 +16,17 @@ from callvet.history.tokens import text_of
 from callvet.reading.text import squash
 from callvet.schemas.tool_names import meant_name
 
-# In place of a history: the answers are already known, and come from whatever answers the check's lookups.
+# Passed as `history` when a call is decided again. Its questions then go to the function that answers its lookups.
 ALREADY_ANSWERED = object()
-# The failures that are no lookup's. Each is a `rule_error` with a sentence of its own.
+# LookupFailure codes that come from the history. Each is reported as a `rule_error` with a sentence of its own.
 HISTORY_FAILURES = ("no_history", "history_forgotten")
 
 
 def as_history(given: Any) -> History:
-    """Raises LookupFailure if there is none, and TypeError or ValueError for messages that cannot be read."""
+    """The `history=` argument as a History.
+
+    Raises LookupFailure if it is None, and TypeError or ValueError for messages that cannot be read.
+    """
     if given is None:
         raise LookupFailure("no_history")
     if isinstance(given, History):
@@ -46,7 +49,10 @@ def answer(question: Lookup[..., Any], history: History, rules: RuleSet, argumen
 
 @lru_cache(maxsize=64)
 def _real_name_among(names: tuple[str, ...], renamed: tuple[tuple[str, str], ...]) -> Callable[[str], str]:
-    """The same function for the same tools, so that a history's indexes outlive a reload."""
+    """A function from a tool's name as it was sent to its name in the rules.
+
+    A history keeps its indexes by this function, so the cache lets them outlive a reload that leaves the names alone.
+    """
     known, real, by_spelling = frozenset(names), dict(renamed), defaultdict(list)
     for name in known:
         by_spelling[squash(name)].append(name)

@@ -20,7 +20,7 @@ def refuse(run: Run) -> None:
 
 
 def _search(run: Run, container: Any, path: Path, field: tuple[str, ...]) -> None:
-    """`field` is the container's name and any stand-in for it, which an array's items go by too."""
+    """Search an object or array. `field` is its key and any exported name for that, which its items inherit."""
     stand_ins = {} if path else run.tool_rules.shape.exported_keys
     for step, value in paths.members(container):
         names = field
@@ -53,7 +53,8 @@ def _judge(run: Run, text: str, names: tuple[str, ...]) -> Phrase | None:
 
 def _add(run: Run, path: Path, phrase: Phrase, value: Any) -> None:
     if value is not MISSING and type(paths.at(run.with_defaults, path)) is not str:
-        return  # in a replay, rules see a stand-in where the log has the mask, and what was sent is not known
+        # In a replay, this is a value that the log masked. The model did not send the stars.
+        return
     tool_rules = run.tool_rules
     # The arguments of a call inside this one are searched under their own tool's rules.
     inner_calls = [

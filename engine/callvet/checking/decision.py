@@ -35,10 +35,11 @@ class Finding:
     rule: Rule | None = None
     severity: Severity = "reject"
     source: str = ""
-    name: str = "schema"  # of the stage, where there is no rule
+    name: str = "schema"  # what stands for the rule's name where `rule` is None
     item: Any = None
-    run: "Run | None" = None  # whose arguments the rule's own message speaks of
-    instead: Any = MISSING  # what would have been put here, had corrections been allowed
+    # The check that the rule's message is filled from. Inside a `tool_call`, that is the inner call's.
+    run: "Run | None" = None
+    instead: Any = MISSING  # the correction that the risk level did not allow
     of_default: bool = False  # the value was not sent, but is the schema's default
 
     @property
@@ -51,6 +52,8 @@ class Finding:
 
 @dataclass(slots=True)
 class Change:
+    """One correction to a call, before its secrets are masked."""
+
     path: Path
     before: Any
     after: Any

@@ -12,13 +12,17 @@ from callvet.schemas.shape import Shape
 
 
 def with_defaults(shape: Shape, value: Any, most: int = sys.maxsize) -> Any:
-    """The value itself where it needs no default. It is never changed. Past `most` defaults, LimitError."""
+    """The value with its missing defaults filled in. Raises LimitError past `most` defaults.
+
+    `value` is never changed. It is copied where it needs a default, and returned as it is if it needs none.
+    """
     if type(value) is dict and shape.has_only_own_defaults and len(shape.defaults) <= most:
         return _with_own_defaults(shape, value)
     return _with_all_defaults(shape, value, most)
 
 
 def _with_own_defaults(shape: Shape, value: dict[str, Any]) -> dict[str, Any]:
+    """The quick case: the object's own keys have defaults, but nothing nested in it has."""
     whole = value
     for key in shape.defaults:
         if key not in value:
@@ -63,11 +67,12 @@ def _with_all_defaults(shape: Shape, value: Any, most: int) -> Any:
         return value | filled if type(value) is dict else ChainMap(filled, value)
 
     def complete_object(shape: Shape, value: Any) -> Any:
-        """One of the host's own, in the context."""
+        """As `complete`, for an object in the context that is not JSON data, such as a dataclass."""
         if "object" in shape.types and (fields := record(value)) is not None:
             whole = complete(shape, fields)
             return value if whole is fields else record(value, whole.maps[0])
-        # Such as an ORM's collection. A list that fetches its items one by one is not read whole.
+        # Tuples and list subclasses, such as an ORM's collections, are completed too. One with an `__iter__` of its
+        # own may fetch its items lazily, so it is left unread.
         if getattr(type(value), "__iter__", None) in (list.__iter__, tuple.__iter__):
             whole = complete(shape, items := list(value))
             return value if whole is items else whole

@@ -84,7 +84,10 @@ def describe(run: Run, fault: Fault) -> tuple[Fail, Any]:
 
 
 def _format(run: Run, fault: Fault, value: Any) -> Phrase:
-    """A model copies the offset in an example, so an example never has one that the settings do not give."""
+    """What to say about a value that fails its `format`, with an example.
+
+    A model copies the UTC offset in an example, so an example has one only if the settings give a time zone.
+    """
     name = fault.expected
     example = _EXAMPLES.get(name, "").format(now=run.now)
     if name not in ("date-time", "time") or run.shape_at(fault.path).takes_local_time:
@@ -105,7 +108,8 @@ def unknown_keys(run: Run, untidy: list[keys.Untidy]) -> Iterator[Finding]:
         if type(value) is float:
             if abs(value) >= EXACT_INTEGERS:
                 yield Finding(path, Fail(Phrase("rounded_integer"), code="wrong_type"), value, source=source)
-            elif (digits := run.digits.get(value)) and digits != int(digits):  # whole only as a float
+            # A fraction that rounding to a float hid.
+            elif (digits := run.digits.get(value)) and digits != int(digits):
                 yield Finding(path, wrong_type(shape.types), spelled(digits), source=source)
         elif shape.closed and (path or run.tool_rules.risk.unknown_arguments != "allow"):
             rejects = not path or nested_keys.must_be_known(run, path, shape, value)
@@ -130,6 +134,7 @@ def narrowed(run: Run, finding: Finding) -> Fail:
 
 
 def _offerable(run: Run, path: Path, values: Sequence[Any], source: Rule | None = None) -> Sequence[Any]:
+    """Those of the values that no other rule on this field is sure to reject."""
     for rule in run.tool_rules.field_rules:
         applies = rule is not source and rule.always_rejects and paths.fits(path, rule.field)
         if applies and isinstance(rule.body, FieldCheck):
@@ -138,7 +143,7 @@ def _offerable(run: Run, path: Path, values: Sequence[Any], source: Rule | None 
 
 
 def unexplained(code: str) -> Fail:
-    """For a run that does not explain. It is never shown."""
+    """A Fail with a code and no words, for a run whose `explains` is false. It is never shown."""
     return Fail("", code=code)
 
 
@@ -147,7 +152,7 @@ def _place(path: Path) -> Phrase:
 
 
 def _unknown(run: Run, path: Path, satisfied: Shape | None = None) -> Fail:
-    """`satisfied` is the shape of the key's object, with only the branches that the object satisfies."""
+    """The Fail for an unknown key. `satisfied` is its object's shape, with only the branches that it matches."""
     if not run.explains:
         return unexplained("unknown_argument")
     key, shape = str(path[-1]), run.shape_at(path[:-1])
@@ -163,7 +168,7 @@ def _unknown(run: Run, path: Path, satisfied: Shape | None = None) -> Fail:
 
 
 def _with_stand_ins(run: Run, phrase: Phrase, arguments: Sequence[Any]) -> Phrase:
-    """The model may have been offered these arguments under other names."""
+    """Add the exported name of each of these arguments, since the model may know it only by that name."""
     exported = run.tool_rules.shape.exported_keys
     pairs = [
         Phrase("stand_in", name=quote(name), key=quote(exported[name]))
@@ -178,7 +183,7 @@ def _sent(run: Run, path: Path) -> Any:
 
 
 def _missing(run: Run, path: Path) -> tuple[Phrase, Sequence[Any]]:
-    """What to say, and the choices that it offers."""
+    """What to say about a missing argument, and the values to offer for it."""
     name = clip(dotted(path))
     untidy: list[keys.Untidy] = [((), run.tool_rules.shape, run.corrected)]
     untidy += [((key,), run.tool_rules.shape.child(key), v) for key, v in islice(run.corrected.items(), 100)]

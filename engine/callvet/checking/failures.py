@@ -18,7 +18,7 @@ class LookupFailure(Exception):
 
 
 class Scrubbed(Exception):
-    """Stands in the log for an exception. It has its type's name, its traceback, and its text less any argument."""
+    """Logged in place of an exception: the same traceback, type name and text, but with argument values masked."""
 
 
 def log_failure(what: str, error: BaseException, arguments: Any, to: logging.Logger = logger) -> None:
@@ -59,7 +59,7 @@ def _members(error: BaseException) -> tuple[BaseException, ...]:
 
 
 def _text(error: BaseException) -> str:
-    """All that a traceback prints of it, with its notes, but not its type's name."""
+    """The error's message and notes, as a traceback prints them, without the name of its type."""
     kind = type(error)
     text = "".join(traceback.format_exception_only(error)).removeprefix(f"{kind.__module__}.")
     return text.removeprefix(kind.__qualname__).removeprefix(":").strip()

@@ -37,7 +37,10 @@ _SPARE_ROUNDS = 16
 
 
 def settle(run: Run) -> None:
-    """Leave in `run` the arguments once nothing more can be corrected, and what is still wrong with them."""
+    """Apply the schema and the field rules in rounds, until a round corrects nothing.
+
+    Afterwards `run.corrected` holds the final arguments, and `run.findings` what is still wrong with them.
+    """
     tool_rules, sent, fired = run.tool_rules, run.corrected, run.fired
     start = changes = len(run.changes)
     is_valid, needs_no_tidying, rounds = tool_rules.is_valid, tool_rules.needs_no_tidying, 0
@@ -98,6 +101,7 @@ def _freeze_blocked(run: Run, changes: list[Change]) -> bool:
 
 
 def apply(run: Run, rule: Rule) -> None:
+    """Apply one field rule to every value that its field selects, and make the corrections that it asks for."""
     if rule.uses_lookups:
         if not run.rejected:
             refused_records.check_rules_above(run, rule)
@@ -131,7 +135,7 @@ def _replace(run: Run, rule: Rule, fixes: Fixes) -> None:
 
 
 def _judge(run: Run, rule: Rule, path: Path, value: Any, result: object) -> Fixes:
-    """Record what a check returned."""
+    """Record the Fail or Fix that a check returned. Return the new value to write, if the Fix is allowed."""
     if not isinstance(result, Fail | Fix):
         raise EvaluationError(f"a check must return None, Fail or Fix, not {type(result).__name__}")
     sent = not run.tool_rules.has_defaults or paths.exists(run.corrected, path)
@@ -183,7 +187,7 @@ def _checked(fail: Fail) -> Fail:
 
 
 def _inspect(run: Run, rule: Rule, path: Path, value: Any) -> Fixes:
-    """The kinds that look inside a field. They see it as it was sent, without defaults."""
+    """Apply a `schema` or `tool_call` rule. These see the field as it was sent, without defaults."""
     sent = paths.exists(run.corrected, path)
     value = paths.at(run.corrected, path) if sent else value
     if isinstance(rule.body, ToolCall):
@@ -205,6 +209,7 @@ def _inspect(run: Run, rule: Rule, path: Path, value: Any) -> Fixes:
 
 
 def _tool_call(run: Run, rule: Rule, body: ToolCall, path: Path, value: Any) -> Fixes:
+    """Check a call that is nested in an argument, by its own tool's schema and field rules."""
     if type(value) is not dict:
         run.fail(rule, path, explain.wrong_type(frozenset({"object"})), value)
         return []

@@ -18,7 +18,7 @@ _TEXT = (str, bytes)
 
 
 def find_tool(rules: RuleSet, name: Any) -> ToolRules | None:
-    """The one tool with this name, but for letter case, separators and debris."""
+    """The tool that this name means, ignoring letter case, separators and prefixes such as `functions.`."""
     meant = meant_name(name, rules.tools, rules.real_names, rules.by_spelling)
     return None if meant is None else rules.tools[meant]
 

@@ -13,12 +13,13 @@ class Dropper:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._positions: dict[Path, list[int]] = {}  # by the array's first path: where its items first stood
+        # For each array, by its path as sent: the position, as sent, of each item that is left.
+        self._positions: dict[Path, list[int]] = {}
         self._causes: list[Finding] = []
         self._changes = 0
 
     def drop(self) -> bool:
-        """Drop the items that have been rejected, if there are any. Call it after each pass."""
+        """Drop the items that have been rejected, and return whether there were any. Call it after each pass."""
         run = self._run
         bad: dict[Path, dict[int, Rule | None]] = {}  # by array and position, the first rule to refuse it
         causes = []
@@ -35,7 +36,8 @@ class Dropper:
             return False
         self._causes += causes
         run.fired += tuple(cause.rule for cause in causes if cause.rule)
-        for path in sorted(bad, key=len, reverse=True):  # inner arrays first, while their paths hold
+        # Inner arrays first, since dropping an outer item moves them.
+        for path in sorted(bad, key=len, reverse=True):
             self._remove(path, bad[path])
         run.logger.warning("%s: invalid items were dropped: %d", run.tool, sum(map(len, bad.values())))
         self._changes = len(run.changes)
@@ -69,6 +71,7 @@ class Dropper:
         )
 
     def _first(self, path: Path) -> Path:
+        """A path into the arguments as they are now, as the path that the same value had when it was sent."""
         first: Path = ()
         for step in path:
             first += (

@@ -24,7 +24,8 @@ Untidy = tuple[Path, Shape, Any]
 
 _SEARCHED_SHAPES = 200
 _MAY_BE_UNTIDY = frozenset({dict, list, float})
-# Words that add no meaning. Around optional arguments, any other key might: `{"exclude": {"status": "open"}}`.
+# Words that a wrapper key may be made of. A tool with no required arguments is unwrapped only from these, since
+# another key might mean something: `{"exclude": {"status": "open"}}`.
 _WRAPPER_WORDS = frozenset(
     {"arg", "argument", "kwarg", "param", "parameter", "properties", "property", "option", "field", "value"}
     | {"input", "payload", "request", "req", "body", "data", "content", "json", "object", "schema", "query"}
@@ -34,9 +35,10 @@ _WRAPPER_WORDS = frozenset(
 
 
 def survey(shape: Shape, arguments: dict[str, Any], valid: bool) -> list[Untidy]:
+    """Find each object that has undeclared keys, and each whole float that stands where an integer should."""
     found: list[Untidy] = []
     _survey(shape, arguments, arguments, (), valid, found)
-    # A strict export has the model send null for what it omits. That must not put a branch out of the running.
+    # In strict mode a model sends null for what it omits, so branches are also tried without the nulls.
     if found and shape.document.has_choices and (bare := _without_nulls(arguments)) != arguments:
         found.clear()
         _survey(shape, arguments, bare, (), valid, found)
@@ -50,7 +52,7 @@ def _without_nulls(value: Any) -> Any:
 
 
 def _survey(shape: Shape, value: Any, bare: Any, path: Path, valid: bool, found: list[Untidy]) -> None:
-    """`bare` is the value, perhaps without its nulls. `valid` says that the whole call is."""
+    """`bare` is `value`, or a copy without its nulls. `valid` says that the whole call passed the schema."""
     if type(value) is dict:
         if shape.has_forms and (valid or shape.accepts(value)):  # until it is valid, no branch is ruled out
             shape = shape.satisfied(value, bare)
@@ -66,7 +68,7 @@ def _survey(shape: Shape, value: Any, bare: Any, path: Path, valid: bool, found:
 
 
 def unknown(shape: Shape, whole: Shape, value: dict[str, Any]) -> Iterator[str]:
-    """The keys that `shape` does not cover, but for padding from the other branches of `whole`."""
+    """The keys that `shape` does not cover. A key of another branch of `whole` is excused if null or its default."""
     return (key for key in value if not (shape.covers(key) or whole.is_padding(key, value[key])))
 
 
@@ -106,7 +108,7 @@ def _vacancies(run: Run) -> dict[str, list[Path]]:
 
 
 def tidy(run: Run, untidy: list[Untidy], may_correct: bool) -> list[Change]:
-    """The changes that these call for. Unless `may_correct`, no name is repaired."""
+    """The corrections for what `survey` found. Unless `may_correct`, no key is renamed and no wrapper removed."""
     if may_correct and (inner := _unwrapped(run)) is not None:
         return [Change((), run.corrected, inner, "wrapper")]
     changes: list[Change] = []
@@ -132,7 +134,7 @@ def tidy(run: Run, untidy: list[Untidy], may_correct: bool) -> list[Change]:
 
 
 def real_names(shape: Shape, arguments: dict[str, Any]) -> list[Change]:
-    """Keys that stand in for those that a provider forbids. They are its own spelling, so always renamed."""
+    """Changes that rename exported keys back to the schema's own. They are made at every risk level."""
     names = ((key, shape.real_name(key)) for key in arguments)
     return [
         Change((name,), key, name, "key") for key, name in names if name is not None and name not in arguments
@@ -152,6 +154,7 @@ def _renames(run: Run, path: Path, shape: Shape, value: dict[str, Any]) -> dict[
 
 
 def _drops(run: Run, shape: Shape, value: dict[str, Any], renames: dict[str, str]) -> Iterator[Change]:
+    """Changes that remove unknown top-level arguments, except those that look like a slip for a declared one."""
     if not shape.closed or shape.forbids_others or renames:
         return
     whole = run.tool_rules.shape
@@ -160,7 +163,7 @@ def _drops(run: Run, shape: Shape, value: dict[str, Any], renames: dict[str, str
         raise LimitError("problems", limits.PROBLEMS)
     given = {key for key, member in value.items() if member not in (None, "")}
     for key in keys:
-        # The model meant something by a key that has a place, or that holds what has one.
+        # A key that belongs elsewhere, or that wraps real arguments, is kept, so that the model is told of it.
         member = value[key]
         wraps = type(member) is dict and any(name in whole.names and name not in given for name in member)
         wraps |= (

@@ -36,6 +36,7 @@ class AsyncLookupError(TypeError):
 
 
 def defer(lookup: Lookup[..., Any], arguments: list[Any]) -> Any:
+    """Answer no lookup, but stop the check with Unanswered so that the caller can await the answer."""
     raise Unanswered(lookup, arguments)
 
 
@@ -49,7 +50,7 @@ def answering_from(answers: Mapping[tuple[str, str], Any]) -> Ask:
 
 
 class Lookups:
-    """One engine's way to its lookups. A `deadline` is by `time.monotonic`."""
+    """Calls one engine's lookups, and holds their caches and threads. A `deadline` is a `time.monotonic` value."""
 
     def __init__(self) -> None:
         self._caches: dict[str, OrderedDict[str, tuple[float, Any]]] = {}

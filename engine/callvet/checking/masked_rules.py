@@ -1,4 +1,7 @@
-"""What bears on a tool's masked values. While that stays the same, replay need not know them."""
+"""The rules that judge a tool's masked values, and a digest of them that is logged with each masked call.
+
+Replay cannot see a masked value. If the digest has not changed, it can take the logged result for that value.
+"""
 
 import hashlib
 import json
@@ -30,7 +33,8 @@ def _find(rules: RuleSet, tool_rules: ToolRules) -> MaskedRules:
         return bool(tool_rules.mask({}, first_path(field)) == MASKED)
 
     found = tuple(r for r in tool_rules.field_rules if isinstance(r.body, Document) or is_hidden(r.field))
-    # What a condition, an option, a nested call or a loop over a hidden array rests on can be anywhere in the folder.
+    # A condition, a computed option, a nested call or a loop over a masked array may depend on anything in the
+    # folder. With one of those, the digest covers the whole revision.
     open_ended = (
         any(rule.reads_more and is_hidden(rule.field) for rule in found)
         or any(isinstance(rule.body, ToolCall) for rule in tool_rules.field_rules)

@@ -24,7 +24,8 @@ def verdict_for(run: Run, observed: Verdict) -> Verdict:
     if arguments is None or not isinstance(request.tool, str):
         verdict = copy.copy(observed)
     else:
-        # The names that a provider was given in place of the host's own are not the model's doing.
+        # Exported names are still turned back into the real ones: callvet chose them, and the host does not know
+        # them.
         if tool and tool.shape.exported_keys:
             with suppress(LimitError, RecursionError):
                 arguments = keys.applied(arguments, keys.real_names(tool.shape, arguments))

@@ -1,9 +1,9 @@
-"""The findings of the schema and the field rules, in the order that they are told."""
+"""Ordering the findings of the schema and the field rules, and removing those that repeat another."""
 
 from callvet.checking import blocking, explain
 from callvet.checking.run import Run
 
-# A field rule knows better what to send than these schema faults do.
+# For the code of a field rule's finding, the schema's findings at the same path that it replaces.
 _SUPERSEDED: dict[str, tuple[str, ...]] = {
     "needs_correction": ("not_allowed", "wrong_format", "wrong_type"),
     "not_allowed": ("not_allowed",),

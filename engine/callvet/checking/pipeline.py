@@ -26,7 +26,7 @@ def decide(rules: RuleSet, request: Request, ask: Ask) -> Decision:
 def judge(run: Run) -> Run:
     request = run.request
     tool = request.tool
-    if timed := patterns.Pattern.in_use:  # they share one allowance of time for the whole call
+    if timed := patterns.Pattern.in_use:  # the timed patterns of a call share one time limit
         patterns.clock.left = patterns.SECONDS
     try:
         ordinary = run.rules.ordinary.get(tool) if type(tool) is str and not request.truncated else None
@@ -58,7 +58,10 @@ def judge(run: Run) -> Run:
 
 
 def _open(run: Run, name: Any) -> ToolRules | None:
-    """The tool's rules, for any call but a whole one that names an ordinary tool exactly."""
+    """Find the rules for a call that is truncated, or whose tool is not in `RuleSet.ordinary` under this name.
+
+    Returns None, with a finding added, if the check can go no further.
+    """
     rules, request = run.rules, run.request
     tool_rules = intake.find_tool(rules, name)
     if rules.conditional and not (
@@ -90,6 +93,7 @@ def _is_exact(rules: RuleSet, tool_rules: ToolRules, name: str) -> bool:
 
 
 def _narrow_findings(run: Run) -> None:
+    """Drop invalid items where the tool allows it, and then findings that would describe a refused record."""
     if run.tool_rules.droppable and run.correct:
         dropper = Dropper(run)
         while dropper.drop():

@@ -1,4 +1,7 @@
-"""Deciding a call again in silence, on stand-ins for the host's data: for the log's notes, and for replay."""
+"""Deciding a call a second time, with no logging and no calls to the host.
+
+The decision log does this to learn which parts of the context the rules read. Replay does it on logged calls.
+"""
 
 import json
 import logging
@@ -55,10 +58,11 @@ def decide_again(
     explains: bool = True,
     complete: Callable[[], Mapping[str, Any]] | None = None,
 ) -> Decision:
-    """Raises CannotJudge only if `masked`.
+    """Decide a call whose lookups and history questions are all answered by `ask`.
 
-    The request's context must have been through `complete_context`, or else `complete` must give the one that has.
-    Unless it `explains`, the findings have the right places and codes, but may lack their words.
+    Either the request's context has been through `complete_context`, or `complete` returns the completed one.
+    `masked` is the log's row, if its arguments were masked; a rule that needs a masked value raises CannotJudge.
+    `with_messages` fills in the rules' messages too. Unless `explains`, findings may lack their words.
     """
     request = request._replace(history=ALREADY_ANSWERED)
     run = _MaskedRun(rules, request, ask) if masked else _SilentRun(rules, request, ask)
@@ -90,7 +94,7 @@ class _SilentRun(Run):
 
     @property
     def context(self) -> Mapping[str, Any]:  # type: ignore[override]
-        """Many calls never read it, and so need not wait for its defaults."""
+        """The context, whose defaults are filled in only when a rule first reads it."""
         if self.context_with_defaults is None and self.complete:
             self.context_with_defaults = self.complete()
         return super().context
@@ -111,7 +115,11 @@ class _Secret:
 
 
 class _MaskedRun(_SilentRun):
-    """The schema and the rules on a masked value are taken to say what they said, if they are as they were."""
+    """Replays a call in which the log has stars for some values.
+
+    If the schema and the rules on those values are unchanged, their logged results stand. Anything else that depends
+    on a masked value raises CannotJudge.
+    """
 
     row: Logged
     hidden: set[str]  # the paths of masked values, until the call has been judged
@@ -153,7 +161,7 @@ class _MaskedRun(_SilentRun):
             super().change(change)
 
     def finish(self) -> None:
-        """What was said of a masked value, and has not been said of its stars, may still hold."""
+        """Carry over the logged rejections of masked values. Raises CannotJudge if a logged result is in doubt."""
         found = {(dotted(f.path), f.fail.code) for f in self.findings}
         unsure = refused = False
         for item in self.row.problems + self.row.corrections:
@@ -177,7 +185,7 @@ class _MaskedRun(_SilentRun):
         self.hidden.clear()
 
     def _still_stands(self, name: str) -> bool:
-        """Rules with no id may share a name, so each one of that name must be as it was."""
+        """Whether the rule of this name is known to be unchanged. Rules with no id may share a name; all must be."""
         named = [rule for rule in self.tool_rules.rules if rule.name == name]
         return name == "schema" or (bool(named) and all(map(self._is_masked_rule, named)))
 

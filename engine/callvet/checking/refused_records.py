@@ -16,7 +16,7 @@ from callvet.kinds.structural import Requirement
 
 
 def check_rules_above(run: Run, rule: Rule) -> None:
-    """Field rules run first, but one that uses a lookup waits for the rejecting `require` rules above it that do."""
+    """Before a field rule that uses a lookup, run the rejecting `require` rules above it that use one too."""
     above = (other for other in run.tool_rules.requirements if other.position < rule.position)
     requirements.check(run, [other for other in above if other.uses_lookups and other.severity == "reject"])
 
@@ -37,7 +37,10 @@ def drop_later_findings(run: Run) -> None:
 
 
 def _answers_read(run: Run, rule: Rule, finding: Finding) -> list[tuple[str, str]]:
-    """Found by working the rule out again, since a `let` name hides a lookup from all but its first user."""
+    """The keys of the lookup answers that a rule read.
+
+    The rule is evaluated again with an empty memo, since a `let` value asks its lookup only on first use.
+    """
 
     again, body = copy.copy(run), rule.body
     again.answers, again.memo, again.item = {}, {}, finding.item

@@ -1,4 +1,4 @@
-"""Repairs to values that fail a schema. Each has one reading, and touches only what fails."""
+"""Repairs to values that fail a schema. A repair is made only where the value can mean just one thing."""
 
 from collections.abc import Callable, Iterator
 from datetime import date
@@ -21,7 +21,10 @@ LIST_MARKS = ",，、"
 
 
 class Repairer:
-    """Mends a value without changing it in place. Unless `may_correct`, only providers' own spellings are mended."""
+    """Makes a repaired copy of a value, and lists the repairs in `changes`.
+
+    Unless `may_correct`, it only removes the nulls that providers send for omitted arguments.
+    """
 
     def __init__(self, run: Run, may_correct: bool) -> None:
         self.changes: list[Change] = []
@@ -107,13 +110,14 @@ class Repairer:
         return result, changes
 
     def _only(self, attempts: list[tuple[Any, list[Change]]], value: Any) -> Any:
-        """The attempts' one result; `value` if they have none, or several."""
+        """Take the attempts' result and changes if they all agree. Otherwise return `value` as it is."""
         if not attempts or not all(same(result, attempts[0][0]) for result, _ in attempts[1:]):
             return value
         self.changes += attempts[0][1]
         return attempts[0][0]
 
     def _branch(self, branches: list[Schema], value: Any, path: Path) -> Any:
+        """Repair a value that fits no branch of a union, by trying the repair for each branch."""
         key = branches[0], path, id(value)
         if key not in self._tried:  # in a recursive union, each branch above asks about the same value
             self._tried[key] = value, [self._attempt(self.mend, branch, value, path) for branch in branches]
@@ -124,6 +128,7 @@ class Repairer:
         return self._only([attempts[i] for i in chosen or self._faults.closest(pairs, path)], value)
 
     def _retype(self, part: Schema, value: Any, path: Path, required: frozenset[str]) -> Any:
+        """Convert a value of the wrong type, such as "5" for an integer, if just one conversion fits."""
         if json_type(value) in part.types or (type(value) is float and "integer" in part.types):
             return value
 
@@ -144,6 +149,7 @@ class Repairer:
         )
 
     def _readings(self, value: Any, types: frozenset[str], depth: int) -> Iterator[Any]:
+        """Each value of one of these types that `value` could stand for."""
         if type(value) is int and "string" in types and abs(value) <= EXACT_INTEGERS:
             yield str(value)
         if type(value) is str:
@@ -171,6 +177,7 @@ class Repairer:
             yield [value]
 
     def _respell(self, part: Schema, value: Any, path: Path) -> Any:
+        """Correct the spelling of an enum's value or of a date."""
         if type(value) is not str:
             return value
         if part.options and value not in part.entries.names and (option := part.entries.respelled(value)):

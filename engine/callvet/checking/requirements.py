@@ -13,11 +13,11 @@ _NOT_MET = Fail(Phrase("not_met"), code="not_met"), Fail(Phrase("not_met_confirm
 
 
 def check(run: Run, rules: Iterable[Rule]) -> None:
-    """The arguments must have passed the schema."""
+    """Add a finding for each `require` rule that does not hold. The arguments must have passed the schema."""
     for rule in rules:
         body: Requirement = rule.body  # type: ignore[assignment]
         if not body.over:
-            holds = body.holds  # `body.holds(run)` would first look for a method
+            holds = body.holds  # slightly quicker than calling `body.holds(run)`
             try:
                 if (rule.when is not None and not rule.when(run)) or holds(run):
                     continue

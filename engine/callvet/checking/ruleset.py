@@ -141,10 +141,10 @@ class ToolRules:
     may_confirm: bool  # whether its risk level or a rule can ask for approval
     source: str
     field_rules: tuple[Rule, ...] = ()  # in the order that they run
-    shortcuts: tuple[Shortcut, ...] = ()  # the same, with their shortcuts
+    shortcuts: tuple[Shortcut, ...] = ()  # `field_rules` again, each with its shortcut
     requirements: tuple[Rule, ...] = ()
     budgets: tuple[Rule, ...] = ()
-    has_defaults: bool = False  # that a rule may see
+    has_defaults: bool = False  # whether the schema has defaults, and the tool has rules to see them
     when: Condition | None = None  # for which callers the tool exists
     mode: Mode | None = None  # None: the engine's
     logged: "ToolRules | None" = None  # the same tool with its `otherwise: log` rules, and no others
@@ -212,7 +212,7 @@ class RuleSet:
     language: str
     timezone: tzinfo | None
     caller: tuple[str, ...]  # the context keys that say who is calling
-    context: Shape | None  # given only if it has defaults
+    context: Shape | None  # the shape of `settings.context`; None unless it has defaults
     unknown_mask: Mask  # for a call to a tool that is not known
     examples: tuple[Example, ...]
     lists: Mapping[str, Entries]
@@ -220,15 +220,16 @@ class RuleSet:
     staff_lists: Mapping[str, StaffList]
     limits: Mapping[str, Limit]
     unused: tuple[Diagnostic, ...]  # the lists and values that no rule reads
-    imported: tuple[Definition, ...] = ()  # whether or not the rules name them
+    imported: tuple[Definition, ...] = ()  # all of the host's definitions, with or without rules
     mode: Mode = "enforce"  # of the tools that name none, and of calls to tools that the rules do not name
-    is_error: Callable[[str], bool] | None = None  # for a reply in the history that is not marked as one
+    # Tells whether a tool's reply in the history is an error, where the reply is not marked as one.
+    is_error: Callable[[str], bool] | None = None
     needing_user: tuple[Diagnostic, ...] = ()  # the rules that can pass only on the user's own words
     derived: dict[object, Any] = field(default_factory=dict, compare=False)  # caches for this revision
-    real_names: Mapping[str, str] = field(init=False)  # by the name that some provider is given instead
+    real_names: Mapping[str, str] = field(init=False)  # each tool's name, by its exported name
     dated: bool = field(init=False)  # whether a field rule has a list with validity dates
     uses_history: bool = field(init=False)
-    counts_by_conversation: bool = field(init=False)  # whether a budget does
+    counts_by_conversation: bool = field(init=False)  # whether a budget is `per: conversation`
     conditional: tuple[ToolRules, ...] = field(init=False)  # the tools with a `when`
     # The tools with no `when` and no `otherwise: log`, and that are enforced. Their calls take the shortest way.
     ordinary: Mapping[str, ToolRules] = field(init=False)
@@ -245,7 +246,7 @@ class RuleSet:
         object.__setattr__(self, "ordinary", ordinary)
 
     def without(self, hidden: frozenset[str]) -> "RuleSet":
-        """As if these tools had never been written, except that the others keep their exported names."""
+        """The rule set as if these tools had never been written. The other tools keep their exported names."""
         views: dict[frozenset[str], RuleSet] = self.derived.get("without") or {}
         if (found := views.get(hidden)) is None:
             found = replace(
@@ -268,7 +269,7 @@ class RuleSet:
 
     @property
     def unnamed(self) -> list[Definition]:
-        """The host's tools that the rules do not name, where those may be called."""
+        """The host's tools that have no rules but may be called, which happens only in observe mode."""
         imported = self.imported if self.mode == "observe" else ()
         return [each for each in imported if each.name and each.name not in self.tools]
 

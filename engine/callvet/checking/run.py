@@ -33,15 +33,15 @@ _now = datetime.now
 
 
 class Run(Scope):
-    """`corrected` is the call's own copy of the arguments. Rules see `with_defaults`, which adds the defaults.
+    """The working state of one check. Only this folder changes it; the others read it as a `Decision`.
 
-    Only this folder changes a run. The others read it as a `Decision`.
+    `corrected` is the check's own copy of the arguments. Rules see `with_defaults`, which adds the defaults.
     """
 
     tool_rules: ToolRules  # set once the tool is known
     known_tool: ToolRules | None  # the same, for code that may run before then
     correct: bool
-    # What most checks never read is not set in each.
+    # These are class attributes so that `__init__` need not set them: most checks never change them.
     item = None
     depth = 0
     frozen: frozenset[Path] = frozenset()  # where a value is blocked as it was sent, and so is not corrected
@@ -77,7 +77,7 @@ class Run(Scope):
 
     @property
     def arguments(self) -> dict[str, Any]:  # type: ignore[override]
-        """What plugins read."""
+        """The arguments with their defaults, under the name that plugins use."""
         return self.with_defaults
 
     @property
@@ -130,7 +130,7 @@ class Run(Scope):
 
     @property
     def today(self) -> date | None:
-        """Known only where the rules set a time zone."""
+        """Today's date, or None if the rules set no time zone."""
         return self.now.date() if self.zone else None
 
     @property
@@ -138,7 +138,11 @@ class Run(Scope):
         return bool(self.findings) and any(finding.severity == "reject" for finding in self.findings)
 
     def add(self, finding: Finding) -> None:
-        """Past the limit, a rejection ends the check, and of the rest only a rule's first is kept."""
+        """Add a finding. Raises LimitError when there are too many rejections.
+
+        Once there are `limits.PROBLEMS` findings, warnings are dropped, and a rule that does not reject keeps only
+        one.
+        """
         if len(self.findings) >= limits.PROBLEMS:
             if finding.severity == "reject":
                 self.findings.sort(key=lambda other: other.severity != "reject")
@@ -174,7 +178,7 @@ class Run(Scope):
         self.abandon(Finding((), Fail(Phrase("rule_error"), code="rule_error"), name="engine"))
 
     def add_rule_error(self, rule: Rule, path: Path, error: Exception) -> None:
-        """A rule could not be worked out. That rejects the call, unless the rule only warns."""
+        """Record that a rule raised. That rejects the call, unless the rule only warns or logs."""
         if self.rejected or (not rule.can_stop and self._has_broken(rule)):
             return
         if isinstance(error, LookupFailure) and error.code in conversation.HISTORY_FAILURES:
@@ -203,7 +207,7 @@ class Run(Scope):
         self.could_not_judge(rule, path, fail)
 
     def could_not_judge(self, rule: Rule, path: Path, fail: Fail) -> None:
-        """Where the call goes ahead all the same, the model must not be told to fix it or to try again."""
+        """Reject the call with `fail`. If the rule cannot stop a call, only say that the rule went unchecked."""
         if rule.can_stop:
             self.add(Finding(path, fail, rule=rule))
         else:
@@ -231,7 +235,7 @@ class Run(Scope):
         return answer
 
     def ask_history(self, question: Lookup[..., Any], arguments: list[Any]) -> Any:
-        """Its answer is kept as a lookup's is, so that the log and replay treat the two alike."""
+        """Answer a question about the conversation. Answers are kept with the lookups', so replay needs no history."""
         key = answer_key(question, arguments)
         if key not in self.answers:
             if len(self.answers) >= limits.HISTORY_QUESTIONS:

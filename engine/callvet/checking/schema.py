@@ -1,4 +1,4 @@
-"""The schema's turn: repair what it refuses, or else say what is wrong."""
+"""Checking a call against its schema: repair what the schema refuses, or else say what is wrong."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -15,7 +15,7 @@ from callvet.schemas.tidy import tidy_test
 
 
 def repair_or_explain(run: Run, valid: bool) -> bool:
-    """True if something was repaired."""
+    """Repair the arguments and return True. If there is nothing to repair, add any findings and return False."""
     shape = run.tool_rules.shape
     untidy = [] if tidy_test(shape, debris=False)(run.corrected) else keys.survey(shape, run.corrected, valid)
     if _repair(run, valid, untidy):
@@ -25,7 +25,7 @@ def repair_or_explain(run: Run, valid: bool) -> bool:
 
 
 def restore_names(run: Run) -> None:
-    """Give each argument that was exported under another name its own."""
+    """Rename each argument that was exported under another name back to its name in the schema."""
     if changes := keys.real_names(run.tool_rules.shape, run.corrected):
         _take(run, changes, keys.applied(run.corrected, changes))
 

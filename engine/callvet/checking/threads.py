@@ -37,7 +37,7 @@ class Workers:
 
     def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
         """Start the work, or queue it, with the caller's context variables. Raises Busy."""
-        if self._process != os.getpid():  # the threads stayed behind in a fork
+        if self._process != os.getpid():  # a forked child inherits no threads
             self._reset()
         future: Future[T] = Future()
         with self._lock:
@@ -64,9 +64,8 @@ class Workers:
     async def await_end(self, future: Future[Any], timeout: float | None = None) -> bool:
         """As `wait`. If the waiting is cancelled, work that has not started never does."""
         started, ended = time.monotonic(), asyncio.wrap_future(future)
-        ended.add_done_callback(
-            lambda _: ended.cancelled() or ended.exception()
-        )  # so that asyncio logs nothing
+        # Retrieve any exception, or asyncio would log that nobody did.
+        ended.add_done_callback(lambda _: ended.cancelled() or ended.exception())
         try:
             while (pause := self._pause(future, started, timeout)) is not None:
                 if (await asyncio.wait([ended], timeout=pause))[0]:
@@ -104,7 +103,7 @@ class Workers:
             if future.set_running_or_notify_cancel():
                 try:
                     future.set_result(work())
-                except StopIteration as error:  # asyncio cannot carry this one
+                except StopIteration as error:  # an asyncio future cannot hold a StopIteration
                     future.set_exception(RuntimeError().with_traceback(error.__traceback__))
                 except BaseException as error:
                     future.set_exception(error)

@@ -17,7 +17,7 @@ from callvet.kinds.structural import Requirement
 from callvet.wording import Phrase, rendered, say
 
 _MOST_SHOWN_VALUES = 4
-_DECODINGS = ("json", "wrapper", "type")  # what was there is still there, in another form
+_DECODINGS = ("json", "wrapper", "type")  # corrections that keep a value and change its form
 _NAME_CHANGES = ("key", "tool_name")
 
 
@@ -72,7 +72,7 @@ def _private_entries(changes: list[Change]) -> dict[Any, Any]:
 
 class _Writer:
     def __init__(self, run: Run) -> None:
-        """The scrubber has every secret that the call holds now, or held before it was corrected."""
+        """Gather every secret that the call holds, or held before it was corrected, to keep them out of all text."""
         self._run = run
         self._language = run.rules.language
         secrets: set[str] = set()
@@ -154,13 +154,13 @@ class _Writer:
     def _suggestions(self, finding: Finding) -> list[Any]:
         instead = finding.instead
         given = finding.fail.suggestions if instead is MISSING else [self.mask(instead, finding.path)]
-        # A model would send the stars back.
+        # A suggestion with a masked part is left out, since the model would send the stars back.
         return (
             [shown for shown in map(self._scrubber.value, given) if MASKED not in str(shown)] if given else []
         )
 
     def _sentences(self, finding: Finding, sent: str) -> tuple[str, str]:
-        """For the model, and for the user."""
+        """A finding's sentence for the model, and its sentence for the end user. `sent` is the quoted value."""
         language, message = self._language, finding.fail.message
         if (own := self._authors_words(finding)) is None:
             if isinstance(message, Phrase):
@@ -173,7 +173,10 @@ class _Writer:
         return say(language, "with_sent", message=own, sent=sent) if unsaid else own, own
 
     def _for_approver(self, finding: Finding) -> str:
-        """The reason for asking, with no guess at secrets: one argument's text must not hide another's."""
+        """The reason for asking, as the approver reads it.
+
+        Only declared secrets are masked. With guesses too, a model could use one argument's text to hide another's.
+        """
         run, language = self._run, self._language
         hidden = {
             *run.mask.declared_secrets(run.corrected),
@@ -195,7 +198,7 @@ class _Writer:
         return message.render(language, "user", sent=quote(self._scrubber.as_sent(value)))
 
     def _authors_words(self, finding: Finding, show: Callable[[Any], Any] | None = None) -> str | None:
-        """The rule's own message. Where a hole in it cannot be filled, ours serves."""
+        """The rule's own message, filled in. None if it has none, or if an expression in it fails."""
         rule, run = finding.rule, finding.run
         if not (rule and rule.message and run):
             return None

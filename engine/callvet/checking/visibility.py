@@ -23,7 +23,7 @@ def callers_rules(run: Run) -> RuleSet:
 
 
 def exists(run: Run, tool: ToolRules) -> bool:
-    """A `when` that cannot be worked out hides its tool."""
+    """Whether the tool exists for this caller. A `when` that raises hides its tool."""
     if tool.when is None:
         return True
     if tool.when.reads_context and run.request.context is None:

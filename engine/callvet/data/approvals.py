@@ -31,11 +31,11 @@ class Approval:
     by: str = ""
     reason: str = ""  # given with a denial
     in_inbox: bool = field(repr=False)
-    # What it holds for: digests of who asked, of the call with who asked, and of each rule that wanted approval.
+    # What the approval covers. These are digests of the caller, of the caller's call, and of each rule that asked.
     owner: str = field(repr=False)
     call: str = field(repr=False)
     rules: tuple[str, ...] = field(repr=False)
-    lasts: int = field(repr=False)  # seconds, from the asking and again from a decision
+    lasts: int = field(repr=False)  # seconds, counted from the request and again from its answer
     expires: float = field(repr=False)  # by the clock of the checks, which `now` may have set
     clock_ahead: float = field(repr=False)  # how far that clock was ahead of the real one
 

@@ -12,7 +12,7 @@ MOST_LINES = 5
 MOST_CHARACTERS = 2000
 _LINE_WIDTH = 900
 
-# The call could not be judged.
+# The codes that mean that a call could not be judged.
 FAILURES = frozenset({"rule_error", "lookup_failed", "lookup_timeout", "store_unavailable"})
 # Problems that no change to the arguments can mend.
 BEYOND_MENDING = FAILURES | {"denied", "approval_used", "approval_expired"}
@@ -93,7 +93,7 @@ def _change(correction: Correction, language: str) -> str:
 
 def _section(head: str, lines: Sequence[str], language: str, room: int = MOST_CHARACTERS) -> str:
     shown = [head]
-    room -= len(head) + 40  # the count of the rest always fits
+    room -= len(head) + 40  # leave room for the closing line that counts the rest
     for each in lines[:MOST_LINES]:
         room -= len(each) + 1
         if room < 0:

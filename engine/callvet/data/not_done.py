@@ -18,7 +18,7 @@ class NotDone(Exception):
 
 @contextmanager
 def collecting() -> Iterator[list[NotDone]]:
-    """Each NotDone that is made inside the block, for a framework that turns a tool's exception into text."""
+    """Collect each NotDone created inside the block. Some frameworks turn a tool's exception into mere text."""
     made: list[NotDone] = []
     token = _made.set(made)
     try:

@@ -34,7 +34,7 @@ class Fail:
 
 @dataclass(frozen=True, slots=True)
 class Fix:
-    """The value is wrong, and this is its one reading. A `private` value is never shown to the model."""
+    """The value is wrong, and this is the one thing that it can mean. A `private` value is hidden from the model."""
 
     value: Any
     _: KW_ONLY

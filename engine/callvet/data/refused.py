@@ -15,7 +15,7 @@ class Refused(Exception):
         self.verdict = verdict
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """So that it can come back from a worker process or a task queue."""
+        """Pickle without the rules, so that the exception can come back from a worker process or a task queue."""
         return type(self), (_detached(self.verdict),), {k: v for k, v in vars(self).items() if k != "verdict"}
 
 

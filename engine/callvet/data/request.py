@@ -24,6 +24,5 @@ class Request(NamedTuple):
     executing: bool = False
     lookup_seconds: float | None = None  # for all of the check's lookups together
     approval_seconds: int = DAY_SECONDS  # how long a request for approval lasts, outside the inbox
-    declined: Collection[
-        str
-    ] = ()  # the digests of calls that need approval because a person declined them before
+    # The digests of calls that need approval because a person declined them before.
+    declined: Collection[str] = ()

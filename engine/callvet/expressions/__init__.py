@@ -1,1 +1,1 @@
-"""The expression language: checked against the schemas at load, and compiled into closures."""
+"""The expression language: checked against the schemas at load, and compiled into Python functions."""

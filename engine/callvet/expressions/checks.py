@@ -113,7 +113,7 @@ def comparison(node: ast.AST, relation: str, left: Type, right: Type, environmen
 
 
 def _among_options(node: ast.AST, operand: Type, constants: list[Any], environment: Environment) -> None:
-    """A comparison with a value that can never be there would switch its rule off."""
+    """Refuse a comparison with a constant that the operand can never be, which would silently switch a rule off."""
     for constant in constants:
         value = float(constant) if isinstance(constant, Decimal) else constant
         options = operand.shape and operand.shape.options
@@ -130,7 +130,7 @@ def _among_options(node: ast.AST, operand: Type, constants: list[Any], environme
 
 
 def arguments(function: str, given: list[Type], environment: Environment) -> None:
-    """What a built-in function's arguments show at load, beyond their kinds."""
+    """Check what can be known at load of a built-in function's arguments, beyond their kinds."""
     last = given[-1].constant
     if function == "matches":
         if given[-1].is_argument:

@@ -33,9 +33,9 @@ _Comprehension = ast.ListComp | ast.GeneratorExp
 
 
 class Code(NamedTuple):
-    text: str  # Python, which needs no brackets around it
+    text: str  # Python source that can be used as an operand without more brackets
     type: Type
-    scaled: Scaled | None = None  # the same number, for the arithmetic around it to go on with
+    scaled: Scaled | None = None  # for a number, its scaled form, which further arithmetic can use
 
 
 class Compiler:
@@ -48,7 +48,7 @@ class Compiler:
         self._variables: dict[str, Code] = {}
         self._names = 0
         self._negated = False  # whether a call fares worse if the part being compiled is true
-        self._deciding: set[ast.expr] = set()  # the comparisons and names of which that is sure
+        self._deciding: set[ast.expr] = set()  # the comparisons and names for which `_negated` is reliable
 
     def value(self, source: str) -> Compiled:
         code = self._any(self._parse(source), nullable=True)
@@ -58,7 +58,7 @@ class Compiler:
         return self._program.link(_as_number(self._operand(self._parse(source), NUMBER.kinds)).text)
 
     def condition(self, source: str, tightens: bool = False) -> Evaluate:
-        """A `when` `tightens`: it brings a rule to bear by being true."""
+        """Compile a condition. `tightens` is for a `when`, where being true makes a call fare worse."""
         tree = self._parse(source)
         self._deciding = set(deciding_tests(tree))
         return self._program.link(self._negation(tree) if tightens else self._condition(tree))
@@ -71,7 +71,7 @@ class Compiler:
 
     @contextmanager
     def only_shown(self) -> Iterator[None]:
-        """For a message's holes, which decide nothing: they neither guard a table nor make a list a blocklist."""
+        """For compiling a message's expressions. They decide nothing, so their tests and lists are not recorded."""
         uses = self.uses
         before = set(uses.compared), dict(uses.gaps), set(uses.blocklists), set(uses.allowlists)
         try:
@@ -165,6 +165,7 @@ class Compiler:
         return code
 
     def _need(self, node: ast.expr, operand: Type) -> None:
+        """Note that the rule computes with an optional argument, so that the load can ask for a `has` test of it."""
         if operand.optional:
             self.uses.needed.setdefault(operand.origin, shown(node))
 
@@ -189,6 +190,7 @@ class Compiler:
         return f"v{self._names}"
 
     def _scaled(self, code: Code) -> Scaled | None:
+        """The code as a scaled integer, or None if it may not be a number. A sure `integer` needs no converting."""
         if code.scaled or code.type.kinds != NUMBER.kinds:
             return code.scaled
         if (shape := self._vouched(code.type)) and shape.integer_only:
@@ -198,7 +200,7 @@ class Compiler:
         return scaled.of_constant(self._program.constant(scaled.millionths(code.type.constant)))
 
     def _vouched(self, found: Type) -> Shape | None:
-        """The schema that a value is known to fit. A default need not fit its own."""
+        """The shape that a value is sure to fit, if any. None where the schema has defaults, which need not fit it."""
         shape = found.shape if self.environment.validated and found.is_argument and found.certain else None
         return shape if shape and not shape.document.has_defaults else None
 
@@ -212,7 +214,8 @@ class Compiler:
             let = environment.lets[name]
             evaluate, found = let.compiled
             self.uses.add(let.uses, self._negated)
-            # Only here is it known whether the lists that it searches allow or block, which decides how they match.
+            # Only where a `let` name is used is it known whether its lists allow or block. The two match differently,
+            # so it is compiled again for this use.
             if decides and let.uses.searched and found.kinds == BOOLEAN.kinds:
                 if self._negated not in let.as_condition:
                     own = Compiler(let.environment).condition(let.source, tightens=self._negated)
@@ -284,13 +287,13 @@ class Compiler:
         return self._as_declared(node, code, whole=False, nullable=True)
 
     def _note_compared(self, *operands: Type) -> None:
-        """A rule that tests a key may be keeping some of its values away from a table."""
+        """Note what the rule compares. A comparison may be the guard that keeps a missing key away from a table."""
         if all(operand.constant is not None for operand in operands):
             self.uses.compared.update(operand.origin for operand in operands if operand.origin)
             self.uses.compared.update(each.constant for each in operands if isinstance(each.constant, str))
 
     def _like(self, node: ast.expr, operand: Type, other: Type) -> None:
-        """What is ordered against a number, or computed with one, must be a number in every cell."""
+        """If `other` is a number, require a number in every table cell that `operand` may be."""
         if other.kinds == NUMBER.kinds or (other.is_argument and _may_spell_number(other)):
             tables.usable(node, operand, NUMBER.kinds, self.uses, self.environment)
 
@@ -388,7 +391,7 @@ class Compiler:
         return f"ordered(s, {self._program.constant(getattr(operator, name))}, {left.text}, {right.text})"
 
     def _comprehension(self, node: _Comprehension) -> tuple[Code, str]:
-        """The element, and the loops. Each pass of each loop is charged the size of the whole."""
+        """The code of a comprehension's element and loops. Each pass costs a step for each node in the whole."""
         cost = sum(isinstance(part, ast.expr) for part in ast.walk(node))
         outer, loops = self._variables, []
         self._variables = dict(outer)
@@ -471,7 +474,7 @@ class Compiler:
         self._need(getattr(node, "elt", node), item)
 
     def _fold(self, name: str, node: ast.expr) -> Code:
-        """These take their items one at a time, so that `any` and `all` stop as soon as they know."""
+        """Compile `any`, `all` or `sum`. Items are taken one at a time, so that `any` and `all` can stop early."""
         if isinstance(node, _Comprehension):
             element, loops = self._comprehension(node)
         else:

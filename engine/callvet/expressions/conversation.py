@@ -39,7 +39,7 @@ FUNCTIONS = {
 
 
 def fixed_arguments(node: ast.expr, given: list[Type], tools: Collection[str]) -> list[Any]:
-    """The tools' patterns, and any key. They are known at load, so that each has an index and a slip shows."""
+    """The tool patterns, and the key if one is given. They must be constants, to be indexed and checked at load."""
     patterns, *key = (each.constant for each in given)
     patterns = patterns if isinstance(patterns, list) else [patterns]
     if not (patterns and all(isinstance(each, str) for each in (*patterns, *key))):

@@ -32,19 +32,17 @@ class Gap(NamedTuple):
 @dataclass
 class Uses:
     origins: dict[Origin, None] = field(default_factory=dict)  # every argument and value that is read
-    tested: set[Origin] = field(default_factory=set)  # with has(x), or against null
-    needed: dict[Origin, str] = field(default_factory=dict)  # optional, yet computed with; and its text
-    compared: set[Origin | str] = field(
-        default_factory=set
-    )  # what a test looks at, and the texts that it looks for
+    tested: set[Origin] = field(default_factory=set)  # what is tested with has(x), or against null
+    # Optional arguments computed with, and their text.
+    needed: dict[Origin, str] = field(default_factory=dict)
+    # The arguments and values that are compared with something, and the texts that they are compared with.
+    compared: set[Origin | str] = field(default_factory=set)
     gaps: dict[Gap, None] = field(default_factory=dict)
     lookups: bool = False
-    roots: set[str] = field(
-        default_factory=set
-    )  # which of args, context, values, lists, item, now, today and history
-    named: set[tuple[str, str | None]] = field(
-        default_factory=set
-    )  # ("values", name); None if it is computed
+    # Which of args, context, values, lists, item, now, today and history are read.
+    roots: set[str] = field(default_factory=set)
+    # Each value and list that is read, such as ("values", name). The name is None if it is computed.
+    named: set[tuple[str, str | None]] = field(default_factory=set)
     searched: set[str] = field(default_factory=set)  # the staff lists after an `in`
     blocklists: set[str] = field(default_factory=set)  # those that a value must not be on
     allowlists: set[str] = field(default_factory=set)
@@ -89,7 +87,7 @@ class Environment:
     lists: dict[str, Entries]
     lookup: Callable[[str], Lookup[..., Any] | None]
     lookup_names: list[str]
-    locate: Callable[[Origin, Any], Place]  # a value or a list, or a member of one
+    locate: Callable[[Origin, Any], Place]  # where a value, a list or a member of one is written
     has_timezone: bool
     tools: Collection[str] = ()  # all that the rules know, which a conversation may have called
     undeclared: Collection[str] = ()  # the lists whose data has the types that its own values suggest

@@ -191,7 +191,7 @@ def _found_or_default(given: list[Type]) -> Type:
 
 @_function(COLLECTIONS, _TEXT | _NUMBER, ALL, gives=_found_or_default, optional=1)
 def _get(scope: Scope, found: Any, default: Any = None) -> Any:
-    """The compiler does the looking up, so that it can check the type of what is found in `context`."""
+    """Apply `get`'s default. The compiler looks the key up, so that it can check the type of what `context` holds."""
     return default if found is None else found
 
 

@@ -26,7 +26,10 @@ UUID_TEXT = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 
 
 class NotAField(TypeError):
-    """Taking a property for a missing key would let `get(user, 'is_blocked', false)` pass a blocked user."""
+    """Raised on reading an attribute that is not a declared field, such as a property.
+
+    Taking it for a missing key would let `get(user, 'is_blocked', false)` pass a blocked user.
+    """
 
 
 class _Declared(NamedTuple):
@@ -35,13 +38,13 @@ class _Declared(NamedTuple):
 
 
 class Record(Mapping[str, Any]):
-    """An object's fields, each fetched only when it is read. `filled` stands over them."""
+    """An object's fields as a mapping, each fetched only when it is read. `filled` holds defaults, and comes first."""
 
     def __init__(self, source: Any, declared: _Declared, filled: Mapping[str, Any]) -> None:
         self._source, self._declared, self._filled = source, declared, filled
 
     def __contains__(self, key: object) -> bool:
-        """What the object has but may not be read counts, so that no default is put in its place."""
+        """True also for an attribute that may not be read, so that no default is put in its place."""
         if self._is_field(key) or key in self._filled:
             return True
         return isinstance(key, str) and (key.startswith("_") or _has_attribute(self._source, key))
@@ -72,7 +75,7 @@ class Record(Mapping[str, Any]):
         return len(self._declared.fields.keys() | self._filled.keys())
 
     def __getattr__(self, name: str) -> Any:
-        """For a plugin, which expects the object itself."""
+        """Pass attributes through to the object, for a plugin that expects the object itself."""
         if name.startswith("_"):
             raise AttributeError(name)
         return getattr(self._source, name)
@@ -148,7 +151,7 @@ def _public(names: Iterable[str]) -> dict[str, None]:
 
 
 def _has_attribute(source: Any, name: str) -> bool:
-    """Without running a property. A named tuple's `count` and `index` are none of the host's."""
+    """Whether the object has this attribute, found without running a property. `tuple`'s methods do not count."""
     return (
         not hasattr(tuple, name)
         and inspect.getattr_static(source, name, _has_attribute) is not _has_attribute

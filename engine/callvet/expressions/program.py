@@ -22,7 +22,7 @@ from callvet.reading.entries import as_number
 _CONSTANT = re.compile(r"\bk(\d+)")
 
 Evaluate = Callable[[Scope], Any]
-Target = tuple["Target", ...] | None  # the names that a loop unpacks into, without the names
+Target = tuple["Target", ...] | None  # the nesting of a loop's target: `a, b` is (None, None)
 
 
 class Program:
@@ -41,7 +41,7 @@ class Program:
 
 @lru_cache(maxsize=4096)
 def _compiled(code: str) -> Callable[[list[Any]], Evaluate]:
-    """A function from a rule's constants to the function that the code is. Each is bound to its name just once."""
+    """Compile the code into a function that takes a rule's constants and returns the expression's function."""
     numbers = dict.fromkeys(_CONSTANT.findall(code))
     names, given = (", ".join(map(form.format, numbers)) for form in ("k{}", "k[{}]"))
     try:
@@ -53,6 +53,8 @@ def _compiled(code: str) -> Callable[[list[Any]], Evaluate]:
 
 
 def once(evaluate: Evaluate) -> Evaluate:
+    """Wrap an expression so that it is evaluated at most once for the same arguments."""
+
     def remembered(scope: Scope) -> Any:
         if evaluate not in scope.memo:
             scope.memo[evaluate] = evaluate(scope)

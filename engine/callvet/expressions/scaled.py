@@ -32,7 +32,7 @@ def of_code(text: str) -> Scaled:
 
 
 def of_constant(text: str) -> Scaled:
-    """`text` is code for a value that has been through `millionths`."""
+    """A constant as a Scaled. `text` is code for a value that has already been through `millionths`."""
     return Scaled(text, _PLACES)
 
 

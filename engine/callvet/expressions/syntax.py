@@ -81,7 +81,7 @@ def _number(digits: str) -> Decimal:
 
 
 def _keep_backslashes(quoted: re.Match[str]) -> str:
-    r"""Patterns are the common case, so `\d` and `\b` stay as typed; only `\\ \' \" \n \t \uXXXX` are escapes."""
+    r"""Keep a string's backslashes as typed, since most are in patterns, except in `\\ \' \" \n \t \uXXXX`."""
     if quoted[1]:
         return quoted[0]
     return _ESCAPE.sub(lambda e: e[0] if e[1] in "\\'\"nt" or len(e[1]) > 1 else "\\" + e[0], quoted[0])

@@ -1,6 +1,6 @@
-"""The slips in a list or in `values` that show only when it is set beside what an expression looks for in it.
+"""Mistakes in a list or in `values` that show only beside the expression that looks something up in it.
 
-A table may well hold more than one field can take, so a stranger alone is no slip.
+A table may serve several fields, so an entry that one field cannot take is not in itself a mistake.
 """
 
 import ast
@@ -25,7 +25,7 @@ from callvet.wording import Phrase
 
 
 def lookup_in(node: ast.AST, key: Type, table: Type, environment: Environment) -> None:
-    """For `key in table`, `table[key]` and `get(table, key)`."""
+    """Refuse a table with an entry that looks like a slip. For `key in table`, `table[key]` and `get(table, key)`."""
     members = table.constant
     if len(table.origin) > 1 and isinstance(members, dict | list | Entries):
         for member, hint in _slips(key, members, environment):
@@ -51,7 +51,7 @@ def cells(parent: Type, key: Type, environment: Environment) -> Cells:
 
 
 def gaps(node: ast.AST, parent: Type, key: Type, environment: Environment) -> Iterator[Gap]:
-    """For `parent[key]`, which fails on a key that is absent. Whether a rule guards against that is known later."""
+    """Each value that `key` may have and the table lacks. Whether the rule guards against it is checked later."""
     is_table = parent.origin[1:] and isinstance(parent.constant, dict | Entries)
     for origin, table in ((parent.origin, parent.constant),) if is_table else parent.cells:
         if isinstance(key.constant, str) and isinstance(table, dict):
@@ -78,7 +78,7 @@ def _as_key(value: Any) -> str:
 
 
 def usable(node: ast.AST, found: Type, wanted: Kinds, uses: Uses, environment: Environment) -> None:
-    """One cell of another kind, such as `USD: 七百` among numbers, would fail every call that reaches it."""
+    """Refuse a table with a cell of the wrong kind, such as `USD: 七百` among numbers, on which calls would fail."""
     spelt = wanted == {"number"} and found.kinds == {"number", "text"}  # such text is read as its number
     for origin, value in found.cells:
         if value is None or kind(value) in wanted:
@@ -92,7 +92,7 @@ def usable(node: ast.AST, found: Type, wanted: Kinds, uses: Uses, environment: E
 
 
 def against(node: ast.AST, operand: Type, other: Type, environment: Environment) -> None:
-    """Dates compare as text, so one that is spelt another way would compare wrongly."""
+    """Refuse a constant that is compared with a date and is not written as one, since dates compare as text."""
     if _is_dated(operand) and isinstance(other.constant, str) and read_iso(other.constant) is None:
         error = ExpressionError("expression_date", value=quote(other.constant))
         error.place = environment.locate(other.origin, None) if other.origin else None

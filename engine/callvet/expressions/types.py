@@ -10,7 +10,7 @@ from callvet.reading.entries import Entries
 from callvet.schemas.shape import Shape
 
 Kinds = frozenset[str]
-Cells = tuple[tuple[tuple[str, ...], Any], ...]  # each value that something may be, after its origin
+Cells = tuple[tuple[tuple[str, ...], Any], ...]  # (origin, value) for each table cell that a value may be
 
 ALL = frozenset({"boolean", "number", "text", "list", "mapping", "entries", "date", "datetime", "duration"})
 COLLECTIONS = frozenset({"list", "mapping", "entries"})
@@ -22,14 +22,14 @@ _OF_JSON |= {"array": "list", "object": "mapping"}
 
 @dataclass(frozen=True)
 class Type:
-    kinds: Kinds = ALL  # null aside; empty for null itself
+    kinds: Kinds = ALL  # the kinds that it may be, apart from null; empty for null itself
     shape: Shape | None = None
     constant: Any = MISSING
     element: "Type | None" = None  # of a list that the expression built
     row: "tuple[Type, ...] | None" = None  # of a list with a type for each position
     origin: tuple[str, ...] = ()  # such as ("args", "contact", "phone")
     optional: bool = False  # an argument that may be null
-    certain: bool = False  # neither null nor missing, and no other than its schema says
+    certain: bool = False  # whether it is sure to be present, not null, and valid by its shape
     may_be_absent: bool = False  # the expression itself allows for null, as `get` does
     lowered: bool = False  # text in lower case
     columns: Mapping[str, str] | None = None  # of a staff list's row, with their types

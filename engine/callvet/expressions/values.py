@@ -38,7 +38,7 @@ class EvaluationError(Exception):
 
 
 class Scope(Call):
-    """What expressions see, and the work that they have left."""
+    """What expressions can read of a check, and the `steps` of work that they may still do."""
 
     with_defaults: dict[str, Any]  # the arguments, with the schema's default for each omitted one
     zone: tzinfo | None
@@ -228,7 +228,7 @@ def equal(scope: Scope, left: Any, right: Any, mixed: bool) -> bool:
         return number(left) == number(right)
     left_kind, right_kind = kind(left), kind(right)
     if isinstance(left, list) and isinstance(right, list) and len(left) != len(right):
-        return False  # with no item read, so that none goes into the log
+        return False  # without reading an item, so that none goes into the log
     if left_kind == right_kind or {left_kind, right_kind} == {"list", "entries"}:
         if identity(scope, left) == identity(scope, right):
             return True

@@ -13,7 +13,8 @@ from callvet.data import limits
 from callvet.data.limits import LimitError
 from callvet.reading.plain import NotJSONError, plain, same
 
-# What the parser lets through, and so calls for a closer look. Text inside strings may match needlessly.
+# Text that matches one of these is parsed with exact numbers and then checked by `plain`, since jiter alone would let
+# the fault through. A needless match, inside a string, costs only time.
 _SUSPECTS = (
     "[0-9.]{16}|[0-9.][eE]",  # a number that a float may change
     r"\\u0000",
@@ -105,7 +106,7 @@ def _as_json(token: re.Match[str]) -> str:
 
 
 def object_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A key may be repeated only with the same value. Raises NotJSONError."""
+    """A JSON object from its pairs. Raises NotJSONError if a key is repeated with another value."""
     result = dict(pairs)
     if len(result) < len(pairs) and not all(same(value, result[key]) for key, value in pairs):
         raise NotJSONError("json_repeated_key")

@@ -30,7 +30,7 @@ _BY_MARK = {
 
 
 def exact(number: int | float | Decimal) -> Decimal:
-    """The number that the digits say: 0.1 is one tenth."""
+    """A number as the Decimal that its shortest spelling gives: the float 0.1 is exactly one tenth."""
     return Decimal(repr(number) if isinstance(number, float) else number)
 
 
@@ -79,7 +79,7 @@ def readings(text: str) -> dict[str, Decimal]:
 
 
 def as_decimal(number: int | Decimal | Fraction) -> Decimal:
-    """A limit that an expression gave. One with no end of decimals, such as a third, keeps a float's digits."""
+    """An expression's result as a Decimal. A fraction with no end of decimals is rounded to a float's digits."""
     if not isinstance(number, Fraction):
         return Decimal(number)
     return Decimal(number.numerator) if number.denominator == 1 else exact(float(number))

@@ -97,6 +97,7 @@ def _copy_if_plain(value: dict[Any, Any], depth: int) -> dict[str, Any] | None:
 
 
 def _converted(value: Any, digits: dict[float, Decimal] | None, depth: int) -> Any:
+    """The full path of `plain`: convert tuples, mappings, subclasses and Decimals, and raise for what is not JSON."""
     characters, values, huge = limits.ARGUMENT_BYTES, limits.ARGUMENT_VALUES, limits.HUGE_INTEGERS
 
     def text(value: Any) -> str:

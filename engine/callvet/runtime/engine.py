@@ -37,7 +37,7 @@ from callvet.schemas.tool_names import Format
 from callvet.traffic.counters import Observer
 from callvet.traffic.logfile import LogFile
 
-# With these, a check makes its Request in a third of the time that `Request(...)` takes.
+# `_new_tuple(Request, given + _NOT_EXECUTING)` builds a Request in a third of the time that `Request(...)` takes.
 _new_tuple = tuple.__new__
 _NOT_EXECUTING = Request(None, None)[Request._fields.index("executing") :]
 
@@ -106,7 +106,7 @@ class Engine:
         request, listeners = _new_tuple(Request, given + _NOT_EXECUTING), self._listeners
         if not listeners.only_counting:
             return self._judge(request, self._ask)[1]
-        # As `_judge`, less the timing, which nobody would read.
+        # With no log or callback, this does what `_judge` does, but does not time the check.
         try:
             decision = decide(self._source.rules, request, self._ask)
             verdict = commit(decision, self.state)

@@ -32,7 +32,7 @@ class Listeners:
         self.only_counting = False
 
     def checked(self, decision: Decision, given: Verdict, started: float) -> None:
-        """In observe mode, what is counted and logged is the verdict that enforcing would give."""
+        """Count, log and announce a verdict. In observe mode, the counts and log get what enforcing would give."""
         seconds, verdict = perf_counter() - started, given if given.observed is None else given.observed
         tool = verdict.tool if decision.known_tool else UNKNOWN
         if decision.findings or decision.changes:
@@ -64,7 +64,7 @@ class Listeners:
     def _logged(self, log: LogFile, decision: Decision, verdict: Verdict, seconds: float) -> bool:
         try:
             return log.append(recording.line(decision, verdict, seconds))
-        except Exception as error:  # its text may quote anything
+        except Exception as error:  # the error's text may hold a secret, so only its type is logged
             logger.error("a line of the decision log could not be made: %s", type(error).__name__)
             return False
 

@@ -26,7 +26,10 @@ _MAPPINGS = (dict, abc.Mapping, abc.MutableMapping)
 
 
 def parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    """Each annotation is evaluated on its own. One that cannot be is left as text, and a missing one is `Any`."""
+    """A function's parameters, with their annotations evaluated.
+
+    An annotation that cannot be evaluated is left as text, and a missing one is `Any`.
+    """
     try:
         found = inspect.signature(function).parameters
     except (TypeError, ValueError):  # a built-in may not tell its signature
@@ -76,12 +79,12 @@ def _evaluated(annotation: Any, names: dict[str, Any]) -> Any:
 
 
 def has_default(parameter: inspect.Parameter) -> bool:
-    """pydantic's `Field(...)` in the place of a default describes the parameter, and is no value for it."""
+    """Whether the parameter has a default value. pydantic's `Field(...)` in a default's place is not one."""
     return parameter.default is not parameter.empty and not is_pydantic(type(parameter.default), "FieldInfo")
 
 
 def is_pydantic(kind: object, base: Literal["BaseModel", "FieldInfo"] = "BaseModel") -> bool:
-    """Whether this is a subclass of that class. None can exist before pydantic has been imported."""
+    """Whether `kind` is a subclass of pydantic's `base`. pydantic is not imported: until it is, nothing can be."""
     module = sys.modules.get("pydantic.main" if base == "BaseModel" else "pydantic.fields")
     return isinstance(kind, type) and issubclass(kind, getattr(module, base, ()))
 
@@ -104,7 +107,7 @@ def alternatives(annotation: Any) -> list[Any]:
 
 
 def is_typed_dict(annotation: Any) -> bool:
-    """Of either `typing` or `typing_extensions`."""
+    """Whether this is a TypedDict, from either `typing` or `typing_extensions`."""
     return isinstance(annotation, type) and issubclass(annotation, dict) and hasattr(annotation, "__total__")
 
 

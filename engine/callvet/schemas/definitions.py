@@ -49,7 +49,7 @@ _ANY_ARGUMENTS = {"type": "object", "additionalProperties": True}
 
 
 class Definition(NamedTuple):
-    """A tool that the provider defines has no name here, unless the host runs it and so rules can be put on it."""
+    """One of the host's tools. A provider's built-in tool has an empty name, unless the host runs it."""
 
     name: str
     description: str

@@ -55,7 +55,7 @@ _SAFE_IN_URI = "/#$%&'()*+,;=:@!~?"
 
 
 def standardise(root: Any) -> None:
-    """In place. What has no one reading is left for the validator to refuse."""
+    """Rewrite a schema in place as standard JSON Schema. Whatever is ambiguous is left for the validator to refuse."""
     if not isinstance(root, dict):
         return
     draft = _settle_draft(root)
@@ -80,7 +80,7 @@ def standardise(root: Any) -> None:
 
 
 def _settle_draft(root: Json) -> str:
-    """The draft that the schema names, which `$schema` is then made to say as the validator knows it."""
+    """Return the draft that the schema names, and rewrite `$schema` as a URI that the validator knows."""
     found = _DRAFT.search(str(root.get("$schema")))
     if not found:
         named = root.get("$schema")
@@ -122,7 +122,7 @@ def _mend_keywords(schema: Json) -> None:
 
 
 def _as_schema(value: Any) -> Any:
-    """A bare type's name, null or PHP's empty object, in a schema's place."""
+    """The schema that is meant where a bare type name, null or PHP's empty object `[]` stands for one."""
     if isinstance(value, str) and value.lower() in _TYPES:
         return {"type": value}
     return {} if value is None or value == [] else value
@@ -145,7 +145,7 @@ def _mend_type(schema: Json) -> None:
 
 
 def _number(value: Any) -> Any:
-    """Gemini's wire format writes counts and numeric enum values as text."""
+    """Text as the number that it spells. Gemini's wire format writes counts and numeric enum values as text."""
     if isinstance(value, str) and re.fullmatch(r"[+-]?[\d.]{1,30}(?:[eE][+-]?\d\d?)?", value):
         for convert in int, float:
             with contextlib.suppress(ValueError):
@@ -154,7 +154,7 @@ def _number(value: Any) -> Any:
 
 
 def _mend_required(schema: Json) -> None:
-    """Draft 3 says `required: true` in the property itself. A parent is mended first, and takes these."""
+    """Make `required` a list of names. Draft 3's `required: true` in a property moves to its parent's list."""
     required = schema.get("required", [])
     if isinstance(required, bool) or required in ({}, "", "true", "false"):
         required = []
@@ -172,7 +172,7 @@ def _mend_required(schema: Json) -> None:
 
 
 def _as_in_draft(schema: Json, draft: str, pointer: Path) -> None:
-    """Say in this draft's words what is said in another's. Drafts 3 to 6 are read as draft 7."""
+    """Rewrite other drafts' keywords as this draft's. Drafts 3 to 6 are read as draft 7."""
     if "exclusiveMinimum" in schema or "exclusiveMaximum" in schema:
         modernise_bounds(schema)
     if draft == "2020-12":
@@ -201,7 +201,10 @@ def _as_in_draft(schema: Json, draft: str, pointer: Path) -> None:
 
 
 def _mend_anchors(schema: Json, draft: str) -> None:
-    """Another draft's anchors. Where no subschema has a URI of its own, a dynamic reference is a plain one."""
+    """Rewrite another draft's dynamic anchors and references as plain ones.
+
+    They mean the same, as long as no subschema has a URI of its own.
+    """
     for kind, home in ("recursive", "2019-09"), ("dynamic", "2020-12"):
         if draft != home:
             if isinstance(anchor := schema.pop(f"${kind}Anchor", None), str):

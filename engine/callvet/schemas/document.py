@@ -36,7 +36,7 @@ class Document:
         self.raw = raw
         # Before 2019-09, the keywords beside a `$ref` do not count.
         self.old_draft = isinstance(raw, dict) and "draft-0" in raw.get("$schema", "")
-        self.derived: dict[object, Any] = {}  # what other modules work out from it, kept as long as it is
+        self.derived: dict[object, Any] = {}  # other modules' caches, which live as long as the document
         self._schemas: dict[Path, Schema] = {}
         self.root = self.at(())
         self.root.valid = self.validators.root

@@ -37,7 +37,10 @@ class Faults:
             raise LimitError("problems", limits.PROBLEMS)
 
     def find(self, schema: Schema, value: Any, path: Path = (), above: Any = ()) -> Iterator[Fault]:
-        """At least one fault, for a value that the schema refuses."""
+        """Yield the faults of a value that the schema refuses: always at least one.
+
+        `above` holds the schemas that are already being searched for this same value.
+        """
         self.step()
         found = False
         for part in schema.parts:
@@ -103,7 +106,7 @@ class Faults:
 
     def _in_branch(self, branch: Schema, value: Any, path: Path, above: Any) -> list[Fault]:
         key = (branch, path, id(value))
-        if key not in self._branches:  # the value is kept too, so that its id stays its own
+        if key not in self._branches:  # the value is stored too, so that its id is not reused
             self._branches[key] = (
                 value,
                 list(islice(self.find(branch, value, path, above), limits.PROBLEMS + 1)),
@@ -125,4 +128,5 @@ class Faults:
 
 
 def _is_tag(fault: Fault) -> bool:
+    """Whether the fault is at a key with one allowed value, which is how a union tells its branches apart."""
     return fault.keyword == "enum" and len(fault.expected) == 1

@@ -53,8 +53,8 @@ class PatternError(ValueError):
     """The pattern is malformed, or the engine gave up before it knew the answer."""
 
 
-# Two spellings of the result. The validator reads the first as JSON Schema does, where `\b` would know only ASCII.
-# The second leaves nothing to an engine's own habits.
+# Two ways to write a pattern out. FOR_SCHEMAS is for the validator, which reads patterns as JSON Schema does,
+# except that `\b` is made to know all letters. SPELLED_OUT writes out what engines differ on, such as `$` and `\d`.
 FOR_SCHEMAS = {r"\b": r"(?:\<|\>)"}
 SPELLED_OUT = {
     "$": r"\z",
@@ -68,13 +68,13 @@ class Piece(NamedTuple):
     """Part of a pattern. The linear engine's work on each character grows with the places that it must track."""
 
     text: str
-    places: int = 0  # how many it must track if a match may begin anywhere
-    anchored_places: int = 0  # and if a match begins at one known position
-    varies: bool = False  # in length, so that what follows may begin anywhere
+    places: int = 0  # the positions to track if a match may begin anywhere
+    anchored_places: int = 0  # the same, if a match begins at one known position
+    varies: bool = False  # whether its length varies, so that what follows may begin anywhere
     backtracks: bool = False  # the linear engine cannot run it
     least: int = 1  # its size with each repeat written out the least number of times
     repeats: bool = False
-    lookahead: tuple[bool, "Piece"] | None = None  # whether it must match, and what
+    lookahead: tuple[bool, "Piece"] | None = None  # for a lookahead: whether it is positive, and its pattern
 
 
 def sequence(pieces: list[Piece]) -> Piece:

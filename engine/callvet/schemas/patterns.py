@@ -23,7 +23,7 @@ LINEAR = jsonschema_rs.RegexOptions()
 _LINEAR_SPELLED_OUT = jsonschema_rs.RegexOptions(syntax="engine")
 _SECONDS_A_STEP = 30e-9  # the linear engine at its slowest, for one character and one place in the pattern
 _FEW_PLACES = 10  # so few that the engine remembers every combination of them, and needs no timing
-_SHORT_TEXT = 64  # so short that it needs none either, up to _MANY_PLACES
+_SHORT_TEXT = 64  # a text this short needs no timing, in a pattern of up to _MANY_PLACES
 _MANY_PLACES = 1000
 _LARGEST = 100_000  # the backtracking engine writes repeats out
 _START = Piece("^", least=0)
@@ -65,7 +65,10 @@ def on_one_clock(test: Callable[[T], bool]) -> Callable[[T], bool]:
 
 
 class Pattern:
-    """`parts` is what a text must match, and must not, as (whether it must, pattern). Raises PatternError."""
+    """A compiled pattern. Raises PatternError.
+
+    `parts` holds (must match, pattern) pairs. There are several where leading lookaheads were split off.
+    """
 
     # Whether this process has any timed pattern. Until it does, no call needs to set the clock.
     in_use = False

@@ -57,7 +57,7 @@ class Marker(GenerateJsonSchema):
         return super().url_schema(schema) | {PYTHON_TYPE: True}
 
     def generate_inner(self, schema: Any) -> Json:
-        """`re.Pattern` has no method of its own here."""
+        """Mark the schema of an `re.Pattern`, for which pydantic has no method to override."""
         found = super().generate_inner(schema)
         is_pattern = found.get("format") == "regex" and schema["type"] == "function-plain"
         return found | {PYTHON_TYPE: True} if is_pattern else found
@@ -66,7 +66,7 @@ class Marker(GenerateJsonSchema):
         return {}  # an injected argument, which the model never sends
 
     def emit_warning(self, kind: Any, detail: str) -> None:
-        """The framework has given these already."""
+        """Stay silent: the framework gave the same warnings when it made its own schema."""
 
 
 def _time_mark(schema: Mapping[str, Any]) -> Json:
@@ -81,7 +81,10 @@ def _typed_schema(annotation: Any) -> Json:
 
 
 def _transfer(root: Json, start: Any, typed: Json) -> None:
-    """Walk the two schemas together. A framework may have inlined references, or left arguments out."""
+    """Copy the marks from `typed` to the same places under `start`.
+
+    The two are walked together, since a framework may have inlined references or left arguments out.
+    """
     pairs, seen = [(start, typed)], set()
     for own, other in pairs:
         if (id(own), id(other)) in seen:

@@ -93,7 +93,7 @@ def _key(key: Any) -> Any:
 
 
 def _members(value: Any, fields: tuple[Field, ...], shape: Shape | None) -> dict[str, Any]:
-    """A field that the schema does not have is left out, if the model filled it in by itself."""
+    """An object's fields by their JSON keys. One that the schema lacks is left out, unless it was set explicitly."""
     members = dict(getattr(value, "__pydantic_extra__", None) or {})
     was_set = getattr(value, "__pydantic_fields_set__", [field.name for field in fields])
     for field in fields:
@@ -104,7 +104,7 @@ def _members(value: Any, fields: tuple[Field, ...], shape: Shape | None) -> dict
 
 
 def _by_pydantic(value: Any) -> Any:
-    """A duration, a path, a URL and the like."""
+    """The JSON form that pydantic gives to a duration, a path, a URL and the like."""
     from pydantic import TypeAdapter
 
     try:

@@ -22,7 +22,11 @@ Union = tuple["Shape", ...]
 
 
 class Shape:
-    """Every one of `parts` holds, as does one branch of each union. `maybe` holds under some condition."""
+    """All the subschemas that apply at one place.
+
+    A value must fit every one of `parts`, and one branch of each of `unions`. The shapes in `maybe` apply only under
+    a condition, such as an `if`.
+    """
 
     def __init__(
         self, document: Document, parts: tuple[Schema, ...], unions: tuple[Union, ...], maybe: Union
@@ -111,7 +115,7 @@ class Shape:
 
     @cached_property
     def has_only_own_defaults(self) -> bool:
-        """Whether `defaults` are all that an object here can lack, whatever it holds."""
+        """Whether filling in `defaults` completes an object here, because nothing nested in it can have a default."""
         return self.closed and not self.unions and not self.keys_above_defaults
 
     @cached_property
@@ -192,7 +196,7 @@ class Shape:
         )
 
     def narrowed(self, value: dict[str, Any]) -> "Shape":
-        """This shape with one branch of each union: of those that take the value, the first to know most of it."""
+        """This shape with one branch of each union: of those that accept the value, the one with most of its keys."""
 
         def chosen(union: Union) -> Union:
             taking = [branch.narrowed(value) for branch in union if branch.accepts(value)]
@@ -209,7 +213,7 @@ class Shape:
 
     @cached_property
     def own_conditionals(self) -> dict["Shape", Test]:
-        """Those of `maybe` whose condition is about this value and not its parent, each with the condition."""
+        """The shapes in `maybe` whose condition tests this value and not its parent, each with that test."""
         tests = {schema: applies for part in self.parts for applies, schema in part.conditionals}
         return {each: tests[each.parts[0]] for each in self.maybe if each.parts and each.parts[0] in tests}
 
@@ -226,7 +230,7 @@ class Shape:
 
     @cached_property
     def _choices(self) -> dict[tuple["Shape", "Shape"], Test]:
-        """The test of each branch and conditional schema, however deeply nested, by its holder and itself."""
+        """The test of each branch and conditional schema at any depth, keyed by (the shape that has it, itself)."""
         found = {(self, each): applies for each, applies in self.own_conditionals.items()}
         branches = [branch for branches in self.branches("object") for branch in branches]
         for branch in branches:
@@ -310,7 +314,7 @@ class Shape:
             step = min(step, self.positions)
         elif step not in self.names:
             if self.covers(step):
-                return self._child(step)  # not kept: the keys that fit a pattern are without number
+                return self._child(step)  # not cached, since any number of keys may fit a pattern
             step = _ANY_KEY
         found = self._children.get(step)
         return found or self._children.setdefault(step, self._child(step))
@@ -379,7 +383,7 @@ def _shape(
     maybe: Union = (),
     above: frozenset[Schema] = frozenset(),
 ) -> Shape:
-    """The one Shape with these contents, so that a recursive schema has a finite number of them."""
+    """The Shape of these schemas. Equal shapes are one object, so a recursive schema has a finite number."""
     parts = tuple(dict.fromkeys(part for schema in schemas for part in schema.parts if part not in above))
     above = above.union(parts)
     choices = [tuple(dict.fromkeys(union)) for union in unions if union]
@@ -393,7 +397,7 @@ def _shape(
 
 
 def kept(document: Document, parts: tuple[Schema, ...], unions: tuple[Union, ...], maybe: Union) -> Shape:
-    """The one Shape made of these, so that what is worked out about it is worked out once."""
+    """The cached Shape with exactly these members, so that its properties are worked out only once."""
     key = (parts, unions, maybe)
     shape: Shape = document.derived.get(key) or document.derived.setdefault(key, Shape(document, *key))
     return shape

@@ -21,7 +21,7 @@ _EMPTY = (list, set, frozenset, tuple, dict)
 
 
 class SignatureError(ValueError):
-    """Its arguments are a sentence's key and parameters."""
+    """A signature cannot be made into a schema. `args` are a sentence's key in the catalogues, and its parameters."""
 
 
 def described(source: Callable[..., Any]) -> tuple[str, Json]:
@@ -44,7 +44,7 @@ def described(source: Callable[..., Any]) -> tuple[str, Json]:
 
 
 def _docstring(source: Any) -> str:
-    """Not a base class's, nor the signature that `dataclass` writes where there is none."""
+    """The object's own docstring: not a base class's, nor the signature that `dataclass` writes in its place."""
     text = source.__doc__ or ""
     return "" if text.startswith(f"{source.__name__}(") else inspect.cleandoc(text)
 
@@ -94,7 +94,7 @@ def has_schema(annotation: Any) -> bool:
 
 
 def _field(parameter: inspect.Parameter, annotation: Any) -> Any:
-    """Later parts of an `Annotated` win, so the parameter's name stands whatever alias a `Field` gives."""
+    """A parameter as a pydantic field. Its name is added last, so that it overrides any alias in a `Field`."""
     notes = get_args(annotation)[1:] if get_origin(annotation) is Annotated else ()
     parts = [Field(description=note) for note in notes if isinstance(note, str)]
     if parameter.default is not parameter.empty and not has_default(parameter):
@@ -105,7 +105,7 @@ def _field(parameter: inspect.Parameter, annotation: Any) -> Any:
 
 
 class _Generator(Marker):
-    """Writes a schema on which rules can judge all that will run."""
+    """Writes a schema that shows the rules every value that the function will get, defaults included."""
 
     def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Json:
         return GenerateJsonSchema.handle_invalid_for_json_schema(self, schema, error_info)
@@ -130,7 +130,7 @@ class _Generator(Marker):
         return super().default_schema(schema)
 
     def field_is_required(self, field: Any, total: bool) -> bool:
-        """Rules cannot see what a factory would make, so the model must send it."""
+        """A field with a default factory is required, since rules cannot see its result. Empty containers are exempt."""
         return super().field_is_required(field, total) or _factory(field["schema"]) not in (None, *_EMPTY)
 
 

@@ -32,7 +32,7 @@ def has_format(name: str) -> Callable[[str], bool]:
 
 
 def _international(name: str) -> Callable[[str], bool]:
-    """Invisible characters stay refused: they can make one address look like another."""
+    """A test for non-ASCII text in this format. It refuses invisible characters, which can disguise an address."""
     return lambda text: not text.isascii() and text.isprintable() and has_format(name)(text)
 
 
@@ -54,7 +54,7 @@ def _timedelta(text: str) -> bool:
 
 
 def _python_pattern(text: str) -> bool:
-    """It is only parsed, since compiling a short pattern can take seconds."""
+    """Whether the text is a Python regular expression. It is only parsed, since compiling one can take seconds."""
     try:
         return len(text) <= _LONGEST_PATTERN and re._parser.parse(text) is not None  # type: ignore[attr-defined]
     except (re.error, ValueError, OverflowError, RecursionError, Warning):

@@ -29,7 +29,10 @@ _ANY_TIDY_VALUE = _TEXT | _KEYS | {"items": _ANYTHING, "additionalProperties": _
 
 
 def tidy_test(shape: Shape, debris: bool = True) -> Test:
-    """The test is for valid values. Without `debris` it takes any, and looks only at unknown keys and floats."""
+    """A test that a value which has passed the schema is tidy.
+
+    With `debris` false, it looks only for unknown keys and floats, and the value need not be valid.
+    """
     tests = shape.document.derived
     if ("tidy", debris) not in tests:
         writer = _Writer(debris)
@@ -41,7 +44,7 @@ def tidy_test(shape: Shape, debris: bool = True) -> Test:
 
 class _Writer:
     def __init__(self, debris: bool) -> None:
-        self.refers = False  # to the tool's own schema
+        self.refers = False  # whether the result has a `$ref` into the tool's own schema
         self._text, self._keys, self._anything = (_TEXT, _KEYS, _ANYTHING) if debris else ({}, {}, {})
         self._sees_only_valid = debris
         self._count = 0
@@ -51,7 +54,7 @@ class _Writer:
     def whole(self, shape: Shape) -> Json:
         root, definitions = self.schema(shape, (), _MOST_SHAPES), {"anything": _ANY_TIDY_VALUE}
         self._defining, self._count = True, 0
-        for number, each in enumerate(self._recurring):  # which grows meanwhile
+        for number, each in enumerate(self._recurring):  # writing one definition may append more
             definitions[str(number)] = self.schema(each, (), _MOST_SHAPES)
         return {"allOf": [root], "definitions": definitions}
 
@@ -63,7 +66,7 @@ class _Writer:
         return {"$ref": f"#/definitions/{self._recurring.index(shape)}"}
 
     def schema(self, shape: Shape, above: tuple[Shape, ...], most: int) -> Json:
-        """Once `most` shapes have been written in all, the rest are left to the full search."""
+        """The tidy schema for one shape. Once `most` shapes have been written, the rest are left to the full search."""
         free_text = "string" in shape.types and shape.options is None and not shape.is_date
         schema: Json = dict(self._text) if free_text else {}
         if not shape.may_need_tidying:
@@ -128,7 +131,7 @@ class _Form(NamedTuple):
 
 
 def _forms(shape: Shape) -> list[_Form]:
-    """The first few. An object of any other form gets the full search."""
+    """The forms that an object here can take, up to _MOST_FORMS. An object of any other gets the full search."""
     known = shape.document.derived
     if (_Form, shape) not in known:
         choices = [
@@ -161,7 +164,7 @@ def _when(conditions: tuple[Json, ...], shape: Shape) -> list[_Form]:
 
 
 def _references(shape: Shape) -> tuple[Json, ...]:
-    """To each of the shape's parts that no earlier one includes."""
+    """A `$ref` to each of the shape's parts that no earlier part includes."""
     outer: list[Schema] = []
     for part in shape.parts:
         if not any(part in other.parts for other in outer):
@@ -170,7 +173,7 @@ def _references(shape: Shape) -> tuple[Json, ...]:
 
 
 def _condition(shape: Shape, conditional: Schema) -> Json:
-    """When a `then`, an `else` or one of `dependentSchemas` applies."""
+    """A schema that an object passes when this `then`, `else` or entry of `dependentSchemas` applies to it."""
     *parent, last = conditional.pointer
     if conditional.document.at(tuple(parent)) not in shape.parts:
         # One of `dependentSchemas`, whose pointer ends in the key that it depends on.
@@ -188,7 +191,7 @@ def _refuses_unknown_keys(shape: Shape) -> bool:
 
 
 def _has_alternatives(union: tuple[Shape, ...]) -> bool:
-    """Whether it is more than one thing or null."""
+    """Whether the union, or one nested in it, has more than one branch apart from null."""
     branches = [branch for branch in union if branch.types != {"null"}]
     return len(branches) > 1 or any(
         _has_alternatives(inner) for branch in branches for inner in branch.unions

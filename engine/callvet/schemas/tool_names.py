@@ -30,7 +30,8 @@ def exported_names(names: Collection[str], format: Format) -> dict[str, str]:
     """`math.hypot` as `math_hypot`. Where that would be unclear, a digest of the real name is added."""
     forbidden, longest = _RULES[format]
     plain = {name: forbidden.sub("_", name) for name in names}
-    uses = Counter(_PLAIN.sub("_", text) for text in plain.values())  # so no two providers' names cross
+    # Counted in the strictest spelling, so that an exported name means the same tool at every provider.
+    uses = Counter(_PLAIN.sub("_", text) for text in plain.values())
     for name, text in plain.items():
         if len(text) > longest or (text != name and (uses[_PLAIN.sub("_", text)] > 1 or not name.isascii())):
             stem = text[: longest - 9].strip("_")
@@ -41,7 +42,7 @@ def exported_names(names: Collection[str], format: Format) -> dict[str, str]:
 
 
 def real_names(names: Collection[str]) -> dict[str, str]:
-    """The way back, for each name that some provider is given in another form."""
+    """The real name for each exported name that differs from it, at any provider."""
     pairs = (pair for format in FORMATS for pair in exported_names(names, format).items())
     return {exported: name for name, exported in pairs if exported != name}
 

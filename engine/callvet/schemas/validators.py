@@ -36,7 +36,10 @@ def _never_fetch(uri: str) -> NoReturn:
 
 
 class Validators:
-    """In an `imported` schema, `\\w` and some formats take what Python's types do. Raises SchemaError."""
+    """The validators of one schema and its subschemas. Raises SchemaError.
+
+    In an `imported` schema, the word class of patterns and some formats accept all that Python's types do.
+    """
 
     def __init__(self, raw: Any, imported: bool) -> None:
         self._imported = imported
@@ -46,7 +49,8 @@ class Validators:
         self._on_clock = False
         self._copy = raw
         text = json.dumps(raw)
-        self._counts_keys = '"unevaluatedProperties"' in text  # so the validator must match keys itself
+        # `unevaluatedProperties` works only if the validator matches `patternProperties` itself.
+        self._counts_keys = '"unevaluatedProperties"' in text
         if '"pattern' in text or '"format"' in text:
             self._copy = json.loads(text)
             for pointer, schema in list(reachable(self._copy)):

@@ -12,7 +12,7 @@ from callvet.traffic.figures import Figures
 from callvet.traffic.retries import Refused
 from callvet.wording import Phrase, say
 
-_AGREEMENT = 0.8  # of the accepted retries, on one entry
+_AGREEMENT = 0.8  # the share of accepted retries that must use one entry for it to be called an alias
 _FEWEST_RETRIES = 5  # before a rule is called hard to satisfy
 
 Advice = dict[str, Any]
@@ -44,7 +44,7 @@ def _advice(language: str, kind: str, count: int, **facts: Any) -> Advice:
 
 
 def _on_values(figures: Figures, language: str, least: int) -> Iterator[Advice]:
-    """Tools that share a list share its advice, so that no two lines claim one alias."""
+    """Advice on refused values. Tools that share a list are counted together, so each alias is proposed once."""
 
     def topic(refused: Refused) -> tuple[str, str]:
         return refused.place or f"{refused.tool} {refused.field}", fold(refused.value)

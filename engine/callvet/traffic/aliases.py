@@ -17,7 +17,12 @@ Form = Literal["list", "text", "sheet", "inline", "enum"]
 
 
 def likeness(value: str, entry: str) -> Literal["same", "unsure", "other"]:
-    """`网络运维组` is `网络组`, and `P5` is not `P1`. Only a person can tell `魔都` from `广州`, beside `上海`."""
+    """Whether a refused value is another name for the entry that the retry used.
+
+    `网络运维组` and `网络组` give "same", and `P5` and `P1` give "other".
+
+    `魔都` and `上海` give "unsure": only a person knows that `魔都` is a nickname and `广州` is not.
+    """
     one, two = fold(value), fold(entry)
     if one == two:
         return "same"
@@ -48,7 +53,7 @@ def form_of(place: str) -> Form:
 
 
 def line(form: Form, entry: str, alias: str, field: str, choices: list[str]) -> str:
-    """A list may name an entry twice, so nothing that is already written has to change."""
+    """The text to paste to add an alias. A list may name an entry twice, so no existing line has to change."""
     if form == "sheet":
         # In quotes, a comma stays part of the alias, and a spreadsheet takes nothing for a formula or a number.
         return alias if _BARE.fullmatch(alias) else '"{}"'.format(" ".join(alias.replace('"', "'").split()))

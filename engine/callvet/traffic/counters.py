@@ -21,7 +21,7 @@ class Observer(Protocol):
 
 
 class Counters:
-    """Exact under threads with no lock, which a fork could inherit: `next` on a `count` is atomic."""
+    """Counts that are exact under threads, since `next` on a `count` is atomic. A lock could be left held by a fork."""
 
     def __init__(self) -> None:
         self._counts: dict[tuple[str, ...], count[int]] = {}

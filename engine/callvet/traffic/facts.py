@@ -31,7 +31,7 @@ _BLAMELESS: Blame = False, (), (), (), []
 
 
 def facts_of(row: Row) -> Facts:
-    """What was sent is kept only if the call may be a retry that succeeded."""
+    """What the report needs from a row. The arguments are kept only if the call may be a retry that succeeded."""
     tool = UNKNOWN if row.problems and row.is_unknown_tool else row.tool[:128]
     conversation = (row.conversation or "")[:200]
     blame = _blame(row, tool) if row.problems or row.corrections else _BLAMELESS

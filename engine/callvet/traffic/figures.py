@@ -12,7 +12,7 @@ _MOST_ENUMS = 200
 
 
 class Figures:
-    """In every tally, a call counts once for a key, however many problems it has there."""
+    """The report's counts. In each tally a call counts once for a key, however many problems it has there."""
 
     def __init__(self) -> None:
         self.total: Counts = defaultdict(int)
@@ -34,7 +34,7 @@ class Figures:
         return self._retries.exact and all(t.exact for t in vars(self).values() if isinstance(t, Tally))
 
     def add(self, call: Facts) -> None:
-        """Calls must come in the log's order: it decides what is a retry, and what a full tally forgets."""
+        """Count one call. Calls must come in the log's order, which decides what is a retry and what is forgotten."""
         stamp, self.language, tool, status, conversation, observed, blame, sent = call
         logged, fields, rules, causes, unlisted = blame
         time = datetime.fromisoformat(stamp)

@@ -68,7 +68,7 @@ class Encoder:
         return _UNREAD
 
     def _by_position(self, items: Any, depth: int) -> Any:
-        """A long list, or a named tuple. Only one that stands in a set has no notes of what was read."""
+        """Encode the items that were read from a long list or a named tuple. One inside a set is encoded whole."""
         names = list(row_names(items))
         found: dict[str, Any] = {}
         for index, item in items.read.items() if isinstance(items, NotedList) else enumerate(items):
@@ -123,7 +123,10 @@ class Decoder:
         self.judged = False
 
     def not_logged(self, masked: bool = False) -> BaseException:
-        """Once the call is judged, only a message's holes are left to fill, and built-in words will do."""
+        """The exception for reading what the log lacks.
+
+        Once the call is judged, only a rule's message can be reading, and a ValueError makes the built-in text serve.
+        """
         return ValueError() if self.judged else CannotJudge("masked" if masked else self._reason)
 
     def decode(self, data: Any) -> Any:
@@ -167,7 +170,7 @@ class _LoggedList(ListLike):
 
 class _Logged(DictLike):
     def __init__(self, data: dict[str, Any], decoder: Decoder) -> None:
-        dict.update(self, {"": None})  # `json` takes an empty dict's word for it
+        dict.update(self, {"": None})  # or `json.dumps` would see an empty dict and write `{}`
         self._data = data
         self._decoder = decoder
 
@@ -181,7 +184,7 @@ class _Logged(DictLike):
         if found is not MISSING or "$all" in self._data:
             return found is not MISSING and found != _ABSENT
         if self._decoder.paused:
-            return True  # so that no default is taken for it
+            return True  # an unread key may have been there, so it must not get a default
         raise self._decoder.not_logged()
 
     def __iter__(self) -> Iterator[Any]:

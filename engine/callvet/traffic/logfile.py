@@ -11,12 +11,13 @@ _FLAGS = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_NONBLOCK", 0) | g
 
 
 class LogFile:
-    """It is opened for each line and takes no lock, so rotation, forks and stuck processes need no care."""
+    """The file is opened for each line and never locked, so rotation, forks and stuck processes do no harm."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = os.path.abspath(path)
         self._failing = False
-        self._last_line = (0, 0)  # the inode of the file that it went to, and the position of its end
+        # The inode of the file that the last line went to, and the position of that line's end.
+        self._last_line = (0, 0)
         try:
             Path(self._path).parent.mkdir(parents=True, exist_ok=True)
             os.close(os.open(self._path, _FLAGS, 0o600))
@@ -24,7 +25,7 @@ class LogFile:
             self._failed(error)
 
     def append(self, line: bytes) -> bool:
-        """False if the line was lost. The logger hears when that starts, and when it stops."""
+        """Append a line, and return False if it was lost. Only the first failure and the recovery are logged."""
         try:
             file = os.open(self._path, _FLAGS, 0o600)
             try:
@@ -57,7 +58,8 @@ class LogFile:
                 raise OSError("only part of a line was written")
             if not is_regular:
                 return
-            # Only after an append is it certain what came before. Joined to a torn line, ours goes in again.
+            # Another writer may have left half a line, which can be known for sure only after appending. If this line
+            # was joined to such a half, it is written again.
             follows_our_last = status.st_size == end + written and status.st_ino == inode
             end = status.st_size if follows_our_last else os.lseek(file, 0, os.SEEK_CUR)
             if follows_our_last or _starts_a_line(file, end - written):

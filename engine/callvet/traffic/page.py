@@ -76,7 +76,7 @@ def _advice(data: dict[str, Any]) -> Iterator[str]:
 
 
 def _sentence(text: str) -> str:
-    """Names stand between backticks, unless one of them has a backtick of its own to spoil that."""
+    """A sentence as HTML, with backticked names as code. With an odd number of backticks, it is left as text."""
     parts = text.split("`")
     if len(parts) % 2 == 0:
         return escape(text)

@@ -14,7 +14,10 @@ _CONTAINERS = (dict, list, tuple, Mapping)
 
 
 class Reads:
-    """Wraps one check's data. While `paused`, only absences are noted, which is what defaults rest on."""
+    """Wraps one check's context and lookup answers, so that each read of them is noted.
+
+    It is `paused` while defaults are filled in. Then only absent keys are noted, since they decide the defaults.
+    """
 
     def __init__(self) -> None:
         self.paused = False
@@ -49,17 +52,18 @@ class Notes:
     def __init__(self) -> None:
         self.present: dict[Any, bool] = {}
         self.read: dict[Any, Any] = {}
-        self.passed: dict[Any, Any] = {}  # fetched while paused: rules may read inside these by another way
+        # Values fetched while paused. They are logged only if a rule goes on to read inside them.
+        self.passed: dict[Any, Any] = {}
         self.listed = False  # whether `present` has every key
 
 
 class Noted(Mapping[Any, Any]):
-    """A host's mapping, read no further than it would have been."""
+    """Wraps a host's mapping and notes each key that is read. It reads no key that the rules do not."""
 
     def __init__(self, source: Mapping[Any, Any], reads: Reads) -> None:
         self._source = source
         self._reads = reads
-        self.callvet_notes = Notes()  # any other name may be one of the source's own attributes
+        self.callvet_notes = Notes()  # an odd name, so that it hides none of the source's attributes
 
     def __getitem__(self, key: Any) -> Any:
         try:

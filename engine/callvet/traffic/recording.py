@@ -27,9 +27,9 @@ _LONGEST_VALUE = 1000
 
 
 def line(decision: Decision, given: Verdict, seconds: float) -> bytes:
-    """The approval's token is never logged.
+    """One check as a line of JSON. It never holds the approval's token.
 
-    The line is joined from the JSON text of its parts, most of which are empty or the same in every line.
+    For speed, the line is joined from the JSON text of its parts, most of which are empty or the same in every line.
     """
     verdict = given if given.observed is None else given.observed
     request = decision.request
@@ -124,7 +124,10 @@ def _budgets(decision: Decision) -> dict[str, Any]:
 
 
 def _has_notes(decision: Decision) -> bool:
-    """Whether there may be more to log of the host's data than `{}`. Where it has defaults, absences count."""
+    """Whether the context or lookups may need more in the log than `{}`.
+
+    A context with defaults always may, since replay must know which of its keys were absent.
+    """
     context = decision.request.context
     is_hosts_own_type = context is not None and type(context) is not dict
     return decision.read_host_data or decision.rules.context is not None or is_hosts_own_type
@@ -149,7 +152,10 @@ def _what_was_read(decision: Decision) -> tuple[Any, dict[tuple[str, str], Any],
 
 
 def _without_masked_values(answers: dict[tuple[str, str], Any], logged: Any) -> dict[tuple[str, str], Any]:
-    """`seen` may ask about a part of a masked value, such as a link in it, which no scrubber would know."""
+    """The answers, less any question of `seen` about text that the logged arguments do not show.
+
+    Such text is part of a masked value, such as a link in it, and the scrubber knows only whole values.
+    """
     shown = logged if isinstance(logged, str) else json.dumps(logged, ensure_ascii=False)
     return {
         k: answer for k, answer in answers.items() if k[0] != seen.name or str(json.loads(k[1])[1]) in shown
@@ -190,6 +196,6 @@ def _rule_of(change: Change) -> str:
 
 
 def shortened(value: Any) -> Any:
-    """A long value is in the arguments already, so its start will do."""
+    """The value, or the start of its JSON text if it is long. The logged arguments have all of it."""
     text = quote(value, _LONGEST_VALUE)
     return value if len(text) < _LONGEST_VALUE else text

@@ -33,7 +33,11 @@ Outcome = tuple[int, str, str, str, Sequence[tuple[str, dict[str, Any] | None]]]
 
 
 def outcomes(rules: RuleSet, rows: Iterable[Row], examples: int, mode: Mode) -> Iterator[Outcome]:
-    """The rows may be any part of a log. At least the first `examples` changes by each rule come with an example."""
+    """What these rules make of each row. The rows may be any part of a log.
+
+    At least the first `examples` changes by each rule come with an example. A call that was only observed counts as
+    having passed, unless `mode` is to go on observing.
+    """
     seen: Counter[tuple[str, str, str]] = Counter()
     for row in rows:
         passed = row.observed and mode == "enforce"
@@ -60,7 +64,7 @@ def outcomes(rules: RuleSet, rows: Iterable[Row], examples: int, mode: Mode) -> 
 
 
 def summary(outcomes_in_order: Iterable[Outcome], revision: str, examples: int) -> dict[str, Any]:
-    """What `replay` gives, from outcomes that may have been worked out in other processes."""
+    """The counts, and the changes by rule with so many `examples` of each, as JSON data."""
     counts: Counter[str] = Counter()
     unjudged: dict[str, dict[str, int]] = {}
     groups: dict[tuple[str, str, str], dict[str, Any]] = {}
@@ -104,7 +108,7 @@ def _judged(rules: RuleSet, row: Row, before: Row) -> tuple[str, list[str], Reru
             raise CannotJudge("failure")
     except CannotJudge:
         if row.revision == rules.revision and (before is row or row.status == "pass"):
-            return None  # whatever is missing from the log, these rules saw it
+            return None  # these very rules gave the logged verdict, so it stands
         raise
     return *found, again
 
@@ -162,12 +166,13 @@ def _by_path(items: Items) -> dict[str, Items]:
 
 
 def _ends_alike(logged: dict[str, Any], after: Any) -> bool:
+    """Whether a logged correction ended in this value, as far as the log can tell."""
     was = logged.get("after")
     return logged["reason"] in _OF_FORM or MASKED in str(was) or same(was, shortened(after))
 
 
 def _example(row: Row, decision: Decision, verdict: Verdict, rule: str) -> dict[str, Any]:
-    """Masked afresh, since these rules may call more things sensitive than the logged ones did."""
+    """One changed call, before and after. It is masked again, since these rules may call more things sensitive."""
     arguments = decision.mask(row.arguments)
     quotable = arguments == row.arguments
 

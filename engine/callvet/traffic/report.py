@@ -44,7 +44,10 @@ class Table(NamedTuple):
 
 
 def summary(calls_in_order: Iterable[Facts], language: str | None, top: int, least: int) -> dict[str, Any]:
-    """The report, from facts that may have been gathered in other processes."""
+    """The report as JSON data. Each list is cut to its `top` entries, and advice needs `least` occurrences.
+
+    With no language given, that of the logged rules is used.
+    """
     figures = Figures()
     for call in calls_in_order:
         figures.add(call)

@@ -56,7 +56,7 @@ def load_rules(
 
 
 def rerun(rules: RuleSet, row: Row, was_rejected: bool) -> tuple[Decision, Verdict | None]:
-    """A call that was rejected and still is has no verdict, and its findings may lack their words."""
+    """Decide a logged call again. If it was rejected and still is, no verdict is built."""
     again = Rerun(rules, row, was_rejected)
     return again.decision, None if again.still_rejected else again.verdict
 
@@ -68,7 +68,7 @@ class Rerun:
         if "rounded" in row.altered:
             raise CannotJudge("arguments")
         decoder, answers = Decoder("context"), _Answers(row)
-        # A context that was too big to log is a mark alone: nothing is known of it.
+        # A context that was too big to log is only a `$` marker, so it is treated as one with no key logged.
         context = decoder.decode({} if "$" in row.context else row.context)
         decide = partial(
             decide_again,
@@ -90,7 +90,8 @@ class Rerun:
         if not rejected and any(problem["rule"] in _FROM_THE_STORE for problem in row.problems):
             raise CannotJudge("approval")
         decoder.judged = answers.decoder.judged = True
-        if decision.demands or row.approved:  # these add findings and take them away, so they cannot wait
+        # Budgets and approvals change the findings, and so `status`. They are applied now, by building the verdict.
+        if decision.demands or row.approved:
             self._verdict = self.verdict
 
     @property
@@ -120,7 +121,8 @@ def _request(row: Row, context: Mapping[str, Any]) -> Request:
         and isinstance(arguments, str)
         and any(i["rule"] == "json" for i in row.problems + row.corrections)
     ):
-        arguments = f"```{arguments}```"  # masking wrote it afresh, but it was not strict JSON as sent
+        # Masking rewrote the text as strict JSON, which it was not as sent. A fence makes it need a repair again.
+        arguments = f"```{arguments}```"
     return Request(
         row.sent_tool or row.tool, arguments, context, row.time, row.truncated, conversation=row.conversation
     )
@@ -144,7 +146,10 @@ class _Answers:
 
 
 def _logged_total(row: Row, demand: Demand) -> Decimal:
-    """The total as it stood. Under a cap that decides otherwise, other calls would have changed it."""
+    """The budget's logged total at this call.
+
+    Raises CannotJudge if the new cap decides the call otherwise, since other calls would then have changed the total.
+    """
     if demand.exceeds(Decimal(0)):
         return Decimal(0)
     with suppress(LookupError, TypeError, ValueError, ArithmeticError):

@@ -46,7 +46,7 @@ class Retries:
             self.hold(row.conversation[:200], rejection)
 
     def take(self, conversation: str, tool: str, time: datetime) -> list[Rejection]:
-        """Any call at all is the retry of a call to a tool that does not exist."""
+        """Remove and return the rejections that this call retries. Any call is a retry of one to an unknown tool."""
         found = []
         for name in tool, UNKNOWN:
             rejection = self._waiting.pop((conversation, name), None)

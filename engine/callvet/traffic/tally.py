@@ -1,4 +1,4 @@
-"""Counting by keys that may be without number, in bounded memory."""
+"""Counting by any number of distinct keys, in bounded memory."""
 
 from collections import defaultdict
 from collections.abc import Hashable

@@ -75,7 +75,7 @@ class _Place(NamedTuple):
 
 
 def is_public(shape: Shape | None, value: Any) -> bool:
-    """Whether it is true, false or a value of the schema's own enum, whatever its key is named."""
+    """Whether a value is a boolean or one of the schema's enum, and so no secret whatever its key is named."""
     options = shape and shape.options
     return isinstance(value, bool) or bool(options and len(options) > 1 and value in options)
 
@@ -101,7 +101,7 @@ def _copy(value: Any, place: _Place, hidden: list[Any]) -> Any:
 
 
 def _json_text(text: str, place: _Place, hidden: list[Any]) -> Any:
-    """Text that stands in place of a tool's arguments, or of an object with a sensitive part."""
+    """Mask JSON text that was sent in place of a tool's arguments, or of an object with a sensitive part."""
     try:
         value = jsontext.parse(text, {})[0]
     except (NotJSONError, LimitError):  # nothing says which part of broken JSON is the sensitive one

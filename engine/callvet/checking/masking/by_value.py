@@ -35,7 +35,7 @@ SMALLEST_CARD = 3 * 10**13
 
 
 def is_card_number(number: float) -> bool:
-    """For a number that was not sent as text."""
+    """Whether a JSON number, as opposed to text, is a card number."""
     return SMALLEST_CARD <= number < 10**19 and number == int(number) and _is_card(str(int(number)))
 
 
@@ -52,7 +52,7 @@ def _is_card(written: str) -> bool:
 
 
 def secret_spans(text: str) -> Iterator[tuple[int, int]]:
-    """Where each one starts and ends. They may overlap."""
+    """The start and end of each URL password and card number in the text. They may overlap."""
     if "@" in text:
         yield from (url.span(1) for url in _URL_PASSWORD.finditer(text))
     if _MANY_DIGITS.search(text):

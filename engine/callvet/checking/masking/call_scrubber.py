@@ -9,7 +9,7 @@ from callvet.checking.masking.signs import is_labelled, is_name, is_secret_name,
 from callvet.data.findings import MASKED
 from callvet.data.paths import Path
 
-_LONG_ARRAY = 1000  # from here on, one quick look at the whole saves time
+_LONG_ARRAY = 1000  # items; for a longer array, a quick test of the whole saves time
 
 
 class CallScrubber(Scrubber):
@@ -20,7 +20,7 @@ class CallScrubber(Scrubber):
         self._private = private  # each entry, with what was sent for it
 
     def text(self, text: str) -> str:
-        """Card numbers and the passwords of URLs go too, wherever they came from."""
+        """The text with this call's secrets masked, and also any card number or URL password."""
         return super().text(hide_by_value(text))
 
     def value(self, value: Any) -> Any:
@@ -57,6 +57,7 @@ class CallScrubber(Scrubber):
         return self.value(self.as_sent(value) if self._private else value)
 
     def as_sent(self, value: Any) -> Any:
+        """A copy of the value, with each entry of a private list replaced by what the model sent for it."""
         if isinstance(value, dict):
             return {key: self.as_sent(member) for key, member in value.items()}
         if isinstance(value, list):

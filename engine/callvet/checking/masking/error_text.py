@@ -9,8 +9,10 @@ from callvet.checking.masking.by_value import hide_spans, secret_spans
 from callvet.checking.masking.signs import is_name
 
 _LONGEST_TEXT = 2000
-_SHORT = 4  # fewer characters in common are chance, unless they are a whole value that stands alone
-_LONG = 9  # this many are a quotation even inside a word; "connection" has eight of "Connecticut"
+# A match of fewer characters than this is taken for chance, unless it is a whole value that stands alone.
+_SHORT = 4
+# A match this long is masked even inside a word. Eight is too few: "connection" shares eight with "Connecticut".
+_LONG = 9
 _ESCAPE = re.compile(r"\\+(?:x[0-9a-f]{2}|u[0-9a-f]{4}|.)?|%[0-9a-f]{2}|&#?\w{2,8};")
 _WORD_AROUND_ESCAPES = re.compile(r"[a-z0-9\0]+")
 _WHOLE_WORDS = re.compile(rf"(?<![a-z0-9])(?=([a-z0-9].{{{_SHORT - 2},{_LONG}}}?[a-z0-9])(?![a-z0-9]))")
@@ -23,7 +25,7 @@ def _fold(text: str) -> str:
 
 
 class ErrorScrubber:
-    """Unlike `Scrubber`, it takes every value for a secret, and looks for parts of them too."""
+    """Masks a call's values in an error's text. Unlike `Scrubber`, it masks every value, and parts of one too."""
 
     def __init__(self, arguments: Any) -> None:
         self._values: set[str] = set()

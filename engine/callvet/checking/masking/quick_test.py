@@ -18,7 +18,10 @@ _ITSELF = {"$ref": "#"}
 
 
 def no_sign_test(document: Document) -> Test:
-    """Only keys that the tool's schema declares can pass. Not `value`, which may be secret by the name beside it."""
+    """A test that passes only arguments with no sign of a secret, and only keys that the schema declares.
+
+    A key named `value` never passes, since a `name` beside it may make it secret.
+    """
     if "no_sign" not in document.derived:
         keys = [key for key in document.key_names if key != "value" and shows_no_sign({key: None})]
         schema = {

@@ -9,7 +9,8 @@ from callvet.checking.masking.signs import WORD
 from callvet.data.findings import MASKED
 
 SHORTEST_ANYWHERE = 4  # a shorter secret is scrubbed only where it stands alone
-MOST_SCRUBBED = 50  # one by one; text that holds the start of any other is hidden whole
+# At most this many secrets are masked one by one. Text that holds the start of any other is masked whole.
+MOST_SCRUBBED = 50
 _START = 8
 _LONGEST_SCRUBBED = 200
 

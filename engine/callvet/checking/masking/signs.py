@@ -101,18 +101,19 @@ def secret_starts(text: str) -> Iterator[int]:
 
 
 def mentions_a_secret(text: str) -> bool:
-    """For broken JSON, in which nothing marks a word as a key."""
+    """Whether any word in the text is a secret's name. It is for broken JSON, where keys cannot be told apart."""
     text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text) if "\\u" in text else text
     return any(map(is_secret_name, set(WORD.findall(text)))) or any(secret_starts(text))
 
 
 def cut(text: str) -> str:
-    """Nothing says where a secret in prose ends, so the rest of the text goes with it."""
+    """The text, masked from its first `password=` or the like to its end, since nothing says where a secret ends."""
     start = next(secret_starts(text), len(text))
     return text if start == len(text) else text[:start] + MASKED
 
 
 def is_labelled(parent: Any, key: str) -> bool:
+    """Whether this is the `value` of a pair such as `{"name": "token", "value": ...}` that names a secret."""
     labels = (parent.get(label) for label in _LABELS) if key == "value" and type(parent) is dict else ()
     return any(type(label) is str and is_secret_name(label) for label in labels)
 
@@ -153,7 +154,7 @@ def host_secrets(sources: Iterable[Any], most_items: int = _HOST_VALUES) -> Iter
 
 
 def shows_no_sign(value: Any) -> bool:
-    """A quick look at JSON data, for a tool with no secrets of its own. If it says so, there is nothing to mask."""
+    """True only if this JSON data has nothing to mask. It is a quick test, for a tool that declares no secrets."""
     pending: list[Any] = [[value]]
     texts = []
     keys: set[str] = set()

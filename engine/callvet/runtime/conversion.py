@@ -24,12 +24,14 @@ class ConversionError(ValueError):
         super().__init__("; ".join(f"{_label(path)}: {why.render('en')}" for path, why in faults))
         self.faults = faults
 
-    def problems(self, language: str) -> tuple[Problem, ...]:
+    def problems(
+        self, language: str, rule: str = "annotation", code: str = "unconvertible"
+    ) -> tuple[Problem, ...]:
         return tuple(
             Problem(
                 _label(path),
-                rule="annotation",
-                code="unconvertible",
+                rule=rule,
+                code=code,
                 severity="reject",
                 message=why.render(language),
                 user_message=why.render(language, "user"),
@@ -37,10 +39,13 @@ class ConversionError(ValueError):
             for path, why in self.faults
         )
 
-    def rejection(self, verdict: Verdict) -> Verdict:
-        """The verdict of a call that the rules allowed, but that its function cannot take."""
+    def rejection(self, verdict: Verdict, **labels: str) -> Verdict:
+        """The verdict of a call that the rules allowed, but that its function cannot take.
+
+        `labels` may give the problems another `rule` and `code`.
+        """
         rejection = copy(verdict)
-        rejection.status, rejection.problems = Status.REJECT, self.problems(verdict.language)
+        rejection.status, rejection.problems = Status.REJECT, self.problems(verdict.language, **labels)
         rejection.arguments = rejection.proposed = rejection.approval = None
         return rejection
 

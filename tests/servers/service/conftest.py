@@ -18,8 +18,6 @@ def assert_described(response):
     path = re.sub("(?<=/v1/approvals/).+", "{id}", request.url.path)
     if operation := OPENAPI["paths"].get(path, {}).get(request.method.lower()):
         response.read()
-        if response.status_code == 500:
-            return
         described = operation["responses"][str(response.status_code)]
         if "$ref" in described:
             described = OPENAPI["components"]["responses"][described["$ref"].rpartition("/")[2]]

@@ -1,16 +1,19 @@
 """`/v1/check`: reading a body, and giving the library's verdict."""
 
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from callvet import lookup
+from callvet import lookup, rule
 from callvet.servers.service import app
-from callvet.servers.service.parsing import members
-from tests.servers.service.support import USER, check, codes, exactly, pay
+from callvet.servers.service.bodies import LONG_BODY
+from callvet.servers.service.parsing import parse
+from tests.servers.service.support import USER, check, codes, exactly, pay, release
 from tests.support import obj, table, tool
 
 shares_a_client = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=60)
@@ -67,7 +70,7 @@ def test_each_option_reaches_the_check(client):
 
 NUMBERS = [
     *("0.1", "12.50", "100.00", "5.0", "-0.0", "1234567890123456789", "123456789012345678901234567890"),
-    *("0.1234567890123456789012345", "9007199254740993.5", "1.10e-100", "0.30000000000000004"),
+    *("0.12500000000000000000000", "1.10e-100", "0.30000000000000004"),
 ]
 
 
@@ -78,25 +81,79 @@ def test_numbers_come_back_as_they_were_written(connect, form, mode):
     for arguments in (
         *(f'{{"number":{number}}}' for number in NUMBERS),
         f'{{"numbers":[{",".join(NUMBERS)}]}}',
-        '{"numbers":[0.1,0.10000000000000000001,0.10]}',  # which are one float
+        '{"numbers":[0.1,0.10000000000000000000,0.10]}',  # which are one number
     ):
         assert f'"arguments":{arguments}' in echo(client, form(arguments)).text
 
 
-@table(
-    "sent, expected",
+corrected = table(
+    "sent, expected, path",
     {
-        "under a misspelt key": ('{"Number": X}', {"number": "X"}),
-        "inside a wrapper": ('{"arguments": {"number": X}}', {"number": "X"}),
-        "in repaired text": (json.dumps("{'number': X,}"), {"number": "X"}),
-        "in a list that came as text": ('{"numbers": "[X]"}', {"numbers": ["X"]}),
+        "under a misspelt key": ('{"Number": X}', {"number": "X"}, "number"),
+        "inside a wrapper": ('{"arguments": {"number": X}}', {"number": "X"}, "number"),
+        "in repaired text": (json.dumps("{'number': X,}"), {"number": "X"}, "number"),
+        "in a list that came as text": ('{"numbers": "[ X]"}', {"numbers": ["X"]}, "numbers.0"),
     },
 )
-def test_a_correction_keeps_the_digits(client, sent, expected):
-    number = "0.1234567890123456789012345"
-    answer = exactly(echo(client, sent.replace("X", number)))
+JUST_OVER = "100.000000000000000001"
+
+
+@corrected
+def test_a_correction_keeps_the_digits(client, sent, expected, path):
+    answer = exactly(echo(client, sent.replace("X", "12.500")))
     assert answer["status"] == "corrected"
-    assert json.dumps(answer["arguments"], default=str) == json.dumps(expected).replace("X", number)
+    assert json.dumps(answer["arguments"], default=str) == json.dumps(expected).replace("X", "12.500")
+
+
+@corrected
+def test_a_correction_does_not_hide_a_number_that_would_be_rounded(client, sent, expected, path):
+    answer = echo(client, sent.replace("X", JUST_OVER)).json()
+    assert [(each["path"], each["code"]) for each in answer["problems"]] == [(path, "invalid_json")]
+    assert (answer["status"], answer["arguments"]) == ("reject", None)
+
+
+@forms
+@table(
+    "schema, rules, number",
+    {
+        "past a maximum": ({"maximum": 100}, [], JUST_OVER),
+        "under a minimum": ({"minimum": 100}, [], "99.999999999999999999"),
+        "past an expression": ({}, [{"require": "n <= 100"}], JUST_OVER),
+        "past a budget": ({}, [{"id": "b", "budget": {"sum": "n", "max": 100, "per": "month"}}], JUST_OVER),
+        "for approval": ({}, [{"require": "n < 1", "otherwise": "confirm"}], JUST_OVER),
+        "with no rule": ({}, [], "9007199254740993.0"),
+        "next to zero": ({}, [], "4.9e-324"),
+    },
+)
+def test_a_number_that_would_be_rounded_is_refused_and_has_no_effect(connect, form, schema, rules, number):
+    client = connect(tool(obj("n", n={"type": "number", **schema}), *rules), state=":memory:", inbox=True)
+    body = f'{{"tool": "t", "conversation": "c", "arguments": {form(f"""{{"n": {number}}}""")}}}'
+    answer = post(client, body).json()
+    assert (answer["status"], answer["proposed"], answer["approval"]) == ("reject", None, None)
+    assert "n: This has too many digits" in answer["feedback"]
+    assert client.get("/v1/approvals").json() == []
+    assert client.engine.stats()["calls"] == 1
+    assert check(client, "t", {"n": 100}, conversation="c")["status"] in ("pass", "confirm")
+
+
+def test_a_number_that_would_be_rounded_uses_no_approval(client):
+    token = check(client, "wipe", {"size": 100.0})["approval"]
+    body = f'{{"tool": "wipe", "approved": "{token}", "arguments": {{"size": {JUST_OVER}}}}}'
+    assert post(client, body).json()["status"] == "reject"
+    assert check(client, "wipe", {"size": 100.0}, approved=token)["ok"]
+
+
+def test_long_digits_in_a_text_are_only_text(client):
+    answer = exactly(echo(client, f'{{"Number": 1e2, "value": "{JUST_OVER}"}}'))
+    assert answer["arguments"] == {"number": 100, "value": JUST_OVER}
+    answer = exactly(echo(client, '{"number": "1\\u0030\\u0030.5", "value": "100.50000000000000000001"}'))
+    assert answer["arguments"]["number"] == Decimal("100.5")
+
+
+def test_observe_mode_passes_every_digit_and_says_what_enforcing_would_do(connect):
+    answer = exactly(echo(connect(state=":memory:", mode="observe"), f'{{"number": {JUST_OVER}}}'))
+    assert answer["arguments"] == {"number": Decimal(JUST_OVER)}
+    assert codes(answer["observed"]) == ["invalid_json"]
 
 
 @forms
@@ -240,13 +297,39 @@ def test_too_many_values_are_refused_before_they_are_parsed(client):
     assert response.status_code == 413 and "1,000,000 values" in response.json()["message"]
 
 
-def test_async_lookups_are_awaited(connect):
+@pytest.mark.parametrize("conversation", ["c", "c" * LONG_BODY], ids=["a short body", "a long body"])
+def test_async_lookups_are_awaited(connect, conversation):
     @lookup("stock")
     async def stock():
         return 3
 
     client = connect(tool(obj("n", n="integer"), {"require": "n <= stock()"}), plugins=[stock])
-    assert [check(client, "t", {"n": n})["ok"] for n in (3, 4)] == [True, False]
+    assert [check(client, "t", {"n": n}, conversation=conversation)["ok"] for n in (3, 4)] == [True, False]
+
+
+def test_a_long_body_spends_once_and_can_be_released(client):
+    first = pay(client, 100, conversation="c" * LONG_BODY)
+    assert (first["ok"], pay(client, 1)["ok"]) == (True, False)
+    assert release(client, first["id"]) and pay(client, 100)["ok"]
+
+
+def test_other_requests_are_answered_while_a_long_call_is_judged(connect):
+    started, answered = threading.Event(), threading.Event()
+
+    @rule("held")
+    def held():
+        def wait(value, call):
+            started.set()
+            assert answered.wait(10)
+
+        return wait
+
+    client = connect(tool(obj("a", a="string"), {"field": "a", "held": {}}), plugins=[held])
+    with ThreadPoolExecutor() as pool:
+        long = pool.submit(check, client, "t", {"a": "a" * LONG_BODY})
+        assert started.wait(10) and client.get("/healthz").status_code == 200
+        answered.set()
+        assert long.result()["status"] == "pass"
 
 
 def test_a_fault_of_our_own_is_logged_without_the_request(client, monkeypatch, caplog):
@@ -274,7 +357,7 @@ def values(texts, keys):
 def test_both_ways_of_parsing_agree(data, indent):
     body = json.dumps(data, indent=indent).encode()
     for quick in True, False:
-        found = dict(members(body, quick))
+        found = parse(body, quick)
         if not isinstance(data.get("arguments", ""), str):
             found["arguments"] = json.loads(found["arguments"])
         assert found == data
@@ -284,7 +367,10 @@ def test_both_ways_of_parsing_agree(data, indent):
 @given(st.lists(st.from_regex(r"-?(0|[1-9][0-9]{0,25})(\.[0-9]{1,25})?(e-?[0-9]{1,2})?", fullmatch=True)))
 def test_no_number_changes_its_value(client, numbers):
     answer = exactly(echo(client, f'{{"numbers": [{",".join(numbers)}]}}'))
-    assert answer["arguments"]["numbers"] == list(map(Decimal, numbers))
+    if all(each.lstrip("-").isdigit() or Decimal(repr(float(each))) == Decimal(each) for each in numbers):
+        assert answer["arguments"]["numbers"] == list(map(Decimal, numbers))
+    else:
+        assert set(codes(answer)) == {"invalid_json"}
 
 
 MESSAGE_WORDS = (

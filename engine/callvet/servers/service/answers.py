@@ -18,29 +18,30 @@ def encode(data: Any) -> bytes:
     try:
         return jiter.to_json(data, allow_inf_nan=False)
     except UnicodeEncodeError:  # half of a surrogate pair can be written only as an escape
-        return json.dumps(data, allow_nan=False, default=float).encode()
+        return json.dumps(data, allow_nan=False, default=float, separators=(",", ":")).encode()
 
 
 def verdict_json(verdict: Verdict, id: str, sent: bytes | None) -> bytes:
     """`sent` is the text of the arguments, if it may hold numbers that floats do not keep."""
     if not (verdict.problems or verdict.corrections or sent) and verdict.observed is None:
-        data = _plain_pass(verdict.tool, verdict.revision, verdict.language).copy()
-        data["arguments"], data["id"] = verdict.arguments, id
-        return encode(data)
+        start, middle = _plain_pass(verdict.tool, verdict.revision, verdict.language)
+        return b'%b%b%b%b"}' % (start, jiter.to_json(verdict.arguments), middle, id.encode())
     try:
         return encode(_verdict_data(verdict, id, sent))
     except (ValueError, RecursionError):
         if verdict.observed is None:
             raise
-        # Observe mode has passed what only Python reads, such as NaN. Here that is a call which does not parse.
+        # Observe mode has passed arguments that JSON cannot carry, such as NaN, so the enforced verdict is sent.
         observed = verdict.observed
         return encode(_verdict_data(observed, id, sent) | {"observed": observed.to_dict()})
 
 
 @lru_cache(4096)
-def _plain_pass(tool: str, revision: str, language: str) -> dict[str, Any]:
-    """Most verdicts are these, and they differ only in their arguments and id."""
-    return _verdict_data(Verdict(Status.PASS, tool, {}, revision, language, lambda value: value), "", None)
+def _plain_pass(tool: str, revision: str, language: str) -> tuple[bytes, bytes]:
+    """Most answers differ only in their arguments and id. This is the JSON before and between those two."""
+    verdict = Verdict(Status.PASS, tool, {}, revision, language, lambda value: value)
+    start, key, rest = encode(_verdict_data(verdict, "", None)).partition(b'"arguments":')
+    return start + key, rest.removeprefix(b"{}").removesuffix(b'"}')
 
 
 def _verdict_data(verdict: Verdict, id: str, sent: bytes | None) -> dict[str, Any]:
@@ -53,7 +54,7 @@ def _verdict_data(verdict: Verdict, id: str, sent: bytes | None) -> dict[str, An
     data["id"] = id
     if sent is not None:
         for key in ("arguments", "proposed"):
-            data[key] = data[key] and exact_numbers.as_sent(data[key], sent)
+            data[key] = data[key] and exact_numbers.as_sent(data[key], sent, verdict.observed is None)
     return data
 
 

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from callvet.checking.failures import logger
 from callvet.data.store import StoreError
 from callvet.runtime.engine import Engine
-from callvet.servers.service import metrics
+from callvet.servers.service import checks, metrics
 from callvet.servers.service.answers import encode
 from callvet.servers.service.endpoints import Endpoints
 from callvet.servers.service.errors import CODES, RequestError
@@ -35,7 +35,7 @@ def application(
     """`counts` is for a service of several workers, whose metrics are the sum of them all."""
     endpoints = Endpoints(engine, counts or partial(metrics.counts_of, engine))
     handler = partial(_Handler, engine, tokens)
-    check = handler("agent", endpoints.check)
+    check = handler("agent", partial(checks.check, engine))
     routes = [
         Route("/v1/check", check, methods=["POST"]),
         Route("/v1/release", handler("agent", endpoints.release), methods=["POST"]),
@@ -85,10 +85,13 @@ class _Handler:
         try:
             headers = dict(scope["headers"])
             self._tokens.require(self._access, headers.get(b"authorization", b""))
-            if scope["query_string"] and scope["method"] == "POST":  # `?dry_run=true` must not spend
-                raise RequestError(400, "query")
-            body = await _body(receive, headers) if scope["method"] == "POST" else b""
-            answer = await self._endpoint(body, **scope.get("path_params", {}))
+            body = b""
+            if scope["method"] == "POST":
+                if scope["query_string"]:  # if it were ignored, a call sent with `?dry_run=true` would spend
+                    raise RequestError(400, "query")
+                body = await _body(receive, headers)
+            path_params = scope.get("path_params")
+            answer = await (self._endpoint(body, **path_params) if path_params else self._endpoint(body))
         except ClientDisconnect:
             return
         except Exception as error:
@@ -101,16 +104,14 @@ class _Handler:
 
 async def _body(receive: Receive, headers: Mapping[bytes, bytes]) -> bytes:
     """Starlette's own `max_body_size` would answer in plain text, without saying what the limit is."""
-    parts, size = [], 0
-    declared = int(headers.get(b"content-length", 0))
-    while size <= BODY_BYTES and declared <= BODY_BYTES:
+    body = bytearray()
+    while len(body) <= BODY_BYTES and int(headers.get(b"content-length", 0)) <= BODY_BYTES:
         message = await receive()
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
-        parts.append(part := message.get("body", b""))
-        size += len(part)
-        if size <= BODY_BYTES and not message.get("more_body"):
-            return b"".join(parts)
+        body += message.get("body", b"")
+        if len(body) <= BODY_BYTES and not message.get("more_body"):
+            return bytes(body)
     raise RequestError(413, "too_large", limit=f"{BODY_BYTES:,}")
 
 

@@ -38,6 +38,7 @@ paths:
         "401": &unauthorized {$ref: "#/components/responses/Unauthorized"}
         "403": &forbidden {$ref: "#/components/responses/Forbidden"}
         "413": &large {$ref: "#/components/responses/TooLarge"}
+        "500": &fault {$ref: "#/components/responses/InternalError"}
   /v1/release:
     post:
       operationId: release
@@ -58,6 +59,7 @@ paths:
         "401": *unauthorized
         "403": *forbidden
         "413": *large
+        "500": *fault
         "503": &down {$ref: "#/components/responses/StoreUnavailable"}
   /v1/tools:
     post:
@@ -80,6 +82,7 @@ paths:
         "401": *unauthorized
         "403": *forbidden
         "413": *large
+        "500": *fault
   /v1/approvals:
     get:
       operationId: listApprovals
@@ -97,6 +100,7 @@ paths:
                 items: {$ref: "#/components/schemas/Approval"}
         "401": *unauthorized
         "403": *forbidden
+        "500": *fault
         "503": *down
   /v1/approvals/{id}:
     post:
@@ -133,6 +137,7 @@ paths:
           description: It has been decided already, and the first decision stands.
           content: *error
         "413": *large
+        "500": *fault
         "503": *down
   /v1/status:
     get:
@@ -146,6 +151,7 @@ paths:
               schema: {$ref: "#/components/schemas/Status"}
         "401": *unauthorized
         "403": *forbidden
+        "500": *fault
   /healthz:
     get:
       operationId: health
@@ -171,6 +177,7 @@ paths:
               schema: {type: string}
         "401": *unauthorized
         "403": *forbidden
+        "500": *fault
   /openapi.json:
     get:
       operationId: openapi
@@ -183,6 +190,7 @@ paths:
               schema: {type: object, additionalProperties: true}
         "401": *unauthorized
         "403": *forbidden
+        "500": *fault
 
 components:
   securitySchemes:
@@ -206,6 +214,9 @@ components:
     TooLarge:
       description: The body has more than 16 MiB, or more than 1,000,000 commas and opening brackets.
       content: *error
+    InternalError:
+      description: callvet has a fault, and its log says where.
+      content: *error
     StoreUnavailable:
       description: The state store cannot be reached. It is safe to send the same request again.
       content: *error
@@ -220,7 +231,7 @@ components:
         arguments:
           description: >-
             The model's raw JSON text, or the object that it stands for. Anything else that a model may send gets a
-            verdict too.
+            verdict too. A decimal with more digits than a float holds is rejected, and never rounded.
         context: &context
           type: [object, "null"]
           additionalProperties: true
@@ -338,7 +349,7 @@ components:
       properties:
         released:
           type: boolean
-          description: False if the call spent nothing, has been released already, or is more than a day old.
+          description: False if the id is unknown, or the call spent nothing, was released already, or is over a day old.
     Approval:
       type: object
       required: [id, tool, arguments, caller, reasons, asked_at, state, by, reason]

@@ -4,7 +4,6 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import jiter
@@ -18,27 +17,33 @@ BODY_VALUES = 1_000_000  # counted by commas and opening brackets, before any is
 _SPACE = re.compile(r"[ \t\r\n]*([{,:}]?)[ \t\r\n]*")
 
 
-def members(body: bytes, floats_suffice: bool) -> Iterator[tuple[str, Any]]:
-    """Each key with its value. That of `arguments` is always JSON text. Raises RequestError."""
+def parse(body: bytes, floats_suffice: bool) -> dict[str, Any]:
+    """The body's members. The value of `arguments` is always JSON text. Raises RequestError.
+
+    `floats_suffice` says that no number in the body needs its spelling kept, which allows a quicker parser.
+    """
     if len(body) > BODY_VALUES and sum(map(body.count, b",[{")) > BODY_VALUES:
         raise RequestError(413, "too_many_values", limit=f"{BODY_VALUES:,}")
-    if floats_suffice:
-        with suppress(ValueError):
-            data = jiter.from_json(body, allow_inf_nan=False, catch_duplicate_keys=True)
-            if type(data) is dict:
-                if "arguments" in data and type(data["arguments"]) is not str:
-                    data["arguments"] = jiter.to_json(data["arguments"], allow_inf_nan=False).decode()
-                return iter(data.items())
-    return _one_by_one(body)
+    if not floats_suffice:
+        return _one_by_one(body)
+    try:
+        data = jiter.from_json(body, allow_inf_nan=False, catch_duplicate_keys=True)
+    except ValueError:
+        return _one_by_one(body)  # which says what is wrong, unless the mistake is inside the arguments
+    if type(data) is not dict:
+        raise RequestError(400, "not_an_object")
+    if type(arguments := data.get("arguments", "")) is not str:
+        data["arguments"] = jiter.to_json(arguments).decode()
+    return data
 
 
-def _one_by_one(body: bytes) -> Iterator[tuple[str, Any]]:
+def _one_by_one(body: bytes) -> dict[str, Any]:
     """The slower way, which keeps every digit, and cuts the arguments out of the body as they were written.
 
     So a NaN or a repeated key in them gets a verdict that the model can act on, and anywhere else an error.
     """
     try:
-        yield from _scan(body.decode("utf-8-sig"))
+        return _object(list(_scan(body.decode("utf-8-sig"))))
     except UnicodeError:
         raise RequestError(400, "not_utf8") from None
     except json.JSONDecodeError as error:
@@ -88,4 +93,6 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _STRICT = json.JSONDecoder(parse_float=read_exactly, parse_constant=read_exactly, object_pairs_hook=_object)
-_SKIPPING = json.JSONDecoder(parse_float=len, parse_int=len, object_pairs_hook=len)  # it keeps no value
+_SKIPPING = json.JSONDecoder(
+    parse_float=len, parse_int=len, object_pairs_hook=len
+)  # only finds a value's end

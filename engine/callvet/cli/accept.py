@@ -43,7 +43,7 @@ def accept(rules: list[Path], tools: Sequence[Path], plugins: Sequence[str], sta
 
 
 def _accept(loader: Loader, archive: Archive, store: Store) -> Outcome:
-    """Acceptances go by content alone, so they also reach an engine that has the same files at another path."""
+    """Record the files as accepted. That goes by their content, so it reaches engines that have them elsewhere."""
     snapshot = loader.scan()
     good = archive.read(store, [content for content in snapshot.values() if isinstance(content, bytes)])
     outcome = Holdback(loader, good or LastGood(), lambda key: True).load(snapshot)

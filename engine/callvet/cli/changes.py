@@ -47,6 +47,7 @@ def _membership(
 
 
 def _first(parts: list[Any]) -> list[Any]:
+    """The first few, and then a count of the rest."""
     rest = len(parts) - _MOST_NAMED
     return [*parts[:_MOST_NAMED], *[Phrase("change_more", count=rest)] * (rest > 0)]
 

@@ -60,6 +60,8 @@ def rules_options(command: Command) -> Command:
 
 
 class Broken(click.ClickException):
+    """The command cannot run at all. Its message is printed as it is, with no "Error:" before it."""
+
     exit_code = 2
 
     def show(self, file: Any = None) -> None:

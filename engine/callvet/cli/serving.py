@@ -81,7 +81,7 @@ allow_host_option = click.option(
 
 @contextmanager
 def needing_extra(extra: str) -> Iterator[None]:
-    """Import a command's own modules inside this."""
+    """Import a command's own modules inside this block, so that a missing package is reported with its extra."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -94,7 +94,8 @@ def open_port(host: str, port: int) -> socket.socket:
     try:
         return listen(host, port)
     except OSError as error:
-        raise Broken(printable(f"cannot listen on {host}, port {port}: {error.strerror}")) from None
+        cause = str(error.strerror).partition(" (while attempting")[0]  # the rest repeats the address
+        raise Broken(printable(f"cannot listen on {host}, port {port}: {cause}")) from None
 
 
 def log_to_stderr() -> None:

@@ -50,9 +50,8 @@ AnyTool = BaseTool | Callable[..., Any]
 Reply = ToolMessage | Command[Any]
 Handler = Callable[[ToolCallRequest], Reply]
 AsyncHandler = Callable[[ToolCallRequest], Awaitable[Reply]]
-Answer = tuple[
-    str | None, str | None
-]  # the ticket of a call that a person was asked about, and the words for a no
+# The approval token, if a person was asked about the call, and the text for the model, if they said no.
+Answer = tuple[str | None, str | None]
 
 _QUESTIONS = "callvet_questions"
 _ANSWERS = "callvet_answers"
@@ -144,7 +143,7 @@ class Guard(AgentMiddleware[Any, Any, Any]):
         return await self._arun(request, handler, message, answer, self._said(request.state))
 
     def _shown(self, tools: Iterable[BaseTool | dict[str, Any]]) -> list[BaseTool | dict[str, Any]]:
-        """A dict is one of the provider's own tools, which runs on its side."""
+        """The tools as this caller's model sees them. A dict is a provider's own tool, and is left as it is."""
         offer = self._gate.offer("anthropic", get_runtime)
         shown: list[BaseTool | dict[str, Any]] = []
         for tool in tools:
@@ -176,9 +175,8 @@ class Guard(AgentMiddleware[Any, Any, Any]):
         return message
 
     def _doubtful(self, message: AIMessage) -> Iterator[ToolCall]:
-        calls = (
-            () if self._gate.uses_history else message.tool_calls
-        )  # those are checked when their turn comes
+        """The calls that may need approval. If rules read the history, each is asked about in its turn instead."""
+        calls = () if self._gate.uses_history else message.tool_calls
         return (call for call in calls if call["id"] and self._gate.may_ask(call["name"]))
 
     def _goes_in_order(self, message: AIMessage | None) -> bool:
@@ -228,7 +226,7 @@ class Guard(AgentMiddleware[Any, Any, Any]):
         return nullcontext() if said is None else self._transcripts.history_of((_thread(), said[0].id), said)
 
     def _ask(self, call: ToolCall, question: Question | None) -> Answer:
-        """The request and its answers are those of LangChain's own per-call approval. Any other answer denies."""
+        """Interrupt for approval, in the format of LangChain's own. Any answer but `approve` is a denial."""
         if question is None:
             return None, None
         shown = {key: value for key, value in question.items() if key != "ticket"}
@@ -296,7 +294,7 @@ class Guard(AgentMiddleware[Any, Any, Any]):
     def _ended(
         self, admission: Admission, reply: Reply, call: ToolCall, seen: "_ToolError"
     ) -> tuple[Reply, Ending]:
-        """With `handle_tool_errors`, an exception has become an error reply by now."""
+        """The reply for the model, and how the tool ended. With `handle_tool_errors`, an exception is a reply."""
         if not _is_error(reply, call):
             return _noted(reply, call, admission.note), "done"
         verdict, decision = admission.execution.verdict, admission.execution.decision
@@ -305,9 +303,8 @@ class Guard(AgentMiddleware[Any, Any, Any]):
             and decision.rules.conditional
             and not (decision.known_tool or seen.started)
         ):
-            return _refused(
-                call, verdict.observed.feedback()
-            ), "not_done"  # LangChain's words list every tool
+            # LangChain's own reply to an unknown tool lists every tool, even those hidden from this caller.
+            return _refused(call, verdict.observed.feedback()), "not_done"
         if isinstance(seen.error, NotDone):
             return _refused(call, self._gate.not_done(call["name"], seen.error)), "not_done"
         return _noted(reply, call, admission.note), "not_done" if seen.never_started else "failed"
@@ -493,7 +490,7 @@ def _origin(call: ToolCall, state: Any, key: str = "messages") -> AIMessage | No
 
 
 def _without_repeats(calls: list[ToolCall]) -> list[ToolCall]:
-    """Some gateways send the same call twice under one id."""
+    """Drop repeated calls, since some gateways send the same call twice under one id."""
     keys = (call_key(call["id"] or index, call["name"], call["args"]) for index, call in enumerate(calls))
     return list(dict(zip(keys, calls, strict=True)).values())
 
@@ -511,7 +508,7 @@ def _refused(call: ToolCall, text: str) -> ToolMessage:
 
 
 def _tool_messages(reply: object) -> Iterator[ToolMessage]:
-    """Wherever in a `Command` they are."""
+    """The tool messages in a reply, including those nested in a `Command`."""
     if isinstance(reply, ToolMessage):
         yield reply
     elif isinstance(reply, Command):

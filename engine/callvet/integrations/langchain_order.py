@@ -64,9 +64,8 @@ class Task:
         self._notes: dict[str, Any] = dict(self._scratchpad.resume[0][_NOTES])
         self._scratchpad.resume[0] = {_NOTES: self._notes}
         self.questions: dict[str, Question | None] = self._notes["questions"]
-        for _ in range(
-            self._notes["answers_used"]
-        ):  # the notes' place, and the answers of calls that have ended
+        # Skip the first answer, which is the notes, and the answers of the calls that have ended.
+        for _ in range(self._notes["answers_used"]):
             self._scratchpad.interrupt_counter()
         key = str(config.get("checkpoint_map")), self._notes["pauses"], *(call["id"] for call in calls)
         self.step = steps.find(key) if steps else Step()
@@ -84,7 +83,7 @@ class Task:
         return bool(answers) and isinstance(answers[0], dict) and _NOTES in answers[0]
 
     def position_of(self, call: ToolCall) -> str:
-        """Other middleware may have changed its arguments, and a model may use one id for two calls."""
+        """The call's place in its message. Middleware may have changed its arguments, and an id may repeat."""
         same_id = [index for index, own in enumerate(self._calls) if own["id"] == call["id"]]
         alike = (
             i
@@ -108,9 +107,8 @@ class Task:
             with self.step.order.turn(position, self._positions[: int(position)]), self._running(position):
                 yield
         except GraphInterrupt:
-            with self.step.order.turn(
-                ("paused", position), self._positions
-            ):  # so that the notes have all replies
+            # Wait for the other calls, so that the saved notes have all their replies.
+            with self.step.order.turn(("paused", position), self._positions):
                 self._save()
             raise
 

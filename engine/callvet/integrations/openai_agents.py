@@ -89,7 +89,7 @@ def _was_denied(run: RunContextWrapper[Any], call_id: str) -> bool:
 
 
 def _conversation(run: RunContextWrapper[Any]) -> str | None:
-    """The SDK tells a tool its run's configuration, but does not tell the question of approval before it."""
+    """The run's `group_id`. The SDK gives it to a tool but not to `needs_approval`, so it is kept once seen."""
     if isinstance(run, ToolContext) and run.run_config and run.run_config.group_id:
         _keep(run, "conversation", "", run.run_config.group_id)
     return _recall(run, "conversation", "")
@@ -100,8 +100,9 @@ def _recall(run: RunContextWrapper[Any], what: str, call_id: str | None) -> str 
 
 
 def _keep(run: RunContextWrapper[Any], what: str, call_id: str, text: str) -> None:
-    """A stored RunState has no room for a library's own data, but it keeps the message of a rejection.
+    """Keep a text with the run, for `_recall`, so that it survives when the host stores the run.
 
+    A stored RunState has no room for a library's own data, but it keeps the message of a rejection.
     So the text is the message on a call that does not exist, whose rejection allows and forbids nothing.
     It is a custom call because decisions on function calls are stored only for the run's own agents.
     """
@@ -122,7 +123,7 @@ class _RunHistory:
 
     @classmethod
     def of(cls, run: RunContextWrapper[Any]) -> "_RunHistory":
-        """Each tool call has a context of its own, and they share the run's approvals and usage."""
+        """The run's history. Each call has its own context, so the run is known by the approvals they share."""
         if (key := id(run._approvals)) not in _histories:
             _histories[key] = run._approvals, cls(run)  # held, so that its id stays taken
             weakref.finalize(run.usage, _histories.pop, key, None)
@@ -131,7 +132,7 @@ class _RunHistory:
     def turn(
         self, run: RunContextWrapper[Any], call_id: str, ends: bool = True
     ) -> AbstractAsyncContextManager[None]:
-        """The SDK lists the run's calls in the order that the model made them."""
+        """Wait for the calls that the model made before this one, which the SDK lists in that order."""
         calls = run._tool_invocations
         earlier = takewhile(lambda id: id != call_id, calls)
         open_calls = [
@@ -158,7 +159,7 @@ class _RunHistory:
         self._ran.append((call_id, call))
 
     def add_gap(self, run: RunContextWrapper[Any]) -> None:
-        """For a call that no rule reads yet. If a reload adds such a rule, it must not take this for no call."""
+        """Note that a call ran and was not recorded, in case a reload adds a rule that reads the history."""
         if not (self._ran and isinstance(self._ran[-1][1], Gap)):
             self.add(run, f"gap {len(self._ran)}", Gap())
 
@@ -193,7 +194,7 @@ class _Guarded:
         return ids
 
     async def _store_denials(self, run: RunContextWrapper[Any]) -> None:
-        """The SDK answers a denied call itself. By the next request to the model, an approved one has run."""
+        """Tell the store of denied calls. The SDK answers those itself, so they never reach the tool."""
         if ids := self._unanswered(run):
             answers = {id: run.is_tool_approved(self._name, id) for id in ids}
             for id, answer in answers.items():

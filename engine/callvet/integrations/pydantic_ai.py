@@ -44,7 +44,9 @@ __all__ = ["Guard", "definitions"]
 Arguments = dict[str, Any]
 
 _TICKETS = "callvet_tickets"
-_SENT = "callvet_sent"  # an external call as it was sent, while its host needs a private list's entry in it
+# An external call's arguments are corrected in place for the host, and may then hold a private list's entry.
+# The originals are kept under this key, and put back before the model sees the call again.
+_SENT = "callvet_sent"
 _SIGNALS: Signals = {ApprovalRequired: "paused", CallDeferred: "done"}
 
 
@@ -77,9 +79,8 @@ class Guard(AbstractCapability[Any]):
         self._gate = Gate(engine, context)
         self._calls: dict[str, _Validated] = {}
         self._transcript = Transcript()
-        self._ran: dict[
-            str, Called
-        ] = {}  # by id, the calls of this step, whose results are in no message yet
+        # The calls that have run in this step, by id. Their results are in no message yet.
+        self._ran: dict[str, Called] = {}
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -136,7 +137,7 @@ class Guard(AbstractCapability[Any]):
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
-        """Some gateways send the same call twice under one id."""
+        """Drop repeated calls, since some gateways send the same call twice under one id."""
         first = {call_key(c.tool_call_id, c.tool_name, c.args): c for c in reversed(response.tool_calls)}
         if len(first) == len(response.tool_calls):
             return response
@@ -148,17 +149,17 @@ class Guard(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: str | Arguments
     ) -> str:
         external = tool_def.kind == "external"  # the host runs it, so this is its only check
+        response = _origin(ctx, call.tool_call_id)
         request = Request(
             call.tool_name,
             args,
-            truncated=_broke_off(_origin(ctx, call.tool_call_id)),
+            truncated=_broke_off(response),
             approved=_ticket(ctx, call.tool_call_id) if ctx.tool_call_approved else None,
             conversation=ctx.conversation_id or ctx.run_id,
         )
         admission = await self._gate.acheck(
             request._replace(dry_run=not external, history=self._history(ctx)), ctx
         )
-        response = _origin(ctx, call.tool_call_id)
         has_others = response is not None and len(response.tool_calls) > 1
         is_postponed = has_others and admission.may_change and not external
         if (
@@ -169,7 +170,7 @@ class Guard(AbstractCapability[Any]):
             raise ToolFailed(admission.refusal)  # a second ModelRetry would end the run
         if external:
             if any(change.private for change in admission.execution.verdict.corrections):
-                _keep(_origin(ctx, call.tool_call_id), _SENT, call.tool_call_id, call.args)
+                _keep(response, _SENT, call.tool_call_id, call.args)
             call.args = admission.arguments
         self._calls[call.tool_call_id] = _Validated(request, admission, is_postponed)
         # As text, because strict Pydantic types such as dates are read from JSON but not from a dict.
@@ -263,7 +264,7 @@ def _keep(response: ModelResponse | None, key: str, id: str, value: Any) -> None
 
 
 def _broke_off(response: ModelResponse | None) -> bool:
-    """A reason that Pydantic AI has no word for is left in the provider's details."""
+    """Whether the response was cut off. A reason that Pydantic AI does not know is in the provider's details."""
     if response is None:
         return False
     reason = response.finish_reason or (response.provider_details or {}).get("finish_reason")
@@ -277,7 +278,7 @@ def _origin(ctx: RunContext[Any], id: str) -> ModelResponse | None:
 
 
 def _ticket(ctx: RunContext[Any], id: str) -> str | None:
-    """From the history or, where that has lost it, from the metadata that the host passed back."""
+    """The call's approval token, from the history or else from the metadata that the host passed back."""
     given = ctx.tool_call_metadata.get("ticket") if isinstance(ctx.tool_call_metadata, dict) else None
     response = _origin(ctx, id)
     kept = (response.metadata or {}).get(_TICKETS, {}).get(id) if response else None

@@ -25,14 +25,14 @@ class Transcript:
         try:
             self._history.add(self._reader.read(messages[known:]))
         except ValueError:
-            self._messages = [object()]  # so that the next are read from their start
+            self._messages = [object()]  # it matches no list, so the next one is read from its start
             return messages
         self._messages = list(messages)
         return self._history
 
 
 class Transcripts:
-    """Those of the conversations that were last used. Any other is read again from its messages."""
+    """The transcripts of the most recent conversations. An older one is read again from its messages."""
 
     def __init__(self) -> None:
         self._idle: OrderedDict[Hashable, Transcript] = OrderedDict()

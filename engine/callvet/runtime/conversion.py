@@ -126,9 +126,8 @@ def _reader(annotation: Any) -> "TypeReader | None":
         return TypeReader(annotation)
     except ImportError:
         raise
-    except (
-        Exception
-    ):  # it holds an unknown name, or a class that JSON cannot make, such as a database session
+    except Exception:
+        # The annotation holds an unknown name, or a class that JSON cannot make, such as a database session.
         return None
 
 

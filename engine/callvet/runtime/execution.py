@@ -29,10 +29,10 @@ class Execution:
         self.decision = decision
         self.verdict = verdict
         self._state = state
-        # Taken now, since the tool may change its arguments.
         is_risky = (
             verdict.ok and not decision.observing and decision.known_tool and decision.known_tool.risk.high
         )
+        # The digest is taken now, since the tool may change its arguments.
         self._risky_call = digests(decision).call if is_risky else None
         self._unfinished = [True] if verdict.ok and not decision.request.dry_run else []
 
@@ -77,7 +77,7 @@ class Execution:
     def _work_for(self, ending: Ending) -> Callable[[], None] | None:
         """What the store must be told, if anything."""
         try:
-            self._unfinished.pop()  # atomic
+            self._unfinished.pop()  # which is atomic, so only one of two threads reports the ending
         except IndexError:
             return None
         if self.gives_back(ending):

@@ -82,7 +82,7 @@ def guarded(
         except BaseException:
             execution.finish("not_done")
             raise
-        with execution.running(), call_options():  # the token is not for the calls that it makes itself
+        with execution.running(), call_options():  # guarded calls inside it do not inherit the approval
             result = run()
         if inspect.iscoroutine(result):  # an async function behind a plain decorator has not run yet
             return _to_its_end(execution, lambda: result)
@@ -118,7 +118,7 @@ class _Call(NamedTuple):
     request: Request
     receiver: tuple[Any, ...]  # a method's `self`
     given: dict[str, Any]  # the caller's own values, by parameter
-    hosts_own: dict[str, Any]  # those that are no arguments of the tool, and are handed on unchecked
+    hosts_own: dict[str, Any]  # values such as a database session, which are handed on unchecked
 
 
 class _Guard:
@@ -145,7 +145,7 @@ class _Guard:
         self._positional_only = [each for each in own if each.kind is each.POSITIONAL_ONLY]
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Call:
-        """A missing or unknown keyword may be a model's, so that is left for the rules to explain."""
+        """The request to check. A missing or unknown keyword may be a model's mistake, so the rules report it."""
         receiver, args = args[: self._receivers], args[self._receivers :]
         by_position = dict(zip(self._positional, args, strict=False))
         if len(by_position) < len(args) or not by_position.keys().isdisjoint(kwargs):

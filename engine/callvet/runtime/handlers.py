@@ -16,7 +16,7 @@ from callvet.schemas.shape import Shape
 
 
 def check_handler(rules: RuleSet, name: str, handler: object) -> None:
-    """Raises ValueError or TypeError."""
+    """Raises ValueError or TypeError if the handler cannot serve the tool of this name."""
     if name not in rules.tools and rules.mode != "observe":
         near = resembling(name, rules.tools)
         hint = f": did you mean {near[0]!r}?" if near else ""

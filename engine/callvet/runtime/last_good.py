@@ -98,7 +98,7 @@ def _hashes_in(index: str | None) -> set[str]:
 
 
 def acceptance_key(files: Mapping[str, bytes]) -> str:
-    """It stands for these names and contents, wherever their folder is."""
+    """The key of the record which says that these files were accepted. It ignores their folder's path."""
     return "accepted:" + digest(json.dumps(sorted((n, digest(c)) for n, c in files.items())).encode())
 
 

@@ -21,7 +21,7 @@ def writing_if_wanted(store: Store) -> Store:
 
 
 class _WritingReceipts:
-    """A store that writes a receipt in the same commit as the spends, so that there is never one alone."""
+    """A store that writes a receipt in the same commit as the spends, so that neither exists without the other."""
 
     def __init__(self, store: Store, ids: list[str]) -> None:
         self._store = store

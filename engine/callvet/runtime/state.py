@@ -45,9 +45,8 @@ class EngineState:
             raise _unusable(_OPTION, error, "en") from None
         self._default = default_state(root) if root and where is None else None
         self._where = where or self._default or _MEMORY
-        self._opened: dict[
-            StrPath, Store
-        ] = {}  # `setdefault` is atomic, so there is no lock for a fork to inherit
+        # Threads add to this with the atomic `setdefault`. A lock could be inherited, held, by a forked child.
+        self._opened: dict[StrPath, Store] = {}
         self._closed = False
         self._unannounced = False  # whether the default store is new, and no rule has needed it yet
         self.is_default = self._default is not None
@@ -67,11 +66,15 @@ class EngineState:
                 self._announce()
         except StoreError as error:
             raise _unusable(Place.parse(needing[0]) if needing else _OPTION, error, rules.language) from None
-        if self.inbox:  # a tool stays here, so that a denial outlasts the rule that asked
+        if self.inbox:  # no tool is ever removed, so a denial holds even after an edit drops its rule
             self.tools_with_records.update(tool.name for tool in tools if tool.may_confirm)
 
     def store(self) -> Store:
-        """A folder whose rules need no store may stand on a read-only disk. Its few records then stay in memory."""
+        """The store, which is opened if need be. Raises StoreError.
+
+        Rules that need no store may be on a read-only disk, where the default one cannot be made. Their few
+        records are then kept in memory.
+        """
         try:
             store = self._open()
         except StoreError:
@@ -81,6 +84,7 @@ class EngineState:
         return receipts.writing_if_wanted(store)
 
     def store_in_use(self) -> Store | None:
+        """As `store`, but it gives None where it would have to create the default store's file."""
         if self._default is None or self._where in self._opened or os.path.exists(self._default):
             return self.store()
         return self._opened.get(_MEMORY)
@@ -125,7 +129,7 @@ class EngineState:
         return store is not None and receipts.redeem(store, receipt)
 
     def remember_failure(self, tool: str, call: str) -> None:
-        """In memory, and at once, so that it holds in this process whatever becomes of `store_failure`."""
+        """Note in memory that a risky call failed, so that this process knows even if `store_failure` fails."""
         now = time.time()
         for old in [old for old, until in self.failures.copy().items() if until < now]:
             self.failures.pop(old, None)
@@ -133,13 +137,13 @@ class EngineState:
         self.tools_with_records.add(tool)
 
     def store_failure(self, call: str) -> None:
+        """Tell other processes that the call with this digest failed, so that repeating it needs approval."""
         key, until = failure_key(call), str(time.time() + REPEAT_SECONDS)
         try:
             store = self.store()
             (before,) = store.read(keys=[key]).records
-            store.commit(
-                new_id(), (), [Write(key, before, until, REPEAT_SECONDS)]
-            )  # or another has just done it
+            # If this is not applied, another process has just stored the same failure.
+            store.commit(new_id(), (), [Write(key, before, until, REPEAT_SECONDS)])
         except StoreError as error:
             logger.error("a tool's failure could not be stored, so only this process knows of it: %s", error)
 

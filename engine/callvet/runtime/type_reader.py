@@ -211,7 +211,7 @@ class _Comparison:
         if shape is None:
             return is_nothing or not field.has_factory
         if (key := next((key for key in field.keys if key in shape.names), None)) is None:
-            return is_nothing or shape.closed  # no call can hold it, so it is the class's own affair
+            return is_nothing or shape.closed  # no call may set this field, so the class may fill it
         default = shape.defaults.get(key)
         return is_nothing if default is None else self._is_same(default, filled, shape.child(key))
 

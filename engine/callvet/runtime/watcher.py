@@ -25,9 +25,8 @@ from callvet.loading.locations import Locations
 POLL_SECONDS = 0.4  # between scans, for the changes that send no event
 QUIET_SECONDS = 0.2  # content must stand still this long
 OPEN_SECONDS = 60.0  # how long a writer that has gone silent is waited for
-SHEET_SECONDS = (
-    5.0  # the same for a CSV file whose last line is whole, since a spreadsheet program keeps it open
-)
+# A CSV file whose last line is whole is waited for less, since a spreadsheet program keeps it open after saving.
+SHEET_SECONDS = 5.0
 
 # Our own reads send `opened` and `closed_no_write`, so those are left out.
 _EVENTS = [
@@ -39,7 +38,7 @@ _REPORTS_CLOSING = sys.platform == "linux"
 
 
 def _open_for_writing(paths: set[str]) -> bool:
-    """As far as Linux shows it to this user. It is slow on a busy host, so events are preferred."""
+    """Whether /proc shows a process writing to one of these files. It is slow, so events are preferred."""
     for link in glob.iglob("/proc/[0-9]*/fd/*"):
         with contextlib.suppress(OSError):
             if os.readlink(link) in paths and os.lstat(link).st_mode & stat.S_IWUSR:
@@ -79,9 +78,8 @@ class Watcher(events.FileSystemEventHandler):
         self._stop = threading.Event()
         self.abandoned = False  # set this to stop it without waiting
         self._writing: dict[str, float] = {}  # files that were written to and not yet closed, with when
-        self._blind = (
-            -OPEN_SECONDS
-        )  # when a folder last appeared: what was written before it was watched is unseen
+        # When a new folder last appeared. Writes that began before it was watched have sent no events.
+        self._blind = -OPEN_SECONDS
         self._observer: BaseObserver | None = None
         self._folders: set[tuple[str, int, bool]] = set()
         self._observe(current())  # before the caller goes on, so that its next write is seen

@@ -63,7 +63,7 @@ def _is_address(name: str) -> bool:
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Port 0 takes any free one. Raises OSError."""
+    """A listening socket. Port 0 takes any free port. Raises OSError."""
     listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     # Connections inherit this. asyncio does not set it on such a socket, and each reply's body would wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -77,7 +77,7 @@ def url_of(listener: socket.socket) -> str:
 
 
 def server(app: ASGIApp) -> uvicorn.Server:
-    """Give its `run` or `serve` the listener. It keeps no access log, since a URL may hold a secret."""
+    """A server whose `run` or `serve` takes the listener. It keeps no access log, since a URL may hold a secret."""
     return uvicorn.Server(
         uvicorn.Config(
             app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=SHUTDOWN_SECONDS

@@ -1,4 +1,4 @@
-"""What both stores do alike: spell what they keep, and notice when they have lost it."""
+"""What both stores share: how numbers and text are stored, and the warning that a store has lost its data."""
 
 import logging
 from datetime import UTC, datetime
@@ -23,7 +23,7 @@ def decode(data: bytes) -> str:
 
 
 def note_start(known: datetime | None, timestamp: float, where: object) -> datetime:
-    """The start time that a store has just reported. If it is not the known one, this is not the same data."""
+    """The start time that a store has just reported. Warns if it differs from the `known` one."""
     since = datetime.fromtimestamp(timestamp, UTC)
     if known not in (None, since):
         log.warning(

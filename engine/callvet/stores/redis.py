@@ -29,7 +29,7 @@ INDEX = "callvet:{v1}:listed"
 COMMIT_MARKER_SECONDS = 3600
 # Outlasts every attempt to deliver the undo, so that no attempt can repeat an earlier one.
 UNDO_MARKER_SECONDS = GIVE_UP_SECONDS + 3600
-# For `counting_since` before any operation has reached Redis.
+# Until an operation has reached Redis, `counting_since` asks it: for this long, and at most this often.
 ASK_WAIT_SECONDS = 0.25
 ASK_EVERY_SECONDS = 10.0
 
@@ -107,7 +107,7 @@ class RedisStore:
         self._undos.after_fork()
 
     def _prepare(self) -> None:
-        """While an undo cannot be delivered, nothing new is sent. That keeps the queue short."""
+        """Deliver the undos that are waiting, or raise. Nothing new is sent before them, so few can pile up."""
         if self._closed:
             raise RedisFailure("the store is closed", permanent=True)
         self._undos.flush()
@@ -121,7 +121,10 @@ class RedisStore:
         return reply
 
     def _cancel(self, id: str, spends: Sequence[Spend], writes: Sequence[Write]) -> None:
-        """The id goes alone at first: a commit that was too large to arrive must not make its undo so too."""
+        """Take back a commit whose outcome is unknown.
+
+        The first request carries only the id, so that it arrives even if the commit was too large to.
+        """
         if self._send(_request("cancel", id)):
             self._send(_request("roll_back", id, spends, writes))
 

@@ -102,7 +102,7 @@ class ScriptRunner:
             return client.eval(self._script, len(keys), *keys, argument)
 
     def _connect(self) -> Redis | RedisCluster:
-        """Begin at the URL each time, since its name or proxy may lead somewhere new."""
+        """Find the primary. It starts from the URL each time, since that may lead elsewhere after a failover."""
         options = self._options
         server = _server(options)
         if "host" in options and _ask(server, "CLUSTER", "SLOTS") is not None:

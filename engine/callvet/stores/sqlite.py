@@ -209,7 +209,7 @@ def _create(db: sqlite3.Connection, schema: Sequence[str]) -> None:
 
 
 def _start_time(db: sqlite3.Connection) -> float:
-    """When counting began. For a file that holds only totals, that is now, and it gets the other tables."""
+    """When counting began. A file that has only the table of totals gets the others here, and begins now."""
     if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'counting'").fetchone():
         _create(db, _ADDED_SCHEMA)
         db.execute("INSERT INTO counting VALUES (?)", (time.time(),))

@@ -103,7 +103,7 @@ class _Handler:
 
 
 async def _body(receive: Receive, headers: Mapping[bytes, bytes]) -> bytes:
-    """Starlette's own `max_body_size` would answer in plain text, without saying what the limit is."""
+    """The whole body. Starlette's own `max_body_size` would answer in plain text, without saying what the limit is."""
     body = bytearray()
     while len(body) <= BODY_BYTES and int(headers.get(b"content-length", 0)) <= BODY_BYTES:
         message = await receive()

@@ -1,4 +1,4 @@
-"""Why a request gets no answer of its own."""
+"""The service's error answers: their HTTP statuses, codes and sentences."""
 
 from callvet.wording import Phrase
 

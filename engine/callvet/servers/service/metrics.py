@@ -22,7 +22,7 @@ _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 
 def counts_of(engine: Engine) -> Counts:
-    """In a form that can be added to another worker's."""
+    """The engine's counts, in a form that can be added to another worker's."""
     stats = engine.stats()
     counts: Counts = Counter({(name,): stats[name] for name, (labels, _) in _COUNTERS.items() if not labels})
     for name, table in ("calls", stats["tools"]), ("rule_hits", stats["rules"]):

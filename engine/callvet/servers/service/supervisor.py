@@ -18,8 +18,8 @@ from callvet.servers.service.worker import STOP_SIGNALS, Service, run_supervised
 from callvet.servers.web import SHUTDOWN_SECONDS
 
 TICK_SECONDS = 0.25  # between looks at the workers and their counts
-REPORT_SECONDS = 1.0  # how long a busy worker is waited for, before its last counts serve
-RETRY_SECONDS = 3.0  # after a worker that could not start
+REPORT_SECONDS = 1.0  # how long a busy worker's counts are waited for, before its previous ones are used
+RETRY_SECONDS = 3.0  # the wait before replacing a worker that could not start
 
 # Not forks, which would share whatever connections a plugin had opened.
 _PROCESSES = multiprocessing.get_context("spawn")
@@ -34,17 +34,17 @@ class _Worker:
         their_reports.close()
         their_totals.close()
         self.counts: Counts = Counter()
-        self.is_ready = False  # until its first report, which it sends unasked
+        self.is_ready = False  # it is ready once it has sent its first counts, which it does unasked
         self._owes_report = True
 
-    def ask(self) -> None:
-        self.hear(0)  # a report that came late is out of date by now
+    def ask_for_counts(self) -> None:
+        self.receive_counts(0)  # a report that came late is out of date by now
         if not self._owes_report:
             with suppress(OSError):
                 self.reports.send(None)
                 self._owes_report = True
 
-    def hear(self, seconds: float) -> None:
+    def receive_counts(self, seconds: float) -> None:
         with suppress(EOFError, OSError):
             if self._owes_report and self.reports.poll(seconds if self.is_ready else 0):
                 self.counts = self.reports.recv()
@@ -63,12 +63,12 @@ class Supervisor:
         self._service = service
         self._size = size
         self._workers: list[_Worker] = []
-        self._of_the_dead: Counts = Counter()  # so that no total ever falls
+        self._ended_counts: Counts = Counter()  # the counts of workers that ended, so that no total falls
         self._next_start = 0.0
         self._stopping = False
 
     def run(self, on_ready: Callable[[], None]) -> bool:
-        """Until a signal says to stop. False, at once, if one of the first workers cannot start."""
+        """Serve until a signal says to stop. Returns False at once if one of the first workers cannot start."""
         for number in STOP_SIGNALS:
             signal.signal(number, self._stop)
         try:
@@ -94,30 +94,30 @@ class Supervisor:
             self._workers.append(_Worker(self._service))
 
     def _tick(self) -> None:
-        """A worker that dies wakes this too, because its end of the pipe closes."""
+        """Collect counts, answer workers that ask for the totals, and remove any that died (its pipe closes)."""
         asking = wait([worker.totals for worker in self._workers], TICK_SECONDS)
         self._collect()
         for worker in list(self._workers):
             if worker.totals in asking:
                 try:
                     worker.totals.recv()
-                    worker.totals.send(sum((each.counts for each in self._workers), self._of_the_dead))
+                    worker.totals.send(sum((each.counts for each in self._workers), self._ended_counts))
                 except (EOFError, OSError):
-                    self._bury(worker)
+                    self._remove(worker)
             elif not worker.process.is_alive():  # a process that it forked still holds the pipe
-                self._bury(worker)
+                self._remove(worker)
 
     def _collect(self) -> None:
         for worker in self._workers:
-            worker.ask()
+            worker.ask_for_counts()
         deadline = time.monotonic() + REPORT_SECONDS
         for worker in self._workers:
-            worker.hear(max(0, deadline - time.monotonic()))
+            worker.receive_counts(max(0, deadline - time.monotonic()))
 
-    def _bury(self, worker: _Worker) -> None:
+    def _remove(self, worker: _Worker) -> None:
         worker.end(REPORT_SECONDS)
         self._workers.remove(worker)
-        self._of_the_dead += worker.counts
+        self._ended_counts += worker.counts
         if not worker.is_ready:
             self._next_start = time.monotonic() + RETRY_SECONDS
         if not self._stopping:

@@ -63,7 +63,7 @@ def run_supervised(service: Service, reports: Connection, totals: Connection) ->
 
 
 def _stoppable(web: uvicorn.Server) -> uvicorn.Server:
-    """uvicorn raises the signal again once it has stopped. By default that would end the process on the spot."""
+    """Keep uvicorn's handler in place, so that the signal it raises again after stopping cannot kill the process."""
     for number in STOP_SIGNALS:
         signal.signal(number, web.handle_exit)
     return web

@@ -1,5 +1,6 @@
 """The service as an ASGI application: its routes, who may use each, and how a failure is answered."""
 
+import asyncio
 import traceback
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from functools import partial
@@ -97,6 +98,9 @@ class _Handler:
         except Exception as error:
             await _response(self._engine, _explained(error))(scope, receive, send)
             return
+        # Let the other requests that are ready be judged before any answer is written. Under load, doing the
+        # checks together and then the writes takes less processor time than alternating between them.
+        await asyncio.sleep(0)
         sent_headers = [self._content_type, (b"content-length", b"%d" % len(answer))]
         await send({"type": "http.response.start", "status": 200, "headers": sent_headers})
         await send({"type": "http.response.body", "body": answer})

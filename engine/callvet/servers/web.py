@@ -14,6 +14,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from callvet.wording import say
 
 SHUTDOWN_SECONDS = 10
+# Longer than most clients and load balancers keep an idle connection, so that they close it first. A request that
+# is sent just as the server closes is lost, and a check is not safe to send again.
+IDLE_SECONDS = 75
 
 
 class HostCheck:
@@ -80,6 +83,11 @@ def server(app: ASGIApp) -> uvicorn.Server:
     """A server whose `run` or `serve` takes the listener. It keeps no access log, since a URL may hold a secret."""
     return uvicorn.Server(
         uvicorn.Config(
-            app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=SHUTDOWN_SECONDS
+            app,
+            log_level="warning",
+            access_log=False,
+            ws="none",
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+            timeout_keep_alive=IDLE_SECONDS,
         )
     )

@@ -76,7 +76,7 @@ def _fits(value: Any, schema: dict[str, Any]) -> bool:
         return False
     if "enum" in schema:
         return value in schema["enum"]
-    return "pattern" not in schema or bool(re.search(schema["pattern"].replace("$", r"\Z"), value))
+    return "pattern" not in schema or bool(re.search(schema["pattern"].replace("$", r"\Z"), str(value)))
 
 
 def _type_name(schema: dict[str, Any]) -> str:

@@ -1,6 +1,8 @@
 """Budgets through the engine, on both stores. tests/stores has the stores on their own."""
 
 import asyncio
+import hashlib
+import json
 import subprocess
 import sys
 from datetime import datetime
@@ -100,6 +102,22 @@ def test_the_name_of_a_total_is_part_of_the_stored_format():
         == "ebf5f1de3b1cec9f0ce03768c7cf56b1"
     )
     assert key("count", "hour", NOW, []) == "f52c42a05345a9a708254b5a413678a5"
+
+
+@pytest.mark.parametrize(
+    "per, period",
+    [
+        ("minute", "2026-09-17T02:34:00+00:00"),
+        ("hour", "2026-09-17T02:00:00+00:00"),
+        ("day", "2026-09-17"),
+        ("week", "2026-09-14"),
+        ("month", "2026-09-01"),
+        ("conversation", ""),
+    ],
+)
+def test_a_stored_total_is_named_by_the_start_of_its_period(per, period):
+    digest = hashlib.sha256(json.dumps(["b", per, period, ["a"]]).encode()).hexdigest()
+    assert key("b", per, datetime.fromisoformat("2026-09-17T10:34:56+08:00"), ["a"]) == digest[:32]
 
 
 def test_the_default_store_is_made_only_when_needed(load, folder):

@@ -332,3 +332,12 @@ def test_a_long_array_sent_as_text(load, last):
     verdict = load(tool(obj(a="array"), risk="high")).check("t", {"a": json.dumps(sent)})
     assert verdict.problems[0].suggestions == ((sent,) if last == 1 else ())
     assert leaks(str(verdict.to_dict())) == []
+
+
+def test_what_a_secret_was_corrected_from_stays_out_of_other_messages(load):
+    parameters = obj(account="string", size={"enum": ["small", "large"]})
+    alias = {"field": "account", "one_of": [{"main": ["hunter22"]}]}
+    engine = load(tool(parameters, alias, sensitive=["account"]))
+    verdict = engine.check("t", {"account": "hunter22", "size": "hunter22"})
+    assert [problem.path for problem in verdict.problems] == ["size"]
+    assert "hunter22" not in repr(verdict) + verdict.feedback()

@@ -314,3 +314,17 @@ def test_a_rule_that_fails_names_the_arguments_that_it_read(load):
         obj("c", "n", c="string", n="number"), {"require": "n <= values.caps[c]"}, values={"caps": {"USD": 1}}
     )
     assert "A rule on n, c could not be checked" in load(rules).check("t", {"n": 1, "c": "usd"}).feedback()
+
+
+NUMBERS = obj(ns={"type": "array", "items": {"type": "integer"}})
+
+
+def test_a_rule_on_each_item_skips_the_items_that_its_when_excludes(load):
+    engine = load(tool(NUMBERS, {"field": "ns.*", "when": "item > 10", "require": "item % 2 == 0"}))
+    assert outcome(engine.check("t", {"ns": [3, 12, 13]})) == "ns.2 not_met"
+
+
+def test_require_rules_judge_what_is_left_once_items_are_dropped(load):
+    engine = load(tool(NUMBERS, {"require": "len(get(args, 'ns', [])) >= 2"}, drop_invalid_items=["ns"]))
+    assert outcome(engine.check("t", {"ns": [1, "x", 2]})) == {"ns": [1, 2]}
+    assert outcome(engine.check("t", {"ns": [1, "x"]})) == "ns.1 wrong_type; not_met"

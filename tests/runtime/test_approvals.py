@@ -191,6 +191,14 @@ def test_a_denial_holds_for_a_day_even_if_the_rule_goes(inbox, folder):
     assert "No invoice." in refused.feedback() and "Fix these" not in refused.feedback()
 
 
+def test_a_denial_stops_a_call_that_nothing_else_would_take_to_the_store(inbox, folder):
+    assert inbox.approvals.deny(inbox.check("t", CALL, **ANN).approval, by="m", reason="No invoice.")
+    write(folder, {"rules.yaml": tool(SCHEMA)})
+    assert inbox.reload()
+    assert outcome(inbox.check("t", CALL, **ANN)) == "denied"
+    assert inbox.check("t", CALL, **BOB)
+
+
 def test_an_approval_in_the_inbox_covers_no_rule_that_was_added_since(inbox, folder):
     inbox.approvals.approve(inbox.check("t", CALL, **ANN).approval, by="m")
     write(folder, {"rules.yaml": tool(SCHEMA, ASK, risk="critical")})
@@ -278,3 +286,10 @@ def test_with_an_inbox_only_the_approver_sees_a_private_entry(load):
     turn = Toolbox(engine, {"t": dict}).session(**ANN).run({"name": "t", "arguments": CALL})
     assert "ACCT-1" not in repr([turn.user_message, turn.replies, turn.pending[0].to_dict()])
     assert engine.approvals.waiting()[0].arguments["to"] == "ACCT-1"
+
+
+def test_the_start_of_a_token_approves_nothing(engine):
+    token = engine.check("t", CALL).approval
+    for near in token[:24], token[:24] + "z" * 8:  # these name the same record in the store
+        assert statuses(engine, 1, approved=near) == ["confirm"]
+    assert engine.check("t", CALL, approved=token)

@@ -284,3 +284,11 @@ def test_stats_are_exact_under_threads_and_hold_no_made_up_name(load, folder):
         "reload_failures": 1,
         "log_failures": 0,
     }
+
+
+@pytest.mark.parametrize("form", [dict, json.dumps])
+def test_a_sensitive_value_that_looks_harmless_is_masked_in_a_plain_pass(load, log, form):
+    engine = load(tool(obj(q="string"), sensitive=["q"]), log=log)
+    assert engine.check("t", form({"q": "blue"})).status == "pass"
+    [line] = lines(log)
+    assert line["arguments"] == form({"q": "***"}) and line["altered"] == ["masked"]

@@ -47,12 +47,14 @@ class Person(httpx.Client):
 class Site:
     """`service` is an engine beside the console, as a real service would have: it watches, logs and has an inbox."""
 
-    def __init__(self, folder, stack, plugins=(), log=True, accounts=ROLES, **options):
+    def __init__(self, folder, stack, plugins=(), log=True, accounts=ROLES, layers=(), **options):
         self.folder, self.log, self._stack = folder, folder.parent / "calls.jsonl", stack
         enter, records = stack.enter_context, folder.parent / "records"
-        self.service = enter(Engine(folder, plugins=plugins, watch=True, inbox=True, log=self.log))
-        engine = enter(Engine(folder, plugins=plugins, watch=True))
+        rules = [folder, *layers] if layers else folder
+        self.service = enter(Engine(rules, plugins=plugins, watch=True, inbox=True, log=self.log))
+        engine = enter(Engine(rules, plugins=plugins, watch=True))
         database = enter(closing(Database(records)))
+        database.run("pragma synchronous = off")  # waiting for the disk took much of each test's time
         self.console = enter(closing(Console(engine, database, records, self.log if log else None)))
         for name, role in accounts.items():
             self.console.accounts.add(name, role, PASSWORD)

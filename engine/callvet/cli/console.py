@@ -89,9 +89,8 @@ def console(
             if remove_user is not None:
                 return _remove_user(Accounts(database), remove_user)
             log_to_stderr()
-            engine = replace(
-                options, log=None
-            ).open()  # the services write the log, and the console only reads it
+            # The services write the log, and the console only reads it.
+            engine = replace(options, log=None).open()
             with (
                 engine,
                 open_port(host, port) as listener,
@@ -103,9 +102,8 @@ def console(
                 click.echo(f"The console is at {address}")
                 sign_on = SignOn(trust_header, networks) if trust_header else None
                 web = server(application(running, allowed_hosts, sign_on))
-                web.config.proxy_headers = (
-                    False  # --trust-address goes by where a connection really comes from
-                )
+                # --trust-address goes by where a connection really comes from.
+                web.config.proxy_headers = False
                 web.run([listener])
     except DatabaseError as error:
         raise Broken(printable(str(error))) from None

@@ -130,7 +130,7 @@ def _with_headers(app: ASGIApp) -> ASGIApp:
     async def with_headers(scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                caching = "no-cache" if "/static/" in scope["path"][:8] else "no-store"
+                caching = "no-cache" if scope["path"].startswith("/static/") else "no-store"
                 MutableHeaders(scope=message).update(_HEADERS | {"cache-control": caching})
             await send(message)
 

@@ -23,7 +23,7 @@ create table if not exists drafts (
     reason text not null default '', returned_by text not null default '', reply text not null default '',
     time real not null, edits text not null
 );
-create table if not exists known_files (name text primary key, digest text not null, is_staff integer not null);
+create table if not exists known_files (name blob primary key, digest text not null, is_staff integer not null);
 create table if not exists changes (
     id integer primary key autoincrement, time real not null, author text, reviewer text, reason text not null,
     draft text, brief text not null, whole text not null
@@ -58,7 +58,9 @@ class Database:
             self._connection.row_factory = sqlite3.Row
             if self.all("pragma user_version")[0][0] > VERSION:
                 raise DatabaseError(f"{path} was written by a later release of callvet")
-            self._connection.executescript(f"{_SCHEMA} pragma user_version = {VERSION};")
+            self._connection.executescript(
+                f"begin immediate; {_SCHEMA} pragma user_version = {VERSION}; commit;"
+            )
             self.run("insert or ignore into settings values ('secret', ?)", secrets.token_hex(32))
         except (OSError, sqlite3.Error) as error:
             raise DatabaseError(f"the console cannot keep its records in {path}: {error}") from None

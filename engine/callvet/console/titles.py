@@ -1,41 +1,65 @@
-"""What staff call a file, a column or a value."""
+"""What staff call a list, a file, a column or a value, and where they edit it."""
 
-from collections.abc import Iterator, Sequence
-from decimal import Decimal
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
-from callvet.checking.ruleset import Limit, RuleSet
-from callvet.console.rendering import sentence
+from callvet.checking.ruleset import RuleSet
+from callvet.console.editing import NOTE, limits_on
+from callvet.console.rendering import sentence, url
+from callvet.data.quoting import printable
+from callvet.loading.list_settings import OWN_COLUMNS
 from callvet.wording import in_language
-
-_OWN_COLUMNS = ("entry", "aliases", "from", "until")
-
-
-def column_title(name: str, header: str, language: str) -> str:
-    """The file's own header, where it has one."""
-    if header:
-        return header
-    if name in _OWN_COLUMNS:
-        return sentence(language, f"ui_column_{name}")
-    return sentence(language, "ui_column_note") if name.startswith("note:") else name
-
-
-def _limits_on(rules: RuleSet, path: Sequence[str]) -> Iterator[tuple[int, Limit]]:
-    """Those on the value and on the tables that hold it, nearest first, each with the length of its own path."""
-    for length in range(len(path), 0, -1):
-        if limit := rules.limits.get(".".join(path[:length])):
-            yield length, limit
 
 
 def value_title(rules: RuleSet, path: Sequence[str], language: str) -> str:
-    for length, limit in _limits_on(rules, path):
+    for length, limit in limits_on(path, rules.limits):
         if limit.titles:
             return " · ".join([in_language(limit.titles, language), *path[length:]])
     return " · ".join([path[0].replace("_", " ").capitalize(), *path[1:]])
 
 
-def value_bounds(rules: RuleSet, path: Sequence[str]) -> tuple[Decimal | None, Decimal | None]:
-    limits = [limit for _, limit in _limits_on(rules, path)]
-    return (
-        max((limit.min for limit in limits if limit.min is not None), default=None),
-        min((limit.max for limit in limits if limit.max is not None), default=None),
-    )
+class Titles(NamedTuple):
+    """In one reader's language."""
+
+    rules: RuleSet
+    values_files: Collection[str]
+    language: str
+
+    def of_list(self, name: str) -> str:
+        about = self.rules.staff_lists.get(name)
+        return in_language(about.titles, self.language) if about and about.titles else name
+
+    def of_file(self, file: str) -> str:
+        if name := self.list_in(file):
+            return self.of_list(name)
+        return sentence(self.language, "ui_nav_limits") if list(self.values_files) == [file] else file
+
+    def of_column(self, name: str, header: str) -> str:
+        """The file's own header, where it has one."""
+        if header:
+            return header
+        if name in OWN_COLUMNS:
+            return sentence(self.language, f"ui_column_{name}")
+        return sentence(self.language, "ui_column_note") if name.startswith(NOTE) else name
+
+    def of_value(self, path: Sequence[str]) -> str:
+        return value_title(self.rules, path, self.language)
+
+    def list_in(self, file: str) -> str | None:
+        """The name of the list in force that this file holds."""
+        return next((name for name, about in self.rules.staff_lists.items() if about.file == file), None)
+
+    def address_of(self, file: str) -> str | None:
+        """Of the page where the file is edited."""
+        if name := self.list_in(file):
+            return url("lists", name)
+        return "/limits" if file in self.values_files else None
+
+    def use_of(self, name: str) -> str:
+        """The key of the sentence that says what the rules do with a list."""
+        about = self.rules.staff_lists[name]
+        if any(each.file == printable(about.file) for each in self.rules.unused):
+            return "ui_use_none"
+        if about.allows == about.blocks:
+            return "ui_use_other"
+        return "ui_use_allows" if about.allows else "ui_use_blocks"

@@ -13,11 +13,10 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from callvet.checking.ruleset import RuleSet
 from callvet.console.accounts import Role, User
 from callvet.console.console import Console
-from callvet.console.rendering import as_sentence, local_time, sentence, templates, url
-from callvet.console.titles import column_title, value_title
+from callvet.console.rendering import as_sentence, local_time, sentence, templates
+from callvet.console.titles import Titles
 from callvet.data.diagnostics import Diagnostic
-from callvet.data.quoting import printable
-from callvet.wording import LANGUAGES, Phrase, in_language
+from callvet.wording import LANGUAGES, Phrase
 
 LANGUAGE_COOKIE = "callvet_language"
 
@@ -98,44 +97,12 @@ class Visit:
             return self.words(phrase) if phrase else (message.message, message.hint)
         return as_sentence(message, self.language, "text"), as_sentence(message, self.language, "hint")
 
+    @cached_property
+    def titles(self) -> Titles:
+        return Titles(self.rules, self.console.engine.live.good.values_files, self.language)
+
     def list_title(self, name: str) -> str:
-        about = self.rules.staff_lists.get(name)
-        return in_language(about.titles, self.language) if about and about.titles else name
-
-    def list_name(self, file: str) -> str | None:
-        """Of the list in force that this file holds."""
-        return next((name for name, about in self.rules.staff_lists.items() if about.file == file), None)
-
-    def file_title(self, file: str) -> str:
-        values_files = self.console.engine.live.good.values_files
-        if name := self.list_name(file):
-            return self.list_title(name)
-        return self.say("ui_nav_limits") if list(values_files) == [file] else file
-
-    def file_address(self, file: str) -> str | None:
-        """Of the page where it is edited."""
-        if name := self.list_name(file):
-            return url("lists", name)
-        return "/limits" if file in self.console.engine.live.good.values_files else None
-
-    def value_title(self, path: Sequence[str]) -> str:
-        return value_title(self.rules, path, self.language)
-
-    def column_title(self, name: str, header: str) -> str:
-        return column_title(name, header, self.language)
-
-    def use_of(self, name: str) -> str:
-        """The key of the sentence that says what the rules do with a list."""
-        about = self.rules.staff_lists[name]
-        if any(each.file == printable(about.file) for each in self.rules.unused):
-            return "ui_use_none"
-        return (
-            "ui_use_other"
-            if about.allows == about.blocks
-            else "ui_use_allows"
-            if about.allows
-            else "ui_use_blocks"
-        )
+        return self.titles.of_list(name)
 
     def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
         """Every template also has `visit`, `t` (which is `say`), `time` and `url`."""

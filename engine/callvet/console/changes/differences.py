@@ -26,6 +26,11 @@ class Difference(NamedTuple):
     def total(self) -> int:
         return self.added + self.removed + self.changed
 
+    @property
+    def has_dates(self) -> bool:
+        """Whether any of its rows has, or had, a first or a last day."""
+        return any("from" in cells or "until" in cells for row in self.rows for cells in row if cells)
+
     def first(self, count: int) -> Self:
         return self._replace(rows=self.rows[:count], values=self.values[:count])
 

@@ -48,10 +48,13 @@ class Edit(NamedTuple):
         conflicts = [each.change for each in (*mine.conflicts, *more.conflicts)]
         return self._replace(rows=[*_one_after_another(mine.changes, more.changes), *conflicts])
 
-    def with_values(self, more: Iterable[ValueChange]) -> Self:
+    def with_values(self, more: Iterable[ValueChange], texts: Mapping[tuple[str, ...], str]) -> Self:
+        """`texts` are the values as the file has them. An earlier change that the file has overtaken is replaced."""
         changes = {change.path: change for change in self.values}
         for change in more:
-            changes[change.path] = changes.get(change.path, change)._replace(after=change.after)
+            earlier = changes.get(change.path)
+            follows = earlier is not None and earlier.before == texts.get(change.path)
+            changes[change.path] = change._replace(before=texts.get(change.path)) if follows else change
         return self._replace(values=[each for each in changes.values() if each.before != each.after])
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
 from callvet.checking.redeciding import CannotJudge
@@ -33,15 +34,24 @@ class Effects:
 
 
 def effects(
-    old: RuleSet, new: RuleSet, calls: Sequence[tuple[int, Row]], total: int, report: Callable[[float], None]
+    old: RuleSet,
+    new: RuleSet,
+    calls: Sequence[tuple[int, Row]],
+    total: int,
+    report: Callable[[float], None],
+    has_dates: bool,
 ) -> Effects:
-    """Each call is checked under both, since the rules that were logged may be older than either."""
-    found = Effects(total, len(calls))
+    """Each call is checked under both, since the rules that were logged may be older than either.
+
+    It is checked as at its own time. If the draft `has_dates`, it is then checked as at present too, because a row
+    that starts today or ended yesterday makes no difference to the days before.
+    """
+    found, now = Effects(total, len(calls)), datetime.now(UTC)
     for index, (id, row) in enumerate(calls):
         if index % 100 == 0:
             report(index / len(calls))
         try:
-            change = _change(old, new, row)
+            change = _change(old, new, row, now if has_dates else None)
         except CannotJudge:
             found.unknown += 1
             continue
@@ -53,7 +63,7 @@ def effects(
     return found
 
 
-def _change(old: RuleSet, new: RuleSet, row: Row) -> tuple[Effect, Row] | None:
+def _change(old: RuleSet, new: RuleSet, row: Row, present: datetime | None) -> tuple[Effect, Row] | None:
     if "too_big" in row.altered or "not_json" in row.altered:
         return None  # refused whatever the lists and values are
     was, old_arguments = _outcome(old, row)
@@ -67,7 +77,34 @@ def _change(old: RuleSet, new: RuleSet, row: Row) -> tuple[Effect, Row] | None:
     if was != now:
         effect: Effect = "refused" if now == "reject" else "held" if now == "confirm" else "allowed"
         return effect, _explained(old if effect == "allowed" else new, row)
-    return ("corrected", _explained(new, row)) if old_arguments != new_arguments else None
+    if old_arguments != new_arguments:
+        return "corrected", _explained(new, row)
+    return _change_at_present(old, new, row, present, was == "reject") if present else None
+
+
+def _change_at_present(
+    old: RuleSet, new: RuleSet, row: Row, present: datetime, was_refused: bool
+) -> tuple[Effect, Row] | None:
+    """Only refusals are compared, because the log does not hold today's budget totals."""
+    moved = replace(row, time=present)
+    if was_refused:
+        if _is_refused(new, moved) or not _is_refused(old, moved):
+            return None
+        try:
+            effect: Effect = "held" if _outcome(new, moved)[0] == "confirm" else "allowed"
+        except CannotJudge:
+            effect = "maybe_allowed"
+        return effect, replace(_explained(old, moved), time=row.time)
+    if _is_refused(new, moved) and not _is_refused(old, moved):
+        return "refused", replace(_explained(new, moved), time=row.time)
+    return None
+
+
+def _is_refused(rules: RuleSet, row: Row) -> bool:
+    try:
+        return _outcome(rules, row)[0] == "reject"
+    except CannotJudge:
+        return False
 
 
 def _outcome(rules: RuleSet, row: Row) -> tuple[str, Any]:

@@ -1,6 +1,7 @@
 """Who changed which file, when and why. An edit made outside the console is found by comparing contents."""
 
 import json
+import os
 import sqlite3
 import threading
 import time
@@ -79,14 +80,16 @@ class History:
         self._database.run("delete from changes where id = ?", id)
 
     def notice_edits(self) -> bool:
-        """Record how the files differ from what was last recorded. False if one is still being saved."""
+        """Record how the files differ from what was last recorded. False if one is still being saved.
+
+        The first look only notes what the files hold, since there is nothing to compare them with.
+        """
         files, database = self._files, self._database
         with self.lock:
             if (snapshot := files.settled()) is None:
                 return False
-            known = {
-                row[0]: row[1:] for row in database.all("select name, digest, is_staff from known_files")
-            }
+            rows = database.all("select name, digest, is_staff from known_files")
+            known = {os.fsdecode(row[0]): row[1:] for row in rows}
             found = []
             for file in sorted(snapshot.keys() | known.keys()):
                 content, (before, was_staff) = snapshot.get(file), known.get(file, (None, False))
@@ -96,7 +99,7 @@ class History:
                 after = None if content is None else database.keep(content) if is_staff else digest(content)
                 if after != before and known and is_staff and (was_staff or before is None):
                     found.append(difference(files, file, database.content(before), content))
-                elif after != before:
+                elif after != before:  # a rule file, or one that was: its content is not kept
                     unread = Difference(file, "rules", before, after, is_readable=False)
                     found.append(unread._replace(kind="values") if is_staff else unread)
             with database.transaction():
@@ -116,12 +119,11 @@ class History:
 
     def _remember(self, differences: Sequence[Difference]) -> None:
         for each in differences:
-            self._database.run("delete from known_files where name = ?", each.file)
+            name = os.fsencode(each.file)  # as bytes, because a file's name need not be UTF-8
+            self._database.run("delete from known_files where name = ?", name)
             if each.after is not None:
                 is_staff = each.kind != "rules"
-                self._database.run(
-                    "insert into known_files values (?, ?, ?)", each.file, each.after, is_staff
-                )
+                self._database.run("insert into known_files values (?, ?, ?)", name, each.after, is_staff)
 
 
 def _change(row: sqlite3.Row) -> Change:

@@ -8,6 +8,7 @@ from callvet.console.changes.edits import Edit, ValueChange, is_conflict, texts_
 from callvet.console.changes.staff_files import StaffFiles
 from callvet.console.database import digest_or_none
 from callvet.console.editing import Conflict, EditError, Merged, RowChange, write_changes, write_values
+from callvet.data.quoting import printable
 from callvet.loading.files import NOT_READ, Snapshot, Unreadable
 from callvet.wording import Phrase
 
@@ -41,7 +42,17 @@ class Plan(NamedTuple):
         return not (self.has_conflicts or self.error or self.row_mistakes)
 
 
-def plan(files: StaffFiles, snapshot: Snapshot, file: str, edit: Edit) -> Plan:
+def plans(files: StaffFiles, snapshot: Snapshot, edits: Mapping[str, Edit]) -> list[Plan]:
+    """A file that is linked under several names changes under all of them, so each name gets a plan."""
+    found = {file: _plan(files, snapshot, file, edit) for file, edit in edits.items()}
+    for each in [each for each in found.values() if each.is_sound and each.after is not None]:
+        for other in files.same_files(snapshot, each.file):
+            if found.setdefault(other, Plan(other, each.before, each.after)).after != each.after:
+                found[each.file] = each._replace(error=Phrase("ui_same_file", other=printable(other)))
+    return list(found.values())
+
+
+def _plan(files: StaffFiles, snapshot: Snapshot, file: str, edit: Edit) -> Plan:
     before, base = files.content(snapshot, file), files.base(snapshot, file, edit)
     found = Plan(file, before, base)
     if not files.is_staff(file):  # an engineer has since put rules in it
@@ -73,10 +84,15 @@ def _with_rows(files: StaffFiles, found: Plan, base: bytes, edit: Edit) -> Plan:
 
 
 def _row_mistakes(files: StaffFiles, file: str, merged: Merged) -> Iterator[tuple[str, Phrase]]:
-    """Loading would not find them all: YAML needs quotes around `A #late`, and quotes say that it is meant."""
+    """Those in the cells that the draft changes. Loading the result would not find them all.
+
+    A blocklist refuses `A #late`, but YAML must save that in quotes, and the loader takes a quoted entry as meant.
+    """
     for before, after in merged.changes:
-        for name, mistake in files.mistakes_in(file, merged.table, after).items() if after else ():
-            if after and (before is None or before.get(name) != after.get(name)):
+        if after is None:
+            continue
+        for name, mistake in files.mistakes_in(file, merged.table, after).items():
+            if before is None or before.get(name) != after.get(name):
                 yield after.get("entry", ""), mistake
 
 
@@ -97,10 +113,10 @@ def with_conflict_decided(
 ) -> Edit:
     """The edit with one of its conflicts decided, by position, or with all of them."""
     base = files.base(snapshot, file, edit)
-    if edit.replacement and plan(files, snapshot, file, Edit(edit.replacement)).replaces_other:
+    if edit.replacement and _plan(files, snapshot, file, Edit(edit.replacement)).replaces_other:
         now = files.content(snapshot, file)
         replacement = edit.replacement._replace(before=digest_or_none(now))
-        return edit._replace(replacement=replacement) if mine else Edit()
+        return edit._replace(replacement=replacement if mine else None)
     if edit.values:
         texts = texts_of(files.values(file, base))
         conflicts = [each for each in edit.values if is_conflict(each, texts)]

@@ -2,26 +2,28 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
+from callvet.checking.failures import logger
 from callvet.checking.ruleset import RuleSet
 from callvet.console.calls import CallIndex
 from callvet.console.changes import effects
 from callvet.console.changes.differences import Difference, difference
 from callvet.console.changes.drafts import Draft
 from callvet.console.changes.large_changes import Jump, Shrunk, jumps, shrunk_lists
-from callvet.console.changes.plans import Plan, plan
+from callvet.console.changes.plans import Plan, plans
 from callvet.console.changes.staff_files import StaffFiles
 from callvet.console.database import digest
+from callvet.console.editing import entry_of
 from callvet.data.diagnostics import Diagnostic, LoadError
 from callvet.data.quoting import printable
 from callvet.loading.files import Snapshot, list_name
 from callvet.runtime.examples import run_examples
-from callvet.runtime.holdback import Holdback
+from callvet.runtime.holdback import Holdback, Outcome
 from callvet.runtime.last_good import acceptance_key
 from callvet.wording import Phrase
 
@@ -58,6 +60,9 @@ class Preview:
     written: Sequence[Difference] = ()  # from what is on disk
     shrunk: Sequence[Shrunk] = ()
     jumps: Sequence[Jump] = ()
+    still_listed: Mapping[str, Sequence[str]] = field(
+        default_factory=dict
+    )  # by file: removed, but on another row
     failed_examples: Sequence[str] = ()  # those that pass under the rules in force
     effects: "effects.Effects | None" = None  # None without a log
     is_log_partial: bool = False  # whether the log was still being indexed
@@ -127,16 +132,27 @@ class Previews:
                 since = datetime.now(UTC) - timedelta(days=effects.DAYS)
                 preview.is_log_partial = self._calls.progress() is not None
                 calls, total = self._calls.recent(effects.MOST_CALLS, since)
-                preview.effects = effects.effects(old, preview.rules, calls, total, report)
+                preview.effects = effects.effects(
+                    old,
+                    preview.rules,
+                    calls,
+                    total,
+                    report,
+                    any(each.has_dates for each in preview.differences),
+                )
         except _Dropped:
             preview.rules = None
+        except Exception:  # the page must still open, so that the draft can be changed or discarded
+            logger.exception("a draft could not be checked")
+            preview.rules = None
+            preview.mistakes = [Mistake(next(iter(preview.draft.edits)), Phrase("ui_cannot_check"))]
         finally:
             preview.loaded.set()
 
     def _load(self, preview: Preview, snapshot: Snapshot) -> None:
         """As a running engine would, so that a mistake in some other staff file holds up nothing."""
         files, live, loader = self._files, self._files.live, self._loader
-        preview.plans = [plan(files, snapshot, file, edit) for file, edit in preview.draft.edits.items()]
+        preview.plans = plans(files, snapshot, preview.draft.edits)
         if not all(each.is_sound for each in preview.plans):
             preview.mistakes = [Mistake(each.file, each.error) for each in preview.plans if each.error] + [
                 Mistake(each.file, phrase, entry)
@@ -155,7 +171,8 @@ class Previews:
             diagnostics = error.diagnostics
         else:
             if all(file not in written and file in live.status.held_back for file in outcome.held_back):
-                preview.rules, preview.acceptances = outcome.rules, accepted if outcome.accepted else ()
+                preview.acceptances = accepted if outcome.accepted else ()
+                self._take(preview, outcome)
                 return
             own = set(map(printable, written))
             known = {each for each in live.status.diagnostics if each.file not in own}
@@ -172,6 +189,23 @@ class Previews:
             Mistake(each.file, each, entries.get((each.file, each.line), "")) for each in diagnostics
         ]
 
+    def _take(self, preview: Preview, outcome: Outcome) -> None:
+        """The draft loads. It may also free a file that was held back, which then counts as a part of the change."""
+        files, good = self._files, outcome.good
+        preview.mistakes = [
+            Mistake(each.file, Phrase("ui_not_staff_file"))
+            for each in preview.plans
+            if not (each.after is None or files.is_list(each.file) or each.file in good.values_files)
+        ]
+        own = {each.file for each in preview.plans}
+        freed = [
+            Plan(file, good.files.get(file), good.files.get(file))
+            for file in files.live.status.held_back
+            if file not in own and file not in outcome.held_back and files.is_staff(file)
+        ]
+        preview.plans = [*preview.plans, *freed]
+        preview.rules = None if preview.mistakes else outcome.rules
+
     def _compare(self, preview: Preview, old: RuleSet, new: RuleSet) -> None:
         files = self._files
         preview.written = [difference(files, each.file, each.before, each.after) for each in preview.plans]
@@ -181,11 +215,33 @@ class Previews:
             else difference(files, each.file, good, each.after)
             for each, written in zip(preview.plans, preview.written, strict=True)
         ]
-        lists = {list_name(file) for file in preview.draft.edits if files.is_list(file)}
+        lists = {list_name(each.file) for each in preview.plans if files.is_list(each.file)}
         preview.needs_review = any(
             about.review for rules in (old, new) for name, about in rules.staff_lists.items() if name in lists
         )
-        preview.shrunk, preview.jumps = list(shrunk_lists(old, new)), list(jumps(preview.differences, new))
+        today = datetime.now(new.timezone).date()
+        # A blocklist that is held back also blocks its new entries. They are not among those that it had.
+        had = dict(old.lists) | {
+            name: self._loader.listing(about.file, files.in_force(about.file) or b"").entries
+            for name, about in old.staff_lists.items()
+            if about.blocks and name in new.lists and files.is_waiting(about.file)
+        }
+        preview.shrunk = list(shrunk_lists(had, new.lists, today))
+        preview.jumps = list(jumps(preview.differences, old, new))
+        preview.still_listed = {
+            each.file: list(_still_listed(each, new, today)) for each in preview.differences
+        }
         if failures := run_examples(new).failures:
             known = {each.partition("\n")[0] for each in run_examples(old).failures}
             preview.failed_examples = [each for each in failures if each.partition("\n")[0] not in known]
+
+
+def _still_listed(difference: Difference, rules: RuleSet, today: date) -> Iterator[str]:
+    """The entries that lose a row, and that another row keeps on the list."""
+    name = list_name(difference.file)
+    if not (difference.removed and difference.rows and name in rules.lists):
+        return
+    entries, blocks = rules.lists[name].on(today), rules.staff_lists[name].blocks
+    for entry in dict.fromkeys(entry_of(before) for before, after in difference.rows if before and not after):
+        if entries.covers(entry) if blocks else entry in entries.names:
+            yield entry

@@ -69,9 +69,15 @@ class Publisher:
                 write_all(writes)
             except (OSError, Outdated):
                 history.forget(id)
+                if preview.acceptances:
+                    set_accepted(self._state.store(), preview.acceptances, False)
                 raise
             history.finish(id, preview.written)
-            return id
+        if all(
+            before == after for _, before, after in writes
+        ):  # only accepted, which no watcher sees at once
+            files.live.reload()
+        return id
 
     def recover(self) -> None:
         """Finish what a crash cut short. If nothing had been written yet, the draft simply stays a draft."""
@@ -96,7 +102,13 @@ class Publisher:
 
 def write_all(writes: Sequence[Write]) -> None:
     """If one cannot be put in place, those before it are put back."""
-    writes = [(path, before, after) for path, before, after in writes if before != after]
+    changed = [(path, before, after) for path, before, after in writes if before != after]
+    # Names that are linked to one file are written once. Each that is to be deleted is deleted for itself.
+    writes = list(
+        {
+            path if after is None else _staged(path): (path, before, after) for path, before, after in changed
+        }.values()
+    )
     done: list[Write] = []
     try:
         for path, _, after in writes:
@@ -132,6 +144,7 @@ def _stage(path: Path, content: bytes | None) -> None:
     if content is None:
         return
     staged = _staged(path)
+    staged.parent.mkdir(parents=True, exist_ok=True)  # it may have been deleted with its folder
     staged.unlink(missing_ok=True)
     with staged.open("xb") as file:
         if path.exists():  # whoever could read or edit it still can, and nobody else

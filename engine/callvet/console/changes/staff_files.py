@@ -130,6 +130,21 @@ class StaffFiles:
         """`lots` reads as text, but where it replaced a number it is to be mended into one."""
         return {path for path, value in self.values_in_force(file).items() if value.type == "number"}
 
+    def replaced_values(self, file: str) -> set[str]:
+        """The names of the values that a later layer gives in place of this file's."""
+        order = self.live.loader.order
+        return {
+            what.removeprefix("values.")
+            for other, given in self.live.good.replacements.items()
+            for what in given
+            if what.startswith("values.") and order(other)[0] > order(file)[0]
+        }
+
+    def same_files(self, snapshot: Mapping[str, Content], file: str) -> list[str]:
+        """The other names that lead, through links, to this very file."""
+        real = os.path.realpath(self.path(file))
+        return [other for other in snapshot if other != file and os.path.realpath(self.path(other)) == real]
+
     def base(self, snapshot: Mapping[str, Content], file: str, edit: Edit) -> bytes | None:
         """What the edit's rows or values are to be changed in."""
         return self.stored(edit.replacement.after) if edit.replacement else self.content(snapshot, file)

@@ -170,24 +170,31 @@ def check_value(value: Value, text: str, limits: Mapping[str, Limit]) -> Phrase 
         items = _items(value, text)[1]
     except CellError as error:
         return typed_mistake(error.phrase)
-    for limit in _bounds(value.path, limits):
-        bounds = {"at_least": limit.min, "at_most": limit.max}
-        wanted = [Phrase(key, limit=spelled(bound)) for key, bound in bounds.items() if bound is not None]
-        for item in items:
-            if not PLAIN.fullmatch(item):
-                return Phrase("cell_number", value=quote(item))
-            number = Decimal(item)
-            if (limit.min is not None and number < limit.min) or (
-                limit.max is not None and number > limit.max
-            ):
-                return Phrase("edit_out_of_bounds", value=item, wanted=wanted)
+    least, most = value_bounds(value.path, limits)
+    bounds = {"at_least": least, "at_most": most}
+    wanted = [Phrase(key, limit=spelled(bound)) for key, bound in bounds.items() if bound is not None]
+    for item in items if wanted else ():
+        if not PLAIN.fullmatch(item):
+            return Phrase("cell_number", value=quote(item))
+        if (least is not None and Decimal(item) < least) or (most is not None and Decimal(item) > most):
+            return Phrase("edit_out_of_bounds", value=item, wanted=wanted)
     return None
 
 
-def _bounds(path: Path, limits: Mapping[str, Limit]) -> list[Limit]:
-    """The limits on this value and on the tables around it, the nearest first."""
-    covering = (limits.get(".".join(path[:length])) for length in range(len(path), 0, -1))
-    return [limit for limit in covering if limit and (limit.min is not None or limit.max is not None)]
+def limits_on(path: Sequence[str], limits: Mapping[str, Limit]) -> Iterator[tuple[int, Limit]]:
+    """Those on the value and on the tables that hold it, nearest first, each with the length of its own path."""
+    for length in range(len(path), 0, -1):
+        if limit := limits.get(".".join(path[:length])):
+            yield length, limit
+
+
+def value_bounds(path: Sequence[str], limits: Mapping[str, Limit]) -> tuple[Decimal | None, Decimal | None]:
+    """The least and the most that all of its limits allow."""
+    found = [limit for _, limit in limits_on(path, limits)]
+    return (
+        max((limit.min for limit in found if limit.min is not None), default=None),
+        min((limit.max for limit in found if limit.max is not None), default=None),
+    )
 
 
 def _items(value: Value, text: str) -> tuple[str, Sequence[str]]:

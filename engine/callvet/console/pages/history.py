@@ -8,14 +8,14 @@ from callvet.console.changes.history import Change
 from callvet.console.changes.undoing import DraftInTheWay, can_undo, undone
 from callvet.console.database import digest_or_none
 from callvet.console.rendering import url
-from callvet.console.visit import Page, Refusal, Visit
+from callvet.console.visit import Page, Refusal, Visit, whole_number
 
 _CHANGES_A_PAGE = 20
 _ROWS_A_PAGE = 100
 
 
 def _change(visit: Visit) -> Change:
-    change = visit.console.history.get(visit.request.path_params["id"])
+    change = visit.console.history.get(whole_number(visit.request.path_params["id"]))
     if change is None:
         raise Refusal(404, "ui_not_found")
     return change
@@ -63,6 +63,6 @@ def undo(visit: Visit) -> Response:
 
 PAGES = [
     Page("GET", "/history", "viewer", overview),
-    Page("GET", "/history/{id:int}", "viewer", show),
-    Page("POST", "/history/{id:int}/undo", "editor", undo),
+    Page("GET", "/history/{id}", "viewer", show),
+    Page("POST", "/history/{id}/undo", "editor", undo),
 ]

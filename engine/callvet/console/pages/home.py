@@ -7,6 +7,7 @@ from starlette.responses import Response
 from callvet.console.changes.drafts import replacing
 from callvet.console.changes.edits import Edit, Replacement
 from callvet.console.database import digest_or_none
+from callvet.console.rendering import visible
 from callvet.console.visit import Page, Refusal, Visit
 from callvet.data.quoting import printable
 
@@ -45,8 +46,9 @@ def show(visit: Visit) -> Response:
 
 def mend(visit: Visit) -> Response:
     """For a file that is held back: draft putting back what is in force, or keeping the file as it now is."""
-    console, file = visit.console, visit.field("file")
-    if file not in console.engine.live.status.held_back or not console.files.is_staff(file):
+    console = visit.console
+    file = {visible(each): each for each in console.engine.live.status.held_back}.get(visit.field("file"))
+    if file is None or not console.files.is_staff(file):
         raise Refusal(404, "ui_not_found")
     if console.drafts.edit_of(visit.user, file).size:
         return visit.redirect("/review", visit.say("ui_draft_in_the_way"), "warn")

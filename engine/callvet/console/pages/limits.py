@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from starlette.responses import JSONResponse, Response
 
-from callvet.console.changes.edits import Edit, ValueChange
-from callvet.console.editing import Value, check_value, tidy_value
-from callvet.console.titles import value_bounds, value_title
+from callvet.console.changes.edits import Edit, ValueChange, texts_of
+from callvet.console.editing import Value, check_value, tidy_value, value_bounds
 from callvet.console.visit import Page, Visit
 from callvet.data.diagnostics import Diagnostic
 from callvet.data.quoting import printable
@@ -40,18 +39,17 @@ class ShownSetting(NamedTuple):
 
 
 def _settings(visit: Visit) -> Iterator[Setting]:
+    """Without those that a later layer replaces, since editing them would change nothing."""
     files = visit.console.files
     snapshot = files.scan()
     for file in sorted(files.live.good.values_files):
         edit = visit.console.drafts.edit_of(visit.user, file)
         drafted = {change.path: change.after for change in edit.values}
+        replaced = files.replaced_values(file)
         for value in files.values(file, files.base(snapshot, file, edit)):
-            text = drafted.get(value.path)
-            yield Setting(
-                file,
-                value,
-                value.text if text is None else text,
-            )
+            if value.path[0] not in replaced:
+                text = drafted.get(value.path)
+                yield Setting(file, value, value.text if text is None else text)
 
 
 def show(visit: Visit, mistakes: Mapping[str, Phrase] | None = None) -> Response:
@@ -71,7 +69,7 @@ def show(visit: Visit, mistakes: Mapping[str, Phrase] | None = None) -> Response
 
 def _searched(visit: Visit, setting: Setting) -> str:
     path = setting.value.path
-    return narrow("\n".join([value_title(visit.rules, path, visit.language), *path, setting.text])).casefold()
+    return narrow("\n".join([visit.titles.of_value(path), *path, setting.text])).casefold()
 
 
 def _shown(visit: Visit, setting: Setting, mistakes: Mapping[str, Phrase]) -> ShownSetting:
@@ -82,8 +80,8 @@ def _shown(visit: Visit, setting: Setting, mistakes: Mapping[str, Phrase]) -> Sh
         mistake = check_value(value, text, visit.rules.limits)
     return ShownSetting(
         setting,
-        value_title(visit.rules, value.path, visit.language),
-        value_bounds(visit.rules, value.path),
+        visit.titles.of_value(value.path),
+        value_bounds(value.path, visit.rules.limits),
         in_force and in_force.text,
         mistake,
         _unused(visit.rules.unused, setting),
@@ -121,8 +119,14 @@ def save(visit: Visit) -> Response:
     changes: dict[str, list[ValueChange]] = defaultdict(list)
     for setting, shown, text in _typed(visit):
         changes[setting.file].append(ValueChange(setting.value.path, shown, text))
-    edits = {file: partial(Edit.with_values, more=more) for file, more in changes.items()}
-    visit.console.drafts.change(visit.user, edits)
+    files = visit.console.files
+
+    def with_changes(file: str, edit: Edit) -> Edit:
+        return edit.with_values(
+            changes[file], texts_of(files.values(file, files.base(files.scan(), file, edit)))
+        )
+
+    visit.console.drafts.change(visit.user, {file: partial(with_changes, file) for file in changes})
     return visit.redirect(visit.url_with(), visit.say("ui_limits_saved" if changes else "ui_limits_same"))
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from callvet.console.changes.edits import Edit
 from callvet.console.editing import Cells, RowChange
-from callvet.console.titles import column_title
 from callvet.console.visit import Refusal, Visit
 from callvet.wording import Phrase
 
@@ -29,7 +28,7 @@ class ListView:
         self.locked = Phrase("ui_file_gone") if base is None else self.table.locked
         self.may_edit = visit.user.may("editor") and not self.locked
         self.titles = {
-            each.name: column_title(each.name, each.header, visit.language) for each in self.table.columns
+            each.name: visit.titles.of_column(each.name, each.header) for each in self.table.columns
         }
 
     def mistakes_in(self, cells: Cells) -> dict[str, Phrase]:

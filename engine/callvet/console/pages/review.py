@@ -24,7 +24,7 @@ _PUBLISH_SECONDS = 60
 
 def _draft(visit: Visit) -> Draft:
     """The one that the address names. An open draft is its owner's alone."""
-    draft = visit.console.drafts.get(visit.request.path_params["id"])
+    draft = visit.console.drafts.get(whole_number(visit.request.path_params["id"]))
     if draft is None or (draft.state == "open" and not draft.belongs_to(visit.user)):
         raise Refusal(404, "ui_draft_gone")
     return draft
@@ -145,10 +145,10 @@ def take_back(visit: Visit) -> Response:
 
 PAGES = [
     Page("GET", "/review", "viewer", show_own),
-    Page("GET", "/review/{id:int}", "viewer", show_sent),
-    Page("POST", "/review/{id:int}/publish", "editor", publish),
-    Page("POST", "/review/{id:int}/discard", "editor", discard),
-    Page("POST", "/review/{id:int}/conflict", "editor", decide_conflict),
-    Page("POST", "/review/{id:int}/send-back", "editor", send_back),
-    Page("POST", "/review/{id:int}/take-back", "editor", take_back),
+    Page("GET", "/review/{id}", "viewer", show_sent),
+    Page("POST", "/review/{id}/publish", "editor", publish),
+    Page("POST", "/review/{id}/discard", "editor", discard),
+    Page("POST", "/review/{id}/conflict", "editor", decide_conflict),
+    Page("POST", "/review/{id}/send-back", "editor", send_back),
+    Page("POST", "/review/{id}/take-back", "editor", take_back),
 ]

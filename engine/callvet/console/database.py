@@ -63,7 +63,9 @@ class Database:
             )
             self.run("insert or ignore into settings values ('secret', ?)", secrets.token_hex(32))
         except (OSError, sqlite3.Error) as error:
-            raise DatabaseError(f"the console cannot keep its records in {path}: {error}") from None
+            raise DatabaseError(
+                f"the console cannot keep its records in {path}: {error}. --records names another folder"
+            ) from None
         self.secret: bytes = self.all("select value from settings where name = 'secret'")[0][0].encode()
 
     def all(self, query: str, *parameters: Any) -> list[sqlite3.Row]:

@@ -408,7 +408,7 @@ def test_pasted_rows_change_only_the_chosen_columns(site):
     )
     choices = {"sheet": "0", "chosen_for": "0", "skip": "1", "column-0": "cap", "column-1": "entry"}
     assert "12000.5 → 9000" in text_of(editor.submit(page.url.path, **choices))
-    assert "two of your columns" in text_of(editor.submit(page.url.path, **choices | {"column-2": "cap"}))
+    assert "Two of your columns" in text_of(editor.submit(page.url.path, **choices | {"column-2": "cap"}))
     editor.submit(page.url.path, action="import", **choices)
     publish(editor)
     eventually(lambda: transfer(site, "HZ-5005") == "pass")

@@ -13,7 +13,7 @@ import pytest
 
 def require(program):
     if not shutil.which(program):
-        (pytest.fail if "CI" in os.environ else pytest.skip)(f"{program} is not installed")
+        (pytest.fail if "CI" in os.environ else pytest.skip)(f"install {program}, and put it on PATH")
 
 
 def free_port():

@@ -199,7 +199,7 @@ class Dom(HTMLParser):
 def test_the_page_in_chromium(language, title, hostile_log, run, tmp_path):
     chromium = shutil.which("chromium")
     if chromium is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("install chromium, and put it on PATH")
     page = tmp_path / "report.html"
     run("report", hostile_log, "--html", page, "--language", language)
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"

@@ -166,7 +166,7 @@ def test_a_locked_workbook_is_still_read(content, why):
     assert found.locked.key == f"edit_locked_{why}" and list(found.index) == ["A", "B"]
 
 
-@pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
+@pytest.mark.skipif(not shutil.which("soffice"), reason="install LibreOffice Calc (libreoffice-calc)")
 def test_with_libreoffice(tmp_path):
     def converted(files, to, *options):
         for name, content in files.items():

@@ -25,7 +25,13 @@ from callvet.stores import check_state, open_store
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-state_option = click.option("--state", metavar="PATH|URL", help="The service's `state`, if it sets one.")
+state_option = click.option(
+    "--state",
+    metavar="PATH|URL",
+    envvar="CALLVET_STATE",  # since `ps` shows a password in a command line
+    show_envvar=True,
+    help="The state store: a SQLite file or a Redis URL. By default, beside RULES.",
+)
 plugin_option = click.option(
     "--plugin",
     "plugins",

@@ -4,7 +4,7 @@ import ipaddress
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -104,7 +104,8 @@ def console(
                 web = server(application(running, allowed_hosts, sign_on))
                 # --trust-address goes by where a connection really comes from.
                 web.config.proxy_headers = False
-                web.run([listener])
+                with suppress(KeyboardInterrupt):
+                    web.run([listener])
     except DatabaseError as error:
         raise Broken(printable(str(error))) from None
     return None

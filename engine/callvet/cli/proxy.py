@@ -8,7 +8,7 @@ import secrets
 import signal
 import socket
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -17,7 +17,7 @@ import click
 from click.core import ParameterSource
 
 from callvet.checking.failures import logger
-from callvet.cli.common import Broken, import_plugins, read_tools, reporting_broken_rules
+from callvet.cli.common import Broken, reporting_broken_rules
 from callvet.cli.mcp_server import ServerOptions, server_options
 from callvet.cli.serving import (
     EngineOptions,
@@ -30,8 +30,6 @@ from callvet.cli.serving import (
 )
 from callvet.data.quoting import printable
 from callvet.loading.server_tools import ServerTools
-from callvet.runtime.engine import Engine
-from callvet.runtime.live import EngineStatus
 from callvet.servers.proxy import limits
 
 if TYPE_CHECKING:
@@ -98,21 +96,8 @@ def proxy(
 def _open_rules(options: EngineOptions, context: Context) -> "Rules":
     from callvet.servers.proxy.rules import Rules
 
-    def open_engine(on_reload: Callable[[EngineStatus], None]) -> Engine:
-        return Engine(
-            options.rules,
-            tools=[*read_tools(options.tools), ServerTools()],
-            plugins=import_plugins(options.plugins),
-            mode=options.mode,
-            watch=True,
-            state=options.state,
-            inbox=options.inbox,
-            log=options.log,
-            on_reload=on_reload,
-        )
-
     with reporting_broken_rules():
-        return Rules(open_engine, context)
+        return Rules(lambda on_reload: options.open(ServerTools(), on_reload=on_reload), context)
 
 
 def _on_stdio(options: EngineOptions, connect: "Connect", context: Context) -> int:

@@ -2,7 +2,7 @@
 
 import logging
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from functools import wraps
@@ -19,9 +19,11 @@ from callvet.cli.common import (
     read_tools,
     reporting_broken_rules,
     rules_options,
+    state_option,
 )
 from callvet.data.quoting import printable
 from callvet.runtime.engine import Engine
+from callvet.runtime.live import EngineStatus
 
 
 @dataclass(frozen=True)
@@ -36,18 +38,19 @@ class EngineOptions:
     mode: Mode
     inbox: bool
 
-    def open(self) -> Engine:
+    def open(self, *more_tools: object, on_reload: Callable[[EngineStatus], None] | None = None) -> Engine:
         """An engine that follows edits."""
         with reporting_broken_rules():
             return Engine(
                 self.rules,
-                tools=read_tools(self.tools),
+                tools=[*read_tools(self.tools), *more_tools],
                 plugins=import_plugins(self.plugins),
                 mode=self.mode,
                 watch=True,
                 state=self.state,
                 inbox=self.inbox,
                 log=self.log,
+                on_reload=on_reload,
             )
 
 
@@ -56,9 +59,7 @@ def engine_options(command: Command) -> Command:
 
     @rules_options
     @click.option("--log", type=click.Path(dir_okay=False, path_type=Path), help="The decision log.")
-    @click.option(
-        "--state", metavar="PATH|URL", help="A SQLite file or a Redis URL. By default, beside RULES."
-    )
+    @state_option
     @click.option("--mode", type=click.Choice(["enforce", "observe"]), default="enforce", show_default=True)
     @click.option("--inbox", is_flag=True, help="Calls that need approval wait in the inbox.")
     @wraps(command)

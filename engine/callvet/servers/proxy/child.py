@@ -18,7 +18,7 @@ from callvet.servers.proxy.peers import Listener
 from callvet.wording import Phrase
 
 # A tool that shows its environment would hand these to the model.
-_OWN_SECRETS = ("CALLVET_TOKEN", "CALLVET_APPROVER_TOKEN", "CALLVET_SERVER_TOKEN")
+_OWN_SECRETS = ("CALLVET_TOKEN", "CALLVET_APPROVER_TOKEN", "CALLVET_SERVER_TOKEN", "CALLVET_STATE")
 _EXIT_SECONDS = 1.5  # after its stdin is closed, and again after SIGTERM
 # How long its stdout is still read after it has exited. A child of its own may hold that open for ever.
 _LAST_WORDS_SECONDS = 0.2

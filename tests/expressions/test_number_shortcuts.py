@@ -52,3 +52,13 @@ IN_ONE_BRANCH = {
 def test_only_a_sure_integer_gets_plain_arithmetic(tmp_path, schema, require, sent, expected):
     write(tmp_path, {"rules.yaml": tool(schema, {"require": require})})
     assert outcome(Engine(tmp_path).check("t", {"n": sent})) == expected
+
+
+def test_an_item_rule_does_not_trust_one_branch_either(tmp_path):
+    schema = {
+        "type": "object",
+        "required": ["n"],
+        "anyOf": [obj("a", a="string", n={"type": "array", "items": {"type": "integer"}}), obj(b="string")],
+    }
+    write(tmp_path, {"rules.yaml": tool(schema, {"field": "n.*", "require": "item <= 5"})})
+    assert [Engine(tmp_path).check("t", {"n": [each]}).ok for each in (5, True)] == [True, False]

@@ -209,7 +209,7 @@ class RuleBuilder:
             self._item = types.of_shape(shapes[len(self._over) - 1], ("args", *self._over))
             parents = list(zip(self._over, (root, *shapes), strict=False))
             self._single_item_types = parents[-1][1].single_item_types
-            if not all(parent.is_array for step, parent in parents if step == EVERY):
+            if not all(p.is_array if step == EVERY else p.branches_agree_on(step) for step, p in parents):
                 self._item = replace(self._item, certain=False)
 
     def _structural(self, node: Node, compiler: Compiler) -> Requirement | ToolCall | Budget | Document:

@@ -130,7 +130,7 @@ class _Generator(Marker):
         return super().default_schema(schema)
 
     def field_is_required(self, field: Any, total: bool) -> bool:
-        """A field with a default factory is required, since rules cannot see its result. Empty containers are exempt."""
+        """A field with a default factory is required, since rules cannot see its result, unless that is empty."""
         return super().field_is_required(field, total) or _factory(field["schema"]) not in (None, *_EMPTY)
 
 

@@ -2,7 +2,16 @@
 
 from typing import Any
 
-from callvet.checking import budgets, fields, intake, logged_rules, refused_records, requirements, visibility
+from callvet.checking import (
+    budgets,
+    fields,
+    intake,
+    logged_rules,
+    long_decimals,
+    refused_records,
+    requirements,
+    visibility,
+)
 from callvet.checking.decision import Ask, Decision
 from callvet.checking.explain import unexplained
 from callvet.checking.items import Dropper
@@ -47,6 +56,8 @@ def judge(run: Run) -> Run:
                 )
             if tool_rules.logged:
                 logged_rules.check(run, tool_rules.logged)
+            if run.digits:
+                long_decimals.check(run, judge)
     except LimitError as error:
         run.abandon(Finding((), past_limit(error), name="limits"))
     except Exception as error:

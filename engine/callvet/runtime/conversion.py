@@ -24,14 +24,12 @@ class ConversionError(ValueError):
         super().__init__("; ".join(f"{_label(path)}: {why.render('en')}" for path, why in faults))
         self.faults = faults
 
-    def problems(
-        self, language: str, rule: str = "annotation", code: str = "unconvertible"
-    ) -> tuple[Problem, ...]:
+    def problems(self, language: str) -> tuple[Problem, ...]:
         return tuple(
             Problem(
                 _label(path),
-                rule=rule,
-                code=code,
+                rule="annotation",
+                code="unconvertible",
                 severity="reject",
                 message=why.render(language),
                 user_message=why.render(language, "user"),
@@ -39,13 +37,10 @@ class ConversionError(ValueError):
             for path, why in self.faults
         )
 
-    def rejection(self, verdict: Verdict, **labels: str) -> Verdict:
-        """The verdict of a call that the rules allowed, but that its function cannot take.
-
-        `labels` may give the problems another `rule` and `code`.
-        """
+    def rejection(self, verdict: Verdict) -> Verdict:
+        """The verdict of a call that the rules allowed, but that its function cannot take."""
         rejection = copy(verdict)
-        rejection.status, rejection.problems = Status.REJECT, self.problems(verdict.language, **labels)
+        rejection.status, rejection.problems = Status.REJECT, self.problems(verdict.language)
         rejection.arguments = rejection.proposed = rejection.approval = None
         return rejection
 

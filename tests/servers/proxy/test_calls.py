@@ -77,6 +77,15 @@ def test_numbers_keep_every_digit_both_ways(connect, number):
     assert (str(reply["result"]["structuredContent"]["n"]), len(reply["result"]["content"])) == (number, 2)
 
 
+def test_digits_that_a_float_loses_cannot_get_past_a_bound(connect):
+    client = connect("tools: {pay: {rules: [{field: amount, schema: {maximum: 100}}]}}")
+    replies = [
+        client.call("pay", {"amount": Decimal(f"{n}.000000000000000001"), "to": "a"}) for n in (99, 100)
+    ]
+    assert [bool(each["result"].get("isError")) for each in replies] == [False, True]
+    assert "too many digits" in replies[1]["result"]["content"][0]["text"]
+
+
 @table(
     "name",
     {"not in the rules": "secret", "not on the server": "nothing", "misspelt": "Pay", "hidden": "wipe"},

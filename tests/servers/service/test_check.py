@@ -71,6 +71,7 @@ def test_each_option_reaches_the_check(client):
 NUMBERS = [
     *("0.1", "12.50", "100.00", "5.0", "-0.0", "1234567890123456789", "123456789012345678901234567890"),
     *("0.12500000000000000000000", "1.10e-100", "0.30000000000000004"),
+    *("0.1234567890123456789012345", "9007199254740993.5", "1.00000000000000000001", "4.9e-324"),
 ]
 
 
@@ -87,29 +88,23 @@ def test_numbers_come_back_as_they_were_written(connect, form, mode):
 
 
 corrected = table(
-    "sent, expected, path",
+    "sent, expected",
     {
-        "under a misspelt key": ('{"Number": X}', {"number": "X"}, "number"),
-        "inside a wrapper": ('{"arguments": {"number": X}}', {"number": "X"}, "number"),
-        "in repaired text": (json.dumps("{'number': X,}"), {"number": "X"}, "number"),
-        "in a list that came as text": ('{"numbers": "[ X]"}', {"numbers": ["X"]}, "numbers.0"),
+        "under a misspelt key": ('{"Number": X}', {"number": "X"}),
+        "inside a wrapper": ('{"arguments": {"number": X}}', {"number": "X"}),
+        "in repaired text": (json.dumps("{'number': X,}"), {"number": "X"}),
+        "in a list that came as text": ('{"numbers": "[ X]"}', {"numbers": ["X"]}),
     },
 )
 JUST_OVER = "100.000000000000000001"
 
 
 @corrected
-def test_a_correction_keeps_the_digits(client, sent, expected, path):
-    answer = exactly(echo(client, sent.replace("X", "12.500")))
+@pytest.mark.parametrize("number", ["12.500", JUST_OVER])
+def test_a_correction_keeps_the_digits(client, sent, expected, number):
+    answer = exactly(echo(client, sent.replace("X", number)))
     assert answer["status"] == "corrected"
-    assert json.dumps(answer["arguments"], default=str) == json.dumps(expected).replace("X", "12.500")
-
-
-@corrected
-def test_a_correction_does_not_hide_a_number_that_would_be_rounded(client, sent, expected, path):
-    answer = echo(client, sent.replace("X", JUST_OVER)).json()
-    assert [(each["path"], each["code"]) for each in answer["problems"]] == [(path, "invalid_json")]
-    assert (answer["status"], answer["arguments"]) == ("reject", None)
+    assert json.dumps(answer["arguments"], default=str) == json.dumps(expected).replace("X", number)
 
 
 @forms
@@ -121,8 +116,7 @@ def test_a_correction_does_not_hide_a_number_that_would_be_rounded(client, sent,
         "past an expression": ({}, [{"require": "n <= 100"}], JUST_OVER),
         "past a budget": ({}, [{"id": "b", "budget": {"sum": "n", "max": 100, "per": "month"}}], JUST_OVER),
         "for approval": ({}, [{"require": "n < 1", "otherwise": "confirm"}], JUST_OVER),
-        "with no rule": ({}, [], "9007199254740993.0"),
-        "next to zero": ({}, [], "4.9e-324"),
+        "beside a choice": ({"enum": [100, 0.5]}, [], "0.50000000000000000001"),
     },
 )
 def test_a_number_that_would_be_rounded_is_refused_and_has_no_effect(connect, form, schema, rules, number):
@@ -132,7 +126,7 @@ def test_a_number_that_would_be_rounded_is_refused_and_has_no_effect(connect, fo
     assert (answer["status"], answer["proposed"], answer["approval"]) == ("reject", None, None)
     assert "n: This has too many digits" in answer["feedback"]
     assert client.get("/v1/approvals").json() == []
-    assert client.engine.stats()["calls"] == 1
+    assert client.engine.stats()["statuses"]["reject"] == 1
     assert check(client, "t", {"n": 100}, conversation="c")["status"] in ("pass", "confirm")
 
 
@@ -151,7 +145,9 @@ def test_long_digits_in_a_text_are_only_text(client):
 
 
 def test_observe_mode_passes_every_digit_and_says_what_enforcing_would_do(connect):
-    answer = exactly(echo(connect(state=":memory:", mode="observe"), f'{{"number": {JUST_OVER}}}'))
+    rules = tool(obj(number={"type": "number", "maximum": 100}))
+    body = f'{{"tool": "t", "arguments": {{"number": {JUST_OVER}}}}}'
+    answer = exactly(post(connect(rules, state=":memory:", mode="observe"), body))
     assert answer["arguments"] == {"number": Decimal(JUST_OVER)}
     assert codes(answer["observed"]) == ["invalid_json"]
 
@@ -367,10 +363,7 @@ def test_both_ways_of_parsing_agree(data, indent):
 @given(st.lists(st.from_regex(r"-?(0|[1-9][0-9]{0,25})(\.[0-9]{1,25})?(e-?[0-9]{1,2})?", fullmatch=True)))
 def test_no_number_changes_its_value(client, numbers):
     answer = exactly(echo(client, f'{{"numbers": [{",".join(numbers)}]}}'))
-    if all(each.lstrip("-").isdigit() or Decimal(repr(float(each))) == Decimal(each) for each in numbers):
-        assert answer["arguments"]["numbers"] == list(map(Decimal, numbers))
-    else:
-        assert set(codes(answer)) == {"invalid_json"}
+    assert answer["arguments"]["numbers"] == list(map(Decimal, numbers))
 
 
 MESSAGE_WORDS = (

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from callvet.checking.long_decimals import handing_on_digits
 from callvet.checking.ruleset import ToolRules
 from callvet.data.quoting import quote
 from callvet.data.request import Request
@@ -127,7 +128,8 @@ class Tools:
             raise _Refused(refusal)
         arguments = {} if arguments is None else arguments
         request = Request(name, arguments, approved=ticket, conversation=self._conversation, history=history)
-        admission = await self._gate.acheck(request, None)
+        with handing_on_digits():
+            admission = await self._gate.acheck(request, None)
         execution = admission.execution
         decision, tool = execution.decision, execution.decision.known_tool
         if decision.observing and decision.rules.mode == "observe" and not admission.refusal:

@@ -1,6 +1,7 @@
 """What the engine says, as the JSON of an answer."""
 
 import json
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -10,7 +11,8 @@ from callvet.data.diagnostics import Diagnostic
 from callvet.data.findings import Status
 from callvet.data.verdict import Verdict
 from callvet.runtime.live import EngineStatus
-from callvet.servers.service import exact_numbers
+
+Respell = Callable[[Any], Any]
 
 
 def encode(data: Any) -> bytes:
@@ -21,19 +23,19 @@ def encode(data: Any) -> bytes:
         return json.dumps(data, allow_nan=False, default=float, separators=(",", ":")).encode()
 
 
-def verdict_json(verdict: Verdict, id: str, sent: bytes | None) -> bytes:
-    """`sent` is the text of the arguments, if it may hold numbers that floats do not keep."""
-    if not (verdict.problems or verdict.corrections or sent) and verdict.observed is None:
+def verdict_json(verdict: Verdict, id: str, as_sent: Respell | None) -> bytes:
+    """`as_sent` gives the arguments with their numbers spelt as they came, where floats would not keep that."""
+    if not (verdict.problems or verdict.corrections or as_sent) and verdict.observed is None:
         start, middle = _plain_pass(verdict.tool, verdict.revision, verdict.language)
         return b'%b%b%b%b"}' % (start, jiter.to_json(verdict.arguments), middle, id.encode())
     try:
-        return encode(_verdict_data(verdict, id, sent))
+        return encode(_verdict_data(verdict, id, as_sent))
     except (ValueError, RecursionError):
         if verdict.observed is None:
             raise
         # Observe mode has passed arguments that JSON cannot carry, such as NaN, so the enforced verdict is sent.
         observed = verdict.observed
-        return encode(_verdict_data(observed, id, sent) | {"observed": observed.to_dict()})
+        return encode(_verdict_data(observed, id, as_sent) | {"observed": observed.to_dict()})
 
 
 @lru_cache(4096)
@@ -44,7 +46,7 @@ def _plain_pass(tool: str, revision: str, language: str) -> tuple[bytes, bytes]:
     return start + key, rest.removeprefix(b"{}").removesuffix(b'"}')
 
 
-def _verdict_data(verdict: Verdict, id: str, sent: bytes | None) -> dict[str, Any]:
+def _verdict_data(verdict: Verdict, id: str, as_sent: Respell | None) -> dict[str, Any]:
     arguments = verdict.arguments
     if arguments:
         verdict.arguments = {}  # masking them would take as long as the check, and the copy is not wanted
@@ -52,9 +54,9 @@ def _verdict_data(verdict: Verdict, id: str, sent: bytes | None) -> dict[str, An
     data["arguments"] = verdict.arguments = arguments
     data["user_message"] = verdict.user_message()
     data["id"] = id
-    if sent is not None:
+    if as_sent is not None:
         for key in ("arguments", "proposed"):
-            data[key] = data[key] and exact_numbers.as_sent(data[key], sent, verdict.observed is None)
+            data[key] = data[key] and as_sent(data[key])
     return data
 
 

@@ -2,10 +2,12 @@
 
 import asyncio
 from datetime import datetime
+from decimal import Decimal
 from functools import partial
 from random import Random
 from typing import Any
 
+from callvet.checking.long_decimals import handing_on_digits
 from callvet.checking.lookups import AsyncLookupError
 from callvet.checking.threads import Busy, Workers
 from callvet.data.verdict import Verdict
@@ -15,7 +17,7 @@ from callvet.runtime.engine import Engine
 from callvet.servers.service import answers
 from callvet.servers.service.bodies import LONG_BODY, BodySchema
 from callvet.servers.service.errors import RequestError
-from callvet.servers.service.exact_numbers import floats_suffice, rounded_numbers
+from callvet.servers.service.exact_numbers import as_sent, floats_suffice
 
 _SCHEMA = BodySchema("CheckRequest")
 _workers = Workers(32)
@@ -27,16 +29,17 @@ async def check(engine: Engine, body: bytes) -> bytes:
     receipt_ids: list[str] = []
     before = receipts.wanted.set(receipt_ids)
     try:
-        if len(body) < LONG_BODY:
-            call = _Call(engine, body)
-            return call.answer(await engine.acheck(**call.options), receipt_ids)
-        # Each step may take seconds for a long body, and on the event loop every other request would wait.
-        call = await asyncio.to_thread(_Call, engine, body)
-        try:
-            verdict = await _workers.run(partial(engine.check, **call.options))
-        except (AsyncLookupError, Busy):  # nothing has been spent, so the check can start again
-            verdict = await engine.acheck(**call.options)
-        return await asyncio.to_thread(call.answer, verdict, receipt_ids)
+        with handing_on_digits() as digits:
+            if len(body) < LONG_BODY:
+                call = _Call(body)
+                return call.answer(await engine.acheck(**call.options), receipt_ids, digits)
+            # Each step may take seconds for a long body, and on the event loop every other request would wait.
+            call = await asyncio.to_thread(_Call, body)
+            try:
+                verdict = await _workers.run(partial(engine.check, **call.options))
+            except (AsyncLookupError, Busy):  # nothing has been spent, so the check can start again
+                verdict = await engine.acheck(**call.options)
+            return await asyncio.to_thread(call.answer, verdict, receipt_ids, digits)
     finally:
         receipts.wanted.reset(before)
 
@@ -44,27 +47,23 @@ async def check(engine: Engine, body: bytes) -> bytes:
 class _Call:
     """One request. `options` holds the parameters for `Engine.check`."""
 
-    def __init__(self, engine: Engine, body: bytes) -> None:
+    def __init__(self, body: bytes) -> None:
         is_ordinary = floats_suffice(body)
         self.options = options = _SCHEMA.read(body, is_ordinary)
         if "now" in options:
             options["now"] = _time(options["now"])
         if "history" in options:
             options["history"] = _history(options["history"])
-        self._sent = self._rounded = None
-        if is_ordinary or floats_suffice(sent := options.get("arguments", "").encode("utf-8", "replace")):
-            return
-        self._sent = sent
-        self._rounded = rounded_numbers(engine.rules, options, sent)
-        if self._rounded and self._rounded.is_enforced:
-            options["dry_run"] = True  # it will be refused, so it must spend nothing and ask nobody
+        is_exact = is_ordinary or floats_suffice(
+            sent := options.get("arguments", "").encode("utf-8", "replace")
+        )
+        self._sent = None if is_exact else sent
 
-    def answer(self, verdict: Verdict, receipt_ids: list[str]) -> bytes:
-        if self._rounded:
-            verdict = self._rounded.refusing(verdict)
+    def answer(self, verdict: Verdict, receipt_ids: list[str], digits: dict[float, Decimal]) -> bytes:
         # The id of a call that spent nothing releases nothing, so it need not be hard to guess.
         id = receipt_ids[-1] if receipt_ids and verdict.ok else _random.randbytes(16).hex()
-        return answers.verdict_json(verdict, id, self._sent)
+        respell = None if self._sent is None else partial(as_sent, text=self._sent, long_decimals=digits)
+        return answers.verdict_json(verdict, id, respell)
 
 
 def _time(text: str) -> datetime:

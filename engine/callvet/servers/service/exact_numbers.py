@@ -1,33 +1,20 @@
 """Numbers on their way through the engine, which judges a decimal as the nearest float.
 
-A number that a float holds exactly is handed back as it was spelt, so `12.50` keeps its zero. Any other is refused,
-since the tool would get either a number that the rules did not judge, or one that the model did not send.
+Each is handed back as it was spelt, so `12.50` keeps its zero and a long decimal keeps every digit.
 """
 
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
 from functools import cache, partial
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import jiter
 
-from callvet.checking.awaiting import no_answer
-from callvet.checking.pipeline import decide
-from callvet.checking.ruleset import RuleSet
-from callvet.data.findings import Status
 from callvet.data.limits import RESULT_DIGITS
-from callvet.data.paths import Path, members
-from callvet.data.request import Request
-from callvet.data.verdict import Verdict
 from callvet.reading.numbers import exact
-from callvet.runtime.conversion import ConversionError
-from callvet.wording import Phrase
-
-_MOST_NAMED = 20  # of the numbers that one refusal names
 
 # In a text's outline, each digit and point is a 0, so that long numbers can be found by a plain search.
 _CLASSES = dict.fromkeys(b"0123456789.", "0") | dict.fromkeys(b"eE", "e") | dict.fromkeys(b"+-", "-")
@@ -51,42 +38,6 @@ def _may_round(text: bytes) -> bool:
     return outline.find(_LONG) >= 0 or _LARGE_EXPONENT.search(outline) is not None
 
 
-class Rounded(NamedTuple):
-    """The places in a call's arguments whose numbers have more digits than a float holds."""
-
-    paths: list[Path]
-    is_enforced: bool  # False if the call is only observed
-
-    def refusing(self, verdict: Verdict) -> Verdict:
-        """The verdict as a rejection. In observe mode, only the verdict that enforcing would give is changed."""
-        if verdict.observed is not None:
-            verdict.observed = self.refusing(verdict.observed)
-            return verdict
-        if verdict.status is Status.REJECT:
-            return verdict
-        error = ConversionError([(path, Phrase("convert_digits")) for path in self.paths])
-        return error.rejection(verdict, rule="json", code="invalid_json")
-
-
-def rounded_numbers(rules: RuleSet, options: dict[str, Any], text: bytes) -> Rounded | None:
-    """Find them by a trial of the call, which calls no lookup, and neither spends nor logs anything.
-
-    Only the engine knows which digits end up as numbers, since a correction may read a list out of a string.
-    """
-    if not _may_round(text):
-        return None
-    decision = decide(rules, Request(**options), no_answer)
-    paths = list(islice(_places(decision.corrected, decision.digits), _MOST_NAMED)) if decision.digits else []
-    return Rounded(paths, not decision.observing) if paths else None
-
-
-def _places(value: Any, numbers: Collection[float], path: Path = ()) -> Iterator[Path]:
-    if type(value) is float and value in numbers:
-        yield path
-    for key, member in members(value):
-        yield from _places(member, numbers, (*path, key))
-
-
 def read_exactly(spelling: str) -> float | Decimal:
     """A number outside the arguments: a float where that is exact, and else a Decimal. Raises ArithmeticError."""
     near, number = float(spelling), Decimal(spelling)
@@ -95,11 +46,8 @@ def read_exactly(spelling: str) -> float | Decimal:
     return near if exact(near) == number else number
 
 
-def as_sent(checked: Any, text: bytes, is_enforced: bool) -> Any:
-    """The checked arguments, with each float spelt as it was in the text that they came from.
-
-    If the call `is_enforced`, a spelling is used only if it stands for the very number that was judged.
-    """
+def as_sent(checked: Any, text: bytes, long_decimals: Mapping[float, Decimal]) -> Any:
+    """The checked arguments, with each float spelt as it was in the text that they came from."""
     spellings = cache(partial(_spellings, text))
 
     def restored(value: Any, sent: Any) -> Any:
@@ -112,9 +60,10 @@ def as_sent(checked: Any, text: bytes, is_enforced: bool) -> Any:
         if type(value) is not float:
             return value
         if type(sent) is jiter.LosslessFloat and float(sent) == value:
-            return sent if not is_enforced or sent.as_decimal() == exact(value) else value
+            return sent
         # A correction has moved the number, or taken it out of a text.
-        return jiter.LosslessFloat(spelling) if (spelling := spellings().get(value)) else value
+        spelling = str(long_decimals[value]).encode() if value in long_decimals else spellings().get(value)
+        return jiter.LosslessFloat(spelling) if spelling else value
 
     try:
         whole = jiter.from_json(text, allow_inf_nan=False, float_mode="lossless-float")

@@ -231,7 +231,7 @@ components:
         arguments:
           description: >-
             The model's raw JSON text, or the object that it stands for. Anything else that a model may send gets a
-            verdict too. A decimal with more digits than a float holds is rejected, and never rounded.
+            verdict too. A number keeps all its digits, and is never rounded.
         context: &context
           type: [object, "null"]
           additionalProperties: true

@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from callvet.console.exact_values import pieces, shown
+from callvet.console.exact_values import shown
+from callvet.console.invisible import pieces
 from callvet.runtime import approvals
 from tests.console.conftest import text_of
 from tests.support import obj, table, tool
@@ -26,9 +27,11 @@ def test_the_inbox_says_what_who_and_why(site):
     assert "Nothing is waiting" in person.read("/approvals")
     check(site)
     page = person.read("/approvals")
-    for words in "payee SH-1001 amount 8000.5", "user id u1", "A manager must approve", "only an approver":
+    for words in "payee SH-1001 amount 8000.5", "user ID u1", "A manager must approve", "only an approver":
         assert words in page
-    assert "不得超过" in site.person("viewer", "zh").read("/approvals")
+    assert re.search(
+        "超过 5000 CNY 的转账需要经理审批.*不得超过", site.person("viewer", "zh").read("/approvals")
+    )
 
 
 @pytest.mark.parametrize("name", ["viewer", "editor"])

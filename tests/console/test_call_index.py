@@ -209,7 +209,7 @@ def test_it_follows_a_log_that_appears_and_has_bad_and_half_written_lines(engine
     row = json.loads(good)
     odd = [
         row | {"version": 2},
-        row | {"arguments": {"note": "odd \ud800"}, "caller": [1], "conversation": "\ud800"},
+        row | {"arguments": {"note": "odd \ud800"}, "caller": {"id": [1]}, "conversation": "\ud800"},
         row | {"arguments": {"note": "old"}, "time": "1901-01-01T00:00:00+00:00", "tool": "\ud800"},
     ]
     bad = [good[:50], b"", b"\xff\xfe", b"[1]", b"[" * 5000, b" " * 20_000 + good.strip()]

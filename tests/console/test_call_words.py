@@ -58,7 +58,7 @@ def logged(load, tmp_path):
             ONE_OF,
             {"name": "x"},
             "The name “x” was not on the list “Teams”.",
-            "name 的值“x”不在名单“团队”中。",
+            "name“x”不在名单“团队”中。",
         ),
         "expired": (
             ONE_OF,
@@ -76,7 +76,7 @@ def logged(load, tmp_path):
             {"field": "name", "none_of": "frozen"},
             {"name": "closed-desk"},
             "The name “closed-desk” was on the list “frozen”, whose entries are blocked.",
-            "在禁止名单“frozen”中",
+            "在拦截名单“frozen”中",
         ),
         "an enum": (
             None,
@@ -88,7 +88,7 @@ def logged(load, tmp_path):
             {"field": "unit_price", "amount": {"min": 1, "max": 500}},
             '{"unit_price": 900}',
             "The unit price (900) was too large. It had to be at least 1 and at most 500.",
-            "unit price 的值（900）太大，必须不小于 1 且不超过 500。",
+            "unit price（900）太大，必须不小于 1 且不超过 500。",
         ),
         "a date": (
             {"field": "day", "date": {"earliest": "today", "latest": "2 days ahead"}},
@@ -133,13 +133,13 @@ def logged(load, tmp_path):
         "the wrong type": (
             None,
             {"lines": [{"qty": "many"}]},
-            "The lines #1 qty “many” should have been a whole number.",
+            "The lines › #1 › qty “many” should have been a whole number.",
             "应为整数",
         ),
         "missing": (
             None,
             {"lines": [{}]},
-            "The value of lines #1 qty was needed, and was not given.",
+            "The value of lines › #1 › qty was needed, and was not given.",
             "必填",
         ),
         "garbled": (None, "{]", "The assistant's request was garbled, and could not be read.", "无法读取"),
@@ -178,7 +178,7 @@ def test_reasons_are_the_same_whichever_language_was_logged(
         "passed": (None, {}, "It was allowed."),
         "only logged": ({"require": "has(day)", "otherwise": "log"}, {}, "It was allowed."),
         "warned": ({"require": "has(day)", "otherwise": "warn"}, {}, "It was allowed, with a warning."),
-        "held": (None, {"risk": "critical"}, "It was held for a person's approval."),
+        "held": (None, {"risk": "critical"}, "It needed a person's approval."),
         "not judged": ({"require": "broken() == 1"}, {}, "It was refused, because it could not be checked."),
         "observed": (
             ONE_OF,
@@ -213,7 +213,7 @@ def test_an_approved_and_a_denied_call(load, tmp_path):
 def test_arguments_are_named_masked_and_bounded(logged):
     arguments = {"password": "hunter22", "name": "", "lines": [{"qty": n} for n in range(500)]}
     words = describe(*logged(None, json.dumps(arguments)), "en")
-    assert words.arguments[:3] == [("password", "***"), ("name", "(empty)"), ("lines #1 qty", "0")]
+    assert words.arguments[:3] == [("password", "***"), ("name", "Empty"), ("lines › #1 › qty", "0")]
     assert len(words.arguments) == 200 and words.is_shortened
 
 
@@ -229,6 +229,66 @@ def test_a_newly_sensitive_value_is_not_left_in_an_author_s_message(logged, fold
     write(folder, {"rules.yaml": tool(PARAMETERS, rule, lists=LISTS, sensitive=["unit_price"])})
     with Engine(folder) as engine:
         assert not re.search("4321|8642", str(describe(row, engine.rules, "en")))
+
+
+@table(
+    "value, text",
+    {
+        "a tiny number": (1.2e-7, "0.00000012"),
+        "a huge number": (1e22, "1" + "0" * 22),
+        "no value": (None, "No value"),
+        "a letter that is blank": ("A\u3164\u200bx", "A[U+3164 U+200B]x"),
+        "a Chinese space": ("张\u3000三", "张\u3000三"),
+    },
+)
+def test_a_value_is_shown_as_a_person_would_read_it(logged, value, text):
+    assert describe(*logged(None, {"name": value}), "en").arguments == [("name", text)]
+
+
+def test_a_field_goes_by_its_title(load, tmp_path):
+    engine = load(tool(obj(sku={"type": "integer", "title": "item code"})), log=tmp_path / "log")
+    engine.check("t", {"sku": "x"})
+    words = describe(read_call(1, (tmp_path / "log").read_bytes()), engine.rules, "en")
+    assert words.arguments == [("item code", "x")] and words.reasons[0].startswith("The item code “x”")
+
+
+@table(
+    "message, name, note",
+    {
+        "holes in another order": ({"en": "{name} for {code}.", "zh": "{code}：{name}。"}, "a b", "c：a b。"),
+        "no holes": ({"en": "Use {{x}}.", "zh": "请用 {{x}}。"}, "a", "请用 {x}。"),
+        "a value that can be cut in two ways": (
+            {"en": "{name} {code}.", "zh": "{code}：{name}。"},
+            "a b",
+            "a b c.",
+        ),
+        "a hole that was not logged": ({"en": "No {name}.", "zh": "{code}。"}, "a", "No a."),
+        "one language": ("No {name}.", "a", "No a."),
+    },
+)
+def test_an_author_s_message_is_translated_only_where_that_is_certain(logged, message, name, note):
+    rule = {"require": "not (has(name) and has(code))", "message": message}
+    assert describe(*logged(rule, {"name": name, "code": "c"}), "zh").details[0].note == note
+
+
+@table(
+    "first, is_found",
+    {"with an id": ({"id": "mine"}, True), "numbered, so that another rule now has its name": ({}, False)},
+)
+def test_a_call_is_not_put_down_to_another_rule_after_an_edit(logged, folder, first, is_found):
+    rule = first | {"require": "has(name)"}
+    row, rules = logged(rule, {})
+    assert describe(row, rules, "en").details[0].rule
+    write(
+        folder,
+        {
+            "rules.yaml": tool(
+                PARAMETERS, {"require": "has(day)"}, rule, settings={"language": "en"}, lists=LISTS
+            )
+        },
+    )
+    with Engine(folder) as engine:
+        assert describe(row, engine.rules, "en").details[0].rule == (("t", "mine") if is_found else None)
 
 
 def test_every_documented_problem_code_has_a_sentence():

@@ -35,6 +35,7 @@ def test_each_filter_narrows_the_calls(site):
     for query, expected in {
         "": [made_up, paid, frozen, ticket],
         "caller=U1": [paid, ticket],
+        "value=u12": [frozen],
         "caller=chat-7": [ticket],
         "tool=transfer": [paid, frozen],
         "tool=(unknown)": [made_up],
@@ -77,10 +78,10 @@ def test_empty_states(site, start):
     address = check(site, "transfer", TRANSFER)
     assert "No call matches" in viewer.read("/calls", value="nothing like it")
     site.log.unlink()
-    assert "no longer in the log" in text_of(viewer.get(address))
+    assert "no longer on record" in text_of(viewer.get(address))
     assert {viewer.get(f"/calls/{id_}").status_code for id_ in ("x", "-1", "9" * 19, "²", "1")} == {404}
     site.log.mkdir()
-    eventually(lambda: "The log of calls cannot be read" in viewer.read("/calls"))
+    eventually(lambda: "The record of calls cannot be read" in viewer.read("/calls"))
     site.stop()
     site.log.rmdir()
     viewer = start(log=False).person("viewer")
@@ -97,11 +98,13 @@ def test_pages_answer_while_the_log_is_being_indexed(site, start, monkeypatch):
         indexing, "read_call", lambda n, line: (n == 1 or go_on.wait(20)) and read_call(n, line)
     )
     viewer = start().person("viewer")
-    eventually(lambda: re.search("Reading the log: (49|50)% done.* 111", viewer.read("/calls")))
+    eventually(lambda: re.search("Reading the record of calls: (49|50)% done.* 111", viewer.read("/calls")))
     assert "No calls found so far" in viewer.read("/calls", value="222")
-    assert "It was allowed" in viewer.read(first) and "Reading the log" in viewer.read(last)
+    assert "It was allowed" in viewer.read(first) and "Reading the record of calls" in viewer.read(last)
     go_on.set()
-    eventually(lambda: "222" in viewer.read(last) and "Reading the log" not in viewer.read("/calls"))
+    eventually(
+        lambda: "222" in viewer.read(last) and "Reading the record of calls" not in viewer.read("/calls")
+    )
 
 
 def test_only_those_signed_in_see_calls(site):
@@ -135,12 +138,24 @@ def test_a_call_links_its_rules_and_lists_and_offers_editors_to_add_a_value(site
     "language, words",
     {
         "English": ("en", "It was refused. Why The payee “ZZ-9999” was not on the list “Payees”."),
-        "Chinese": ("zh", "已拒绝。 原因 payee 的值“ZZ-9999”不在名单“收款方”中。"),
+        "Chinese": ("zh", "已拒绝。 原因 payee“ZZ-9999”不在名单“收款方”中。"),
     },
 )
 def test_a_call_is_in_the_reader_s_language(site, language, words):
     address = check(site, "transfer", TRANSFER | {"payee": "ZZ-9999"})
     assert words in site.person("viewer", language).read(address)
+
+
+def test_a_call_shows_the_rule_that_did_it(site):
+    address, viewer = (
+        check(site, "transfer", TRANSFER | {"payee": "BJ-2002", "amount": 15000}),
+        site.person("viewer"),
+    )
+    sentence = "amount must be more than 0 and at most the Cap that the list Payees gives for payee."
+    assert f"The rule: {sentence}" in viewer.read(address)
+    with (site.folder / "lists/teams.yaml").open("a", encoding="utf-8") as file:
+        file.write("- Another\n")
+    eventually(lambda: f"The rule, as it is now: {sentence}" in viewer.read(address))
 
 
 def test_what_was_sent_stays_text_and_secrets_stay_masked(start):
@@ -174,7 +189,7 @@ def test_in_a_browser_at_a_phone_s_width(site, tab):
     page.get_by_text("1 call, newest first").wait_for()
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     page.locator("tbody tr").click()
-    page.get_by_role("link", name="Add as a new entry").wait_for()
+    page.get_by_role("link", name="Add to the list").wait_for()
     assert "was not on the list “Payees”" in page.inner_text("main")
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     page.get_by_role("link", name="customer-7").click()

@@ -44,6 +44,10 @@ def find_order(order_id):
     return None
 
 
+def sentence_of(rules, name, language="en"):
+    return str(rule_sentence(rules, rules.tools["t"], name, language))
+
+
 @pytest.fixture
 def said(load):
     def said(written, language="en", plugins=(), **more):
@@ -51,7 +55,7 @@ def said(load):
         file["limits"] = {"cap": {"title": {"en": "Refund cap", "zh": "退款上限"}}}
         file["lists"] = {"payees": {"title": {"en": "Payees", "zh": "收款方"}}}
         rules = load(file, FILES, plugins=[find_order, *BUNDLED, *plugins]).rules
-        return re.sub("[“”]", "'", rule_sentence(rules, "t", "r", language))
+        return re.sub("[“”]", "'", sentence_of(rules, "r", language))
 
     return said
 
@@ -187,8 +191,7 @@ def test_an_expression_in_words(said, expression, sentence):
         ),
         "each item": (
             {"field": "lines.*.qty", "require": "item.qty < 5", "when": "has(tip)", "otherwise": "confirm"},
-            "For each item in 'lines': if 'tip' is present, then the 'qty' of the item must be less than 5. "
-            "Otherwise a person must approve the call.",
+            "For each item in 'lines': if 'tip' is present, then the 'qty' of the item must be less than 5.",
         ),
         "url": (
             {"field": "s", "url": {"except": ["a.com"]}},
@@ -265,18 +268,34 @@ def test_a_let_name_with_two_meanings_is_given_neither(load):
     file["shared"] = [
         {"tools": ["t"], "let": {"due": "n", "twice": "due * 2"}, "rules": [{"require": "due > 0"}]}
     ]
-    assert (
-        rule_sentence(load(file).rules, "t", "r", "en")
-        == "“twice” must be more than 0. “twice” is “due” × 2."
-    )
+    assert sentence_of(load(file).rules, "r") == "“twice” must be more than 0. “twice” is “due” × 2."
 
 
 def test_the_names_in_verdicts_find_their_sentences(load):
     file = tool(PARAMETERS, {"require": "n > 0"}, {"require": "m > 0"}, risk="critical")
     rules = load(file).rules
-    assert rule_sentence(rules, "t", "require#2", "en") == "“m” must be more than 0."
-    assert "needs a person's approval" in rule_sentence(rules, "t", "risk", "en")
-    assert rule_sentence(rules, "t", "gone", "en") is rule_sentence(rules, "gone", "risk", "en") is None
+    assert sentence_of(rules, "require#2") == "“m” must be more than 0."
+    assert sentence_of(rules, "gone") == ""
+
+
+@table(
+    "rule, values",
+    {
+        "in a table": ({"require": "get(values.bank, s) == null"}, {"bank": {"cap": 5, "api_key": "k-123"}}),
+        "as an option": ({"field": "s", "one_of": "values.api_keys"}, {"api_keys": ["k-123"]}),
+    },
+)
+def test_a_secret_among_the_values_is_not_shown(load, rule, values):
+    sentence = sentence_of(load(tool(PARAMETERS, {"id": "r", **rule}, values=values)).rules, "r")
+    assert "***" in sentence and "k-123" not in sentence
+
+
+def test_a_loop_calls_a_field_by_its_title(load):
+    lines = {"type": "array", "items": obj("qty", qty={"type": "integer", "title": "quantity"})}
+    rules = [{"require": "sum(x.qty for x in lines) < 9"}, {"require": "all(x.qty > 0 for x in lines)"}]
+    rules = load(tool(obj("lines", lines=lines), *rules)).rules
+    assert "total of “quantity”" in sentence_of(rules, "require")
+    assert "“x › quantity”" in sentence_of(rules, "require#2")
 
 
 def test_a_sentence_follows_an_edit_to_a_value(load, folder):
@@ -284,7 +303,7 @@ def test_a_sentence_follows_an_edit_to_a_value(load, folder):
     engine = load(file, {"values.yaml": "values: {cap: 5}"})
     (folder / "values.yaml").write_text("values: {cap: 7}")
     assert engine.reload()
-    assert "(now 7)" in rule_sentence(engine.rules, "t", "r", "en")
+    assert "(now 7)" in sentence_of(engine.rules, "r")
 
 
 @table(

@@ -23,7 +23,7 @@ def one_tool(start):
     def one_tool(*rules, plugins=(), schema=None, **more):
         file = tool(schema or obj("n", n="number", s="string"), *rules, **more)
         site = start({"rules.yaml": file}, sample=False, plugins=plugins)
-        return site, site.person("viewer")
+        return site, site.person("editor")
 
     return one_tool
 
@@ -51,6 +51,11 @@ def test_a_mistake_is_at_its_field_and_a_correction_is_told(site):
     html = person.submit("/try/refund_order", **fields).text
     assert re.findall(r'name="([\w.]+)"[^>]*aria-invalid', html) == ["call.lines.1.price", "call.lines.1.qty"]
     assert "“beij” was read as “北京”." in tried(person, "weather_query", {"call.city": "beij"})
+
+
+def test_what_two_rules_say_is_shown_once_at_the_field(site):
+    page = tried(site.person("viewer"), "transfer", TRANSFER | {"call.amount": "60,000"})
+    assert page.partition("Start again")[0].count("is not a clear amount") == 1
 
 
 def test_the_result_is_in_the_readers_language(site):
@@ -121,6 +126,32 @@ def test_a_budget_goes_by_the_real_total_and_is_not_spent(one_tool, monkeypatch)
 def test_what_a_trial_cannot_know_is_said(one_tool, rule, more, expected):
     _, person = one_tool(rule, **more)
     assert re.search(expected, tried(person, "t", {"call.n": "1", "call.s": "x"}))
+
+
+@table(
+    "rule, more",
+    {
+        "a budget": (BUDGET, {}),
+        "a lookup": ({"require": "n <= balance(s)"}, {}),
+        "one on trial": ({"require": "n <= balance(s)", "otherwise": "log"}, {}),
+        "one behind a name": ({"require": "n <= left"}, {"let": {"left": "balance(s)"}}),
+        "one in a message": ({"require": "n < 0", "message": "It holds {balance(s)}."}, {}),
+    },
+)
+def test_a_viewer_cannot_read_real_data_by_trying(one_tool, rule, more):
+    asked, fields = [], {"call.n": "1", "call.s": "a", "context.user_id": "u1"}
+
+    @lookup("balance")
+    def balance(account):
+        asked.append(account)
+        return 5
+
+    site, editor = one_tool(rule, plugins=[balance], schema=obj("n", "s", n="number", s="string"), **more)
+    viewer = site.person("viewer")
+    for response in viewer.get("/try/t"), viewer.submit("/try/t", **fields):
+        assert response.status_code == 403 and "Only an editor can try" in text_of(response)
+    assert asked == []
+    assert "It would" in tried(editor, "t", fields) and (asked or rule is BUDGET)
 
 
 def test_the_context_that_a_tools_when_reads_can_be_given(one_tool):

@@ -1,21 +1,14 @@
 """A call's arguments for a person who must see exactly what will run. Nothing is cut short."""
 
 from collections import Counter
-from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
+from callvet.console.invisible import Pieces, pieces
 from callvet.console.sentences.words import label
 from callvet.data import paths
 from callvet.data.findings import MASKED
 from callvet.reading.numbers import spelled
-from callvet.reading.text import visible
 from callvet.schemas.shape import Shape
-
-Pieces = list[
-    tuple[str, bool]
-]  # runs of text, each with whether it spells out characters that cannot be seen
-
-_BLANK_BRAILLE = "\u2800"
 
 
 class Shown(NamedTuple):
@@ -54,22 +47,3 @@ def shown(value: Any, shape: Shape | None = None) -> Shown:
         for key, member in paths.members(value)
     ]
     return Shown("array" if isinstance(value, list) else "object", members=members)
-
-
-def pieces(text: str) -> Pieces:
-    """Invisible and direction-changing characters become their codes, as do unusual spaces and any at the ends."""
-    unseen = {
-        c for c in set(text) if c != "\n" and not (c.isprintable() and visible(c) and c != _BLANK_BRAILLE)
-    }
-    inner = text.strip(" ")
-    before = text.index(inner)
-    runs = (
-        [(False, inner)]
-        if not unseen
-        else [(k, "".join(run)) for k, run in groupby(inner, unseen.__contains__)]
-    )
-    return [
-        (" ".join(f"U+{ord(c):04X}" for c in run) if is_unseen else run, is_unseen)
-        for is_unseen, run in [(True, text[:before]), *runs, (True, text[before + len(inner) :])]
-        if run
-    ]

@@ -15,6 +15,7 @@ from callvet.checking.ruleset import Rule, RuleSet, ToolRules, shortcut_of
 from callvet.data.request import Request
 from callvet.data.store import StoreError, new_id
 from callvet.data.verdict import Verdict
+from callvet.kinds.structural import Budget
 from callvet.loading.written import WrittenRule
 from callvet.runtime.state import EngineState
 
@@ -28,11 +29,14 @@ class Trial(NamedTuple):
     unchecked: list[tuple[str, str]]  # the tool and name of each rule that needs a conversation
 
 
+def reads_real_data(rules: RuleSet, tool: ToolRules) -> bool:
+    """Whether a trial may call the host's lookups or read budget totals, for whichever caller is typed."""
+    return any(rule.uses_lookups or isinstance(rule.body, Budget) for _, rule in _rules_run(rules, tool))
+
+
 def try_call(rules: RuleSet, request: Request, state: EngineState, language: str) -> Trial:
     """Call it from a page's thread. Lookups run on the server's one event loop, as an async one may need."""
-    tool = rules.tools[request.tool]
-    inner = rules.tools.values() if tool.mask.calls else ()  # a `tool_call` runs other tools' field rules
-    needing = [(tool.name, rule) for rule in tool.rules] + [(t.name, r) for t in inner for r in t.field_rules]
+    needing = _rules_run(rules, rules.tools[request.tool])
     unchecked = list(dict.fromkeys((name, rule.name) for name, rule in needing if rule.uses_history))
     request = request._replace(dry_run=True, conversation=new_id())
     deadline = time.monotonic() + _LOOKUP_SECONDS
@@ -47,6 +51,12 @@ def try_call(rules: RuleSet, request: Request, state: EngineState, language: str
     by_key = {demand.spend.key: total for demand, total in zip(demands, totals, strict=True)}
     verdict = preview(decision, lambda demand: by_key[demand.spend.key])
     return Trial(decision, verdict, None if is_down else list(zip(demands, totals, strict=True)), unchecked)
+
+
+def _rules_run(rules: RuleSet, tool: ToolRules) -> list[tuple[str, Rule]]:
+    """Each with its tool's name, since a `tool_call` runs other tools' field rules."""
+    inner = rules.tools.values() if tool.mask.calls else ()
+    return [(tool.name, rule) for rule in tool.rules] + [(t.name, r) for t in inner for r in t.field_rules]
 
 
 def _for_trials(rules: RuleSet, language: str) -> RuleSet:

@@ -22,7 +22,7 @@ _REQUIRED = itemgetter("revision", "tool", "arguments", "status", "problems", "c
 _TYPES: dict[str, type | UnionType] = {
     **dict.fromkeys(("revision", "language", "tool", "status", "sent_tool", "guards"), str),
     **dict.fromkeys(("problems", "corrections", "lookups", "approved", "altered"), list),
-    **dict.fromkeys(("context", "budgets"), dict),
+    **dict.fromkeys(("context", "caller", "budgets"), dict),
     **dict.fromkeys(("truncated", "observed", "dry_run"), bool),
     "conversation": str | None,
 }
@@ -55,6 +55,7 @@ class Row:
     approved: list[str] = field(default_factory=list)
     altered: list[str] = field(default_factory=list)
     guards: str = ""
+    caller: dict[str, Any] = field(default_factory=dict)
 
     @property
     def is_unknown_tool(self) -> bool:
@@ -121,7 +122,7 @@ def each_call_once(rows: Iterable[Row], following: Iterable[Row] = ()) -> Iterat
                 del last_real[call]
 
     def note(row: Row) -> set[int]:
-        call = row.tool, row.status, _spelled(row.arguments)
+        call = row.tool, row.status, arguments_text(row.arguments)
         calls = {hash((call, row.conversation))}
         if not row.dry_run:
             calls.add(hash((call, None)))  # its dry run may not have been told the conversation
@@ -143,7 +144,7 @@ def each_call_once(rows: Iterable[Row], following: Iterable[Row] = ()) -> Iterat
         yield from oldest()
 
 
-def _spelled(arguments: Any) -> str:
+def arguments_text(arguments: Any) -> str:
     """The same, whether they came as text or as an object."""
     try:
         return json.dumps(_parsed(arguments) if isinstance(arguments, str) else arguments)

@@ -5,9 +5,10 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from callvet.checking.ruleset import RuleSet
-from callvet.console.calls.lines import Call
 from callvet.console.calls.masking import masked
-from callvet.console.calls.reasons import Reason, Reasons, field_label, value_text
+from callvet.console.calls.reasons import Reason, Reasons, value_text
+from callvet.console.sentences.rules import declared_context
+from callvet.console.sentences.words import path_label
 from callvet.data import paths
 from callvet.data.feedback import FAILURES
 from callvet.data.quoting import clip
@@ -41,13 +42,17 @@ def describe(row: Row, rules: RuleSet, language: str) -> Described:
         found += map(words.of_correction, call.corrections[:MOST_REASONS])
     details = sorted(dict.fromkeys(found), key=lambda reason: _rank(reason.kind))[:MOST_REASONS]
     values = list(islice(_values(call.arguments), MOST_ARGUMENTS + 1))
-    callers = [(clip(key), clip(str(value), 200)) for key, value in islice(call.caller.items(), 10)]
+    context = declared_context(rules)
+    callers = [
+        (clip(path_label(context, (key,))), clip(str(value), 200))
+        for key, value in islice(call.caller.items(), 10)
+    ]
     return Described(
         say(language, f"ui_calls_outcome_{_outcome(call)}"),
         [_with_note(reason, language) for reason in details],
         [
             (
-                field_label(path) or say(language, "ui_calls_all_sent"),
+                words.field_label(path) or say(language, "ui_calls_all_sent"),
                 value_text(value, language, _LONGEST_VALUE),
             )
             for path, value in values[:MOST_ARGUMENTS]
@@ -65,7 +70,7 @@ def _rank(kind: str) -> int:
     return _ORDER.index(kind) if kind in _ORDER else len(_ORDER)
 
 
-def _outcome(call: Call) -> str:
+def _outcome(call: Row) -> str:
     if call.observed and call.status in ("reject", "confirm", "corrected"):
         return f"observed_{call.status}"
     if call.status == "reject":

@@ -11,13 +11,15 @@ from typing import Any, BinaryIO
 from callvet.checking.ruleset import RuleSet
 from callvet.console.calls import refusals
 from callvet.console.calls.database import IDS_A_QUARTER, id_at
-from callvet.console.calls.lines import Call, fingerprint, read_call, verdict_of, whole_lines
+from callvet.console.calls.lines import fingerprint, read_call, verdict_of, whole_lines
 from callvet.console.calls.masking import masked
 from callvet.console.calls.terms import terms_of
 from callvet.data.quoting import clip
 from callvet.reading.text import fold
 from callvet.traffic.counters import UNKNOWN
+from callvet.traffic.facts import is_word
 from callvet.traffic.retries import Refused, Rejection, Retries, final_value
+from callvet.traffic.rows import Row, arguments_text
 
 _BATCH_BYTES = 2**21
 _LOOK_AHEAD = 1000  # calls, from a dry run to the check that repeats it, as in `each_call_once`
@@ -51,9 +53,8 @@ class Batch:
             if end - start >= _BATCH_BYTES:
                 break
             if lines % _LINES_BETWEEN_PAUSES == 0:
-                time.sleep(
-                    0
-                )  # or a page's thread would wait 5 ms for the interpreter after each read or write
+                # Let a page's thread run. It would otherwise wait 5 ms after each of its reads and writes.
+                time.sleep(0)
         if end > start:
             with database:
                 moved = database.execute(
@@ -64,7 +65,7 @@ class Batch:
                     self._write(calls)
         return end, end - start < _BATCH_BYTES
 
-    def _add(self, logged: Call, number: int, place: tuple[int, ...]) -> None:
+    def _add(self, logged: Row, number: int, place: tuple[int, ...]) -> None:
         id_, call = id_at(logged.time, logged.line), masked(logged, self._rules)
         if logged.dry_run or self._dry_runs:
             self._match_dry_runs(logged, number, id_)
@@ -74,13 +75,9 @@ class Batch:
         self._terms[id_] = terms_of(call)
         self._note_refusals(call, id_, tool)
 
-    def _match_dry_runs(self, call: Call, number: int, id_: int) -> None:
-        arguments = call.arguments
-        try:  # the same, whether they came as text or as an object
-            arguments = json.dumps(json.loads(arguments) if isinstance(arguments, str) else arguments)
-        except (ValueError, RecursionError):
-            arguments = arguments if isinstance(arguments, str) else ""
-        digest, conversation = _digest(call.tool, call.status, arguments), _digest(call.conversation)
+    def _match_dry_runs(self, call: Row, number: int, id_: int) -> None:
+        digest = _digest(call.tool, call.status, arguments_text(call.arguments))
+        conversation = _digest(call.conversation)
         if call.dry_run:
             self._dry_runs.setdefault(digest, []).append((number, id_, conversation))
             return
@@ -92,18 +89,18 @@ class Batch:
             else:
                 self._dry_runs.setdefault(digest, []).append(dry_run)
 
-    def _note_refusals(self, call: Call, id_: int, tool: str) -> None:
+    def _note_refusals(self, call: Row, id_: int, tool: str) -> None:
         """Note the values that a list lacked, and what the conversation's next accepted call used in their place."""
         waiting = [each for rejection in self._retries.answered_by(call, tool) for each in rejection.refused]
         if call.status != "reject":
             for path, earlier in waiting:
-                if refusals.could_be_entry(used := final_value(call, path)):
+                if is_word(used := final_value(call, path)):
                     self._refusals.append((id_, earlier.place, fold(earlier.value), earlier.value, "", used))
             return
         for problem in [p for p in refusals.unlisted(call) if p["severity"] == "reject"][:_MOST_REFUSALS]:
             name, value, offered = refusals.logged_list(problem), problem["value"], problem.get("suggestions")
             near = offered[0] if type(offered) is list and offered else ""
-            near = near if refusals.could_be_entry(near) else ""
+            near = near if is_word(near) else ""
             self._refusals.append((id_, name, fold(value), value, near, None))
             waiting.insert(0, (problem["path"], Refused(tool, problem["path"], value, name)))
         if waiting and not call.observed:  # the model was told nothing, so its next call is no retry

@@ -1,11 +1,9 @@
 """Whole lines of a log that may grow, shrink or be replaced, and the call that each one holds."""
 
-import json
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from callvet.traffic.rows import LogReader, Row
 
@@ -13,14 +11,6 @@ VERDICTS = ("reject", "confirm", "observed", "corrected", "warn", "pass")
 
 _LONGEST_LINE = 2**25  # in bytes; a longer one is skipped
 _COMPARED = 1024  # bytes at each end of what was read
-_ROW_FIELDS = [each.name for each in fields(Row)]
-
-
-@dataclass(slots=True)
-class Call(Row):
-    """A row with its caller, which the report and replay have no use for."""
-
-    caller: dict[str, Any] = field(default_factory=dict)
 
 
 def verdict_of(row: Row) -> str:
@@ -28,18 +18,13 @@ def verdict_of(row: Row) -> str:
     return "observed" if row.observed and row.status in ("reject", "confirm") else row.status
 
 
-def read_call(number: int, line: bytes) -> Call | None:
+def read_call(number: int, line: bytes) -> Row | None:
     """None for a torn or foreign line, and for one of a later format."""
     try:
         text = line.decode().removeprefix("\ufeff")
     except UnicodeError:
         return None
-    for row in LogReader().rows([(number, text)]):
-        call = Call(**{name: getattr(row, name) for name in _ROW_FIELDS})
-        if '"caller"' in text and type(caller := json.loads(text).get("caller")) is dict:
-            call.caller = caller
-        return call
-    return None
+    return next(LogReader().rows([(number, text)]), None)
 
 
 def open_log(path: Path) -> BinaryIO:

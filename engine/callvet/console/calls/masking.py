@@ -8,7 +8,6 @@ from typing import Any
 
 from callvet.checking.masking import CallScrubber, Mask, shows_no_sign
 from callvet.checking.ruleset import RuleSet
-from callvet.console.calls.lines import Call
 from callvet.data import paths
 from callvet.data.findings import MASKED
 from callvet.data.limits import LimitError
@@ -41,27 +40,13 @@ def parsed(arguments: Any) -> Any:
     return arguments
 
 
-def masked(row: Row, rules: RuleSet) -> Call:
-    """A copy to show or to index, with its arguments parsed. It is not fit for replay."""
+def masked(row: Row, rules: RuleSet) -> Row:
+    """A copy to show or to index, with its arguments parsed. It lacks the parts that only replay needs."""
     arguments, tool = parsed(row.arguments), rules.tools.get(row.tool)
     mask = tool.mask if tool else rules.unknown_mask
-    call = Call(
-        row.line,
-        row.time,
-        row.revision,
-        mask.tool_name(row.tool) if tool is None else row.tool,
-        arguments,
-        row.status,
-        row.problems,
-        row.corrections,
-        language=row.language,
-        conversation=row.conversation,
-        observed=row.observed,
-        dry_run=row.dry_run,
-        approved=row.approved,
-        altered=row.altered,
-        caller=_caller(row, rules),
-    )
+    name = row.tool if tool else mask.tool_name(row.tool)
+    unshown: dict[str, Any] = {"context": {}, "lookups": [], "budgets": {}, "sent_tool": ""}
+    call = replace(row, tool=name, arguments=arguments, caller=_caller(row, rules), **unshown)
     changed = [[c.get("before"), c.get("after")] for c in row.corrections]
     if not mask.has_secrets and not mask.calls and shows_no_sign([arguments, changed]):
         return call
@@ -73,7 +58,7 @@ def masked(row: Row, rules: RuleSet) -> Call:
 
 def _caller(row: Row, rules: RuleSet) -> dict[str, Any]:
     """A log from before there was a `caller` key has those values only where a rule read them."""
-    found = (isinstance(row, Call) and row.caller) or {key: row.context.get(key) for key in rules.caller}
+    found = row.caller or {key: row.context.get(key) for key in rules.caller}
     return {key: value for key, value in found.items() if type(value) in (str, int) and value != ""}
 
 
@@ -83,7 +68,7 @@ def path_of(item: dict[str, Any]) -> paths.Path:
     return tuple(int(step) if step.isdecimal() and len(step) < 8 else step for step in steps)
 
 
-def _hide(call: Call, mask: Mask) -> Call:
+def _hide(call: Row, mask: Mask) -> Row:
     values = [(call.arguments, paths.Path())]
     values += [(problem.get("value"), path_of(problem)) for problem in call.problems if problem["path"]]
     for change in call.corrections:

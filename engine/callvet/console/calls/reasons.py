@@ -6,13 +6,19 @@ from typing import Any, NamedTuple
 
 from callvet.checking.ruleset import FieldCheck, Rule, RuleSet
 from callvet.console.calls import messages, refusals
-from callvet.console.calls.lines import Call
 from callvet.console.calls.masking import path_of
+from callvet.console.exact_values import shown
+from callvet.console.invisible import spelled_out
+from callvet.console.sentences.messages import translated
+from callvet.console.sentences.words import list_title, path_label
 from callvet.data import paths
 from callvet.data.feedback import FAILURES
+from callvet.data.findings import MASKED
 from callvet.data.quoting import clip, quote
 from callvet.kinds.structural import STRUCTURAL, Requirement
-from callvet.wording import Phrase, catalogue, in_language, say
+from callvet.reading.numbers import spelled
+from callvet.traffic.rows import Row
+from callvet.wording import Phrase, catalogue, say
 
 # What a problem is put down to when none of the author's rules raised it.
 _ENGINE_RULES = ("schema", "json", "name", "approval", "debris", "limits", "engine", "risk", "corrections")
@@ -51,59 +57,52 @@ _ISO_TIME = re.compile(r"T(\d\d:\d\d)[\d:.]*(?:Z|[+-][\d:]+)?")  # shown as ` 09
 class Reason(NamedTuple):
     text: str
     kind: str  # a problem's severity, or `corrected`
-    note: str = ""  # the words of the rule's author or plugin, which the log has in one language only
-    rule: str = ""  # the id that its author gave the rule
+    note: str = ""  # the words of the rule's author or plugin
+    note_language: str = ""
+    rule: tuple[str, str] | None = (
+        None  # the tool and the name of the rule that did it, if that is still there
+    )
     lists: tuple[str, ...] = ()  # the staff's lists that the rule reads
     unlisted: str = ""  # the value, if the first of those lists lacks it
-
-
-def list_title(rules: RuleSet, name: str, language: str) -> str:
-    about = rules.staff_lists.get(name)
-    return in_language(about.titles, language) if about and about.titles else name
-
-
-def field_label(path: paths.Path) -> str:
-    """`lines.0.unit_price` as a person would say it: `lines #1 unit price`."""
-    steps = (f"#{step + 1}" if isinstance(step, int) else step.replace("_", " ") for step in path)
-    return clip(" ".join(steps), 120)
 
 
 def value_text(value: Any, language: str, width: int) -> str:
     """Text as it is, and anything else as a person would write it."""
     if isinstance(value, bool) or value is None or value in ("", [], {}):
-        return say(
-            language, {"True": "ui_calls_yes", "False": "ui_calls_no"}.get(str(value), "ui_calls_nothing")
-        )
-    if isinstance(value, str):
-        return "\n".join(clip(line, width) for line in value[: width + 1].split("\n"))
-    return quote(value, width)
+        return say(language, f"ui_value_{shown(value).kind}")
+    if isinstance(value, dict | list):
+        return quote(value, width)
+    text = spelled_out((value if isinstance(value, str) else spelled(value))[: width + 1])
+    return text if len(text) <= width else text[: width - 1] + "…"
 
 
 class Reasons:
     """The call must have been masked."""
 
-    def __init__(self, call: Call, rules: RuleSet, language: str) -> None:
+    def __init__(self, call: Row, rules: RuleSet, language: str) -> None:
         self._call, self._rules, self._language = call, rules, language
 
     def of_problem(self, problem: dict[str, Any]) -> Reason:
-        code, rule = problem["code"], self._rule(problem)
+        code, (owner, rule) = problem["code"], self._rule(problem)
         key, facts = messages.which(problem["message"], *_BUILT_IN.get(code, ()))
         is_own = not key and problem["rule"] not in _ENGINE_RULES and code not in FAILURES
         note = messages.own_words(problem["message"]) if is_own else ""
+        in_language = note and translated(rule, note, self._language)
         lists = self._lists(rule, refusals.logged_list(problem))
         subject = self._subject(problem)
         is_unlisted = any(problem is each for each in refusals.unlisted(self._call))
         return Reason(
             self._sentence(problem, key, facts, lists).render(self._language, subject=subject),
             problem["severity"],
-            clip(note, 600),
-            _id_of(problem["rule"]),
+            clip(in_language or note, 600),
+            self._language if in_language else self._call.language,
+            (owner, rule.name) if rule else None,
             lists,
             problem["value"] if is_unlisted and lists[:1] == (refusals.logged_list(problem),) else "",
         )
 
     def of_correction(self, change: dict[str, Any]) -> Reason:
-        reason, lists = change["reason"], self._lists(self._rule(change), "")
+        reason, lists = change["reason"], self._lists(self._rule(change)[1], "")
         if reason in ("json", "wrapper", "no_arguments"):
             key = "form"
         elif reason in ("key", "tool_name"):
@@ -118,12 +117,16 @@ class Reasons:
         text = say(
             self._language,
             f"ui_calls_changed_{key}",
-            field=field_label(path_of(change)),
+            field=self.field_label(path_of(change)),
             before=before,
             after=after,
             list=lists and list_title(self._rules, lists[0], self._language),
         )
-        return Reason(text, "corrected", rule=_id_of(change["rule"]), lists=lists)
+        return Reason(text, "corrected", lists=lists)
+
+    def field_label(self, path: paths.Path) -> str:
+        tool = self._rules.tools.get(self._call.tool)
+        return clip(path_label(tool.shape if tool else None, path), 120)
 
     def _sentence(
         self, problem: dict[str, Any], key: str, facts: dict[str, str], lists: tuple[str, ...]
@@ -136,8 +139,8 @@ class Reasons:
             return Phrase(f"ui_calls_why_{code}_list", list=title)
         choices = problem.get("choices")
         if code == "not_allowed" and type(choices) is list and 0 < len(choices) <= _MOST_CHOICES:
-            shown = [value_text(each, self._language, 40) for each in choices]
-            return Phrase("ui_calls_why_not_a_choice", choices=shown)
+            texts = [value_text(each, self._language, 40) for each in choices]
+            return Phrase("ui_calls_why_not_a_choice", choices=texts)
         if code == "needs_correction" and (meant := problem.get("suggestions")) and type(meant) is list:
             return Phrase("ui_calls_why_nearly", meant=self._quoted(meant[0]))
         if code == "not_met" and problem["severity"] == "confirm":
@@ -145,8 +148,8 @@ class Reasons:
         if code == "unknown_tool":
             name = problem.get("value", self._call.tool) if problem["path"] else self._call.tool
             return Phrase("ui_calls_why_unknown_tool", name=self._quoted(name))
-        if f"ui_calls_said_{key}" in known and (translated := _translated(facts)) is not None:
-            return Phrase(f"ui_calls_said_{key}", **translated)
+        if f"ui_calls_said_{key}" in known and (phrases := _fact_phrases(facts)) is not None:
+            return Phrase(f"ui_calls_said_{key}", **phrases)
         return Phrase(f"ui_calls_why_{code}" if f"ui_calls_why_{code}" in known else "ui_calls_why_other")
 
     def _subject(self, problem: dict[str, Any]) -> str:
@@ -155,10 +158,10 @@ class Reasons:
         value = problem.get("value", self._value_at(path))
         if not path:
             return say(self._language, "ui_calls_subject_whole")
-        if value is None or isinstance(value, dict | list):
-            return say(self._language, "ui_calls_subject_field", field=field_label(path))
+        if value in (None, MASKED) or isinstance(value, dict | list):
+            return say(self._language, "ui_calls_subject_field", field=self.field_label(path))
         return say(
-            self._language, "ui_calls_subject_value", field=field_label(path), value=self._quoted(value)
+            self._language, "ui_calls_subject_value", field=self.field_label(path), value=self._quoted(value)
         )
 
     def _value_at(self, path: paths.Path) -> Any:
@@ -169,18 +172,25 @@ class Reasons:
         return found[0][1] if found else None
 
     def _quoted(self, value: Any) -> str:
-        text = clip(value_text(value, self._language, 60), 60)
-        if value in (None, "", [], {}):
-            return text
-        return say(
-            self._language, "ui_calls_quoted" if isinstance(value, str) else "ui_calls_bracketed", text=text
-        )
+        key = "ui_calls_quoted" if value and isinstance(value, str) else "ui_calls_bracketed"
+        return say(self._language, key, text=value_text(value, self._language, 60).replace("\n", " "))
 
-    def _rule(self, item: dict[str, Any]) -> Rule | None:
-        """The present rule of that name. Inside a `tool_call` it may be another tool's."""
-        tool = self._rules.tools.get(self._call.tool)
+    def _rule(self, item: dict[str, Any]) -> tuple[str, Rule | None]:
+        """The present rule that made a problem or a correction, and its tool: another one, inside a `tool_call`.
+
+        Rules with no id are numbered, as in `require#2`. An edit can pass such a name to another rule, so it is
+        trusted only in the revision that logged it.
+        """
+        name, tool = item["rule"], self._rules.tools.get(self._call.tool)
         tools = [tool, *(self._rules.tools.values() if tool.mask.calls else ())] if tool else []
-        return next((rule for each in tools for rule in each.rules if rule.name == item["rule"]), None)
+        is_numbered = (
+            name in STRUCTURAL or "#" in name or any(r.name == f"{name}#2" for t in tools for r in t.rules)
+        )
+        if is_numbered and self._call.revision != self._rules.revision:
+            return "", None
+        named = {r.source: (t.name, r) for t in reversed(tools) for r in t.rules if r.name == name}
+        only = next(iter(named.values())) if len(named) == 1 else ("", None)
+        return named.get(str(item.get("source")), only)
 
     def _lists(self, rule: Rule | None, logged: str) -> tuple[str, ...]:
         names, body = [logged], rule and rule.body
@@ -200,12 +210,7 @@ class Reasons:
         return bool(rows) and not any(row.first_day <= day <= row.last_day for row in rows)
 
 
-def _id_of(rule: str) -> str:
-    """A rule with no id is logged by its kind, as `one_of(team)` or `require#2`, which means nothing to staff."""
-    return "" if rule in (*_ENGINE_RULES, *STRUCTURAL) or re.search(r"[(#]", rule) else clip(rule)
-
-
-def _translated(facts: dict[str, str]) -> dict[str, object] | None:
+def _fact_phrases(facts: dict[str, str]) -> dict[str, object] | None:
     """The facts, with a phrase for each that is itself a sentence of the log's language. None if one is unknown."""
     result: dict[str, object] = dict(facts)
     for name, keys in ("window", _WINDOWS), ("per", _PERIODS), ("kinds", _TYPES):

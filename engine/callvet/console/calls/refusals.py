@@ -6,13 +6,12 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from callvet.checking.ruleset import RuleSet
-from callvet.data.findings import MASKED
 from callvet.loading.files import list_name
 from callvet.reading.entries import Entries
 from callvet.traffic import aliases
+from callvet.traffic.facts import is_word
 from callvet.traffic.rows import Row
 
-_LONGEST_ENTRY = 80
 _AGREEMENT = 0.8  # of the accepted retries, on one entry
 
 
@@ -21,15 +20,6 @@ class Refused(NamedTuple):
     value: str
     count: int  # type: ignore[assignment]  # it hides tuple.count
     suggested_entry: str | None
-
-
-def could_be_entry(value: Any) -> bool:
-    return (
-        type(value) is str
-        and 0 < len(value.strip()) == len(value) <= _LONGEST_ENTRY
-        and value.isprintable()
-        and MASKED not in value
-    )
 
 
 def logged_list(problem: dict[str, Any]) -> str:
@@ -48,7 +38,7 @@ def unlisted(row: Row) -> Iterator[dict[str, Any]]:
     blocked = {problem["path"] for problem in row.problems if problem["code"] == "blocked"}
     for problem in row.problems:
         is_unlisted = problem["code"] == "not_allowed" and problem["path"] not in blocked
-        if is_unlisted and could_be_entry(problem.get("value")) and logged_list(problem):
+        if is_unlisted and is_word(problem.get("value")) and logged_list(problem):
             yield problem
 
 

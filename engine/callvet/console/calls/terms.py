@@ -12,11 +12,12 @@ from functools import lru_cache
 from operator import add
 from typing import Any
 
-from callvet.console.calls.lines import Call, verdict_of
+from callvet.console.calls.lines import verdict_of
 from callvet.data.findings import MASKED
 from callvet.reading.chinese import HAN_TEXT, simplified
 from callvet.reading.text import normalized
 from callvet.traffic.counters import UNKNOWN
+from callvet.traffic.rows import Row
 
 TOKENIZER = "ascii tokenchars '._'"
 MOST_INDEXED = 10_000  # characters of one call's values, the short values first
@@ -30,7 +31,7 @@ _NEEDLESS_ZEROS = re.compile(r"(\d+)\.0+|(\d+\.\d*[1-9])0+")
 _simplified = lru_cache(maxsize=4096)(simplified)
 
 
-def text_of(call: Call) -> str:
+def text_of(call: Row) -> str:
     """The values of a masked call, as they are searched."""
     values = list(_texts([call.arguments, *(c.get("after") for c in call.corrections if c["path"])]))
     if call.problems and call.is_unknown_tool:
@@ -39,7 +40,7 @@ def text_of(call: Call) -> str:
     return _plain(text).replace("\0", "_")  # no search holds a `_`, so none runs from one value into the next
 
 
-def terms_of(call: Call) -> str:
+def terms_of(call: Row) -> str:
     """The call must have been masked."""
     labels = [_label("tool", call.tool), _label("verdict", verdict_of(call))]
     if call.problems and call.is_unknown_tool:

@@ -1,13 +1,17 @@
 """Approvals: the calls that wait in the inbox, and deciding on them."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from starlette.responses import Response
 
+from callvet.checking.ruleset import Rule
 from callvet.console.accounts import key_of
 from callvet.console.exact_values import Shown, shown
-from callvet.console.sentences import explain
-from callvet.console.sentences.words import Words
+from callvet.console.sentences import rule_sentence
+from callvet.console.sentences.messages import translated
+from callvet.console.sentences.rules import declared_context
+from callvet.console.sentences.words import Words, path_label
 from callvet.console.visit import Page, Tone, Visit
 from callvet.data.approvals import Approval
 from callvet.data.store import StoreError
@@ -45,29 +49,29 @@ def inbox(visit: Visit) -> Response:
 
 
 def _waiting(visit: Visit, approval: Approval) -> Waiting:
-    tool = visit.rules.tools.get(approval.tool)
-    names = dict.fromkeys(r.name for r in (tool.rules if tool else ()) if r.fingerprint in approval.rules)
+    tool, context = visit.rules.tools.get(approval.tool), declared_context(visit.rules)
+    asking = {r.name: r for r in (tool.rules if tool else ()) if r.fingerprint in approval.rules}
     return Waiting(
         approval,
         tool.description if tool else "",
         shown(approval.arguments, tool.shape if tool else None),
-        shown({key.replace("_", " "): value for key, value in approval.caller.items()}),
-        [_translated(reason, visit.language) for reason in approval.reasons],
-        [
-            each.sentence
-            for name in names
-            if tool
-            for each in explain(visit.rules, tool, visit.language, name)
-        ],
+        shown({path_label(context, (key,)): value for key, value in approval.caller.items()}),
+        [_in_language(reason, asking.values(), visit.language) for reason in approval.reasons],
+        [rule_sentence(visit.rules, tool, name, visit.language) for name in asking if tool],
         _is_own(visit, approval),
     )
 
 
-def _translated(reason: str, language: str) -> str:
-    """A reason is stored in the rules' language. Those that are callvet's own can be said in the reader's."""
-    phrases = (Phrase(key) for key in _OWN_REASONS)
-    found = next((p for p in phrases if reason in (p.render(each, "user") for each in LANGUAGES)), None)
-    return found.render(language, "user") if found else reason
+def _in_language(reason: str, asking: Iterable[Rule], language: str) -> str:
+    """A reason is stored in the rules' language, after its field's name if it has one. Not all can be translated."""
+    for phrase in map(Phrase, _OWN_REASONS):
+        if reason in (phrase.render(each, "user") for each in LANGUAGES):
+            return phrase.render(language, "user")
+    for rule in asking:
+        field, colon, message = reason.partition(": ") if rule.field and ": " in reason else ("", "", reason)
+        if found := translated(rule, message, language):
+            return field + colon + found
+    return reason
 
 
 def _is_own(visit: Visit, approval: Approval) -> bool:

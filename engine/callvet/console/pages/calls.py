@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from callvet.console.calls import VERDICTS, CallIndex, Described, Search, describe, verdict_of
 from callvet.console.calls.terms import LONGEST_SEARCH
+from callvet.console.sentences import rule_sentence
 from callvet.console.visit import Page, Refusal, Visit
 from callvet.reading.text import normalized
 from callvet.traffic.counters import UNKNOWN
@@ -23,15 +24,12 @@ class Shown(NamedTuple):
     time: datetime
     verdict: str
     is_dry_run: bool
-    language: str  # of the log, and so of the authors' messages
     words: Described
 
 
 def _shown(visit: Visit, id_: int, row: Row) -> Shown:
     time = row.time.astimezone(visit.rules.timezone or UTC)
-    return Shown(
-        id_, time, verdict_of(row), row.dry_run, row.language, describe(row, visit.rules, visit.language)
-    )
+    return Shown(id_, time, verdict_of(row), row.dry_run, describe(row, visit.rules, visit.language))
 
 
 def _id(text: str) -> int | None:
@@ -59,6 +57,11 @@ def search_calls(visit: Visit) -> Response:
         mistake = visit.say("ui_calls_too_long", most=LONGEST_SEARCH)
     before = _id(query("before"))
     rows, left, is_more = ([], 0, False) if mistake else index.search(search, _PAGE_SIZE, before)
+    as_caller = search._replace(
+        caller=search.value, value=""
+    )  # people type a caller's id into the first box too
+    if search.value and not (rows or mistake or search.caller or before) and index.search(as_caller, 1).calls:
+        return visit.redirect(visit.url_with(caller=search.value, value=None))
     tools = {name: name for name in sorted(visit.rules.tools)} | {UNKNOWN: visit.say("ui_calls_other_tools")}
     return visit.page(
         "calls.html",
@@ -92,6 +95,10 @@ def show_call(visit: Visit) -> Response:
     return visit.page(
         "call.html",
         call=call,
+        sentences={
+            found: rule_sentence(visit.rules, visit.rules.tools[found[0]], found[1], visit.language)
+            for found in {each.rule for each in call.words.details if each.rule}
+        },
         is_of_other_rules=row.revision != visit.rules.revision,
         refused=[found for each in list(unlisted)[:3] if (found := index.refused(*each))],
     )

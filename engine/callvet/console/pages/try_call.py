@@ -11,10 +11,10 @@ from callvet.console.exact_values import shown
 from callvet.console.forms.call import CallForm
 from callvet.console.forms.inputs import Input
 from callvet.console.pages.rules import matching_tools, tool_of
-from callvet.console.sentences import explain
+from callvet.console.sentences import rule_sentence
 from callvet.console.sentences.rules import caller_condition
 from callvet.console.sentences.words import Words, Writer, path_label, words
-from callvet.console.trial import Trial, try_call
+from callvet.console.trial import Trial, reads_real_data, try_call
 from callvet.console.visit import Page, Visit
 from callvet.data import paths
 from callvet.data.feedback import FAILURES
@@ -23,14 +23,6 @@ from callvet.data.request import Request
 from callvet.kinds.structural import Budget
 
 _MOST_SUGGESTED = 300
-_TONES = {
-    "reject": "bad",
-    "confirm": "wait",
-    "warn": "warn",
-    "log": "plain",
-    "pass": "good",
-    "corrected": "good",
-}
 
 
 class Remark(NamedTuple):
@@ -40,11 +32,7 @@ class Remark(NamedTuple):
     place: str
     text: str
     kind: str  # a problem's severity, or `corrected`
-    rule: list[Words]
-
-    @property
-    def tone(self) -> str:
-        return "info" if self.kind == "corrected" else _TONES[self.kind]
+    rule: Words  # empty if no rule of the author's said it
 
 
 def tools(visit: Visit) -> Response:
@@ -57,6 +45,8 @@ def form(visit: Visit) -> Response:
     is_trying = visit.request.method == "POST" and not (visit.field("add") or visit.field("remove"))
     rules = visit.console.draft_rules(visit.user) if wants_draft and is_trying else visit.rules
     tool = tool_of(visit, rules or visit.rules)
+    if reads_real_data(rules or visit.rules, tool) and not visit.user.may("editor"):
+        return visit.page("try_call.html", 403, tool=tool, call=None)
     call = CallForm(rules or visit.rules, tool, visit.field)
     result, obstacle = None, ""
     if rules is None:
@@ -98,16 +88,15 @@ class _Result:
     def __init__(self, visit: Visit, rules: RuleSet, tool: ToolRules, call: CallForm, trial: Trial) -> None:
         self._say, self._rules, self._tool, self._call = visit.say, rules, tool, call
         self._writer = Writer(visit.language)
-        self._sentences: dict[tuple[str, str], list[Words]] = {}
+        self._sentences: dict[tuple[str, str], Words] = {}
         verdict, decision = trial.verdict, trial.decision
         self.outcome = _outcome(trial)
-        self.tone = _TONES.get(self.outcome, "warn")
         self.is_observed = rules.observes(tool.name) and self.outcome != "hidden"
         self.callers = caller_condition(rules, tool, visit.language) if self.outcome == "hidden" else None
         self.remarks = [] if self.callers else [*map(self._problem, decision.findings, verdict.problems)]
         changed = (change.path for change in decision.changes)
         self.remarks += map(self._correction, changed, verdict.corrections)
-        self.unchecked = [each for name, rule in trial.unchecked for each in self._rule(name, rule)]
+        self.unchecked = [self._rule(name, rule) for name, rule in trial.unchecked]
         self.budgets = list(self._budgets(trial))
         self.notes = [self._say(f"ui_try_note_{key}") for key in self._notes(trial)]
         masked = verdict.to_dict()
@@ -116,9 +105,10 @@ class _Result:
         self.feedback = "" if self.is_observed else verdict.feedback()
 
     def at(self, found: Input) -> list[Remark]:
-        return [remark for remark in self.remarks if remark.at == found.name]
+        """Each text once, since two rules on one field may say the same."""
+        return list({(each.text, each.kind): each for each in self.remarks if each.at == found.name}.values())
 
-    def _remark(self, path: paths.Path, text: str, kind: str, rule: list[Words]) -> Remark:
+    def _remark(self, path: paths.Path, text: str, kind: str, rule: Words) -> Remark:
         found = self._call.arguments.at(path)
         return Remark(found.name, path_label(self._tool.shape, found.path), text, kind, rule)
 
@@ -128,18 +118,18 @@ class _Result:
             path = paths.parse(read.pop())[:1]  # a rule with no field, which reads only this one
         owners = [self._tool, *self._rules.tools.values()] if rule else []
         owner = next((t for t in owners if any(rule and r.source == rule.source for r in t.rules)), None)
-        sentences = self._rule(owner.name, problem.rule) if owner else []
-        return self._remark(path, problem.user_message, problem.severity, sentences)
+        sentence = self._rule(owner.name, problem.rule) if owner else Words()
+        return self._remark(path, problem.user_message, problem.severity, sentence)
 
     def _correction(self, path: paths.Path, correction: Correction) -> Remark:
         before, after = (str(self._writer.data(each)) for each in (correction.before, correction.after))
         key = "ui_try_removed" if correction.after is None else "ui_try_corrected"
-        return self._remark(path, self._say(key, before=before, after=after), "corrected", [])
+        return self._remark(path, self._say(key, before=before, after=after), "corrected", Words())
 
-    def _rule(self, tool: str, name: str) -> list[Words]:
+    def _rule(self, tool: str, name: str) -> Words:
         if (tool, name) not in self._sentences:
-            explained = explain(self._rules, self._rules.tools[tool], self._writer.language, name)
-            self._sentences[tool, name] = [each.sentence for each in explained]
+            owner, language = self._rules.tools[tool], self._writer.language
+            self._sentences[tool, name] = rule_sentence(self._rules, owner, name, language)
         return self._sentences[tool, name]
 
     def _budgets(self, trial: Trial) -> Iterator[Words]:
@@ -150,7 +140,7 @@ class _Result:
                 "ui_try_budget_conversation" if is_new else "ui_try_budget",
                 **{name: f"{number.normalize():,f}" for name, number in numbers.items()},
             )
-            yield self._writer.join("sentences", [*self._rule(self._tool.name, rule.name), words(text)])
+            yield self._writer.join("sentences", [self._rule(self._tool.name, rule.name), words(text)])
 
     def _notes(self, trial: Trial) -> Iterator[str]:
         decision, tool = trial.decision, self._tool

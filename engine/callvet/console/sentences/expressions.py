@@ -6,18 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from callvet.checking.masking import is_secret_name
 from callvet.checking.ruleset import RuleSet
 from callvet.console import titles
-from callvet.console.sentences.words import Words, Writer, code, label, path_label, words
+from callvet.console.sentences.words import Style, Words, Writer, code, label, list_title, path_label, words
 from callvet.data import paths
 from callvet.data.findings import MASKED
 from callvet.expressions.functions import FUNCTIONS
 from callvet.expressions.syntax import ExpressionError, parse
 from callvet.schemas.shape import Shape
-from callvet.wording import in_language
 
 _LONGEST = 160  # parts of one wording; more than this is harder to read than the expression
 _MOST_SHOWN_VALUES = 12
@@ -33,6 +32,11 @@ _WORDED = {
     *((name, 1) for name in ("len", "sum", "abs", "sorted", "unique", "lower")),
     *((name, count) for name in ("min", "max", "round", "count") for count in (1, 2)),
 }
+
+
+class _Variable(NamedTuple):
+    shape: Shape | None  # known if the loop goes over an argument
+    is_omitted: bool  # as in "the total of price over all lines"
 
 
 class _NoWording(Exception):
@@ -57,7 +61,7 @@ class Expressions(Writer):
         self._arguments, self._context, self._lets = arguments, context, lets
         self._reads_history = reads_history  # if not, `calls` and `latest` are lookups of the host's
         self.shows_amounts = True  # whether a value's title is followed by what it is at present
-        self._loops: dict[str, bool] = {}  # each loop's variable, and whether it goes without saying
+        self._loops: dict[str, _Variable] = {}  # those of the loops that are being worded
 
     def condition(self, source: str, must: bool = False) -> Words:
         """`amount is at most 5`, or `amount must be at most 5`."""
@@ -85,9 +89,8 @@ class Expressions(Writer):
                 yield self.sentence(self.say(key, name=words(label(name), "name"), meaning=meaning))
 
     def staff_list(self, name: str) -> Words:
-        about = self.rules.staff_lists.get(name)
-        title = in_language(about.titles, self.language) if about and about.titles else name
-        return self.say("list", name=words(title, "list" if about else "name", name))
+        style: Style = "list" if name in self.rules.staff_lists else "name"
+        return self.say("list", name=words(list_title(self.rules, name, self.language), style, name))
 
     def value_title(self, steps: Sequence[str]) -> Words:
         return words(titles.value_title(self.rules, steps, self.language), "limit")
@@ -258,7 +261,7 @@ class Expressions(Writer):
                 return self.say(name, **dict(zip("abc", given, strict=False)))
             case "sum", [ast.GeneratorExp(item) | ast.ListComp(item) as loop]:
                 with self._looping(loop, may_omit=True) as each:
-                    key = "sum_all" if any(self._loops.values()) else "sum_each"
+                    key = "sum_all" if any(v.is_omitted for v in self._loops.values()) else "sum_each"
                     return self.say(key, a=self._operand(item), each=each)
         given = [self._operand(argument) for argument in arguments]
         if (name, len(given)) in _WORDED:
@@ -294,7 +297,7 @@ class Expressions(Writer):
             self.say("each_in", name=words(label(name), "name"), a=self._operand(of)) for name, of in pairs
         ]
         each = self._operand(loop.iter) if omitted else self.join("paired", over)
-        self._loops = outer | {name: omitted for name, _ in pairs}
+        self._loops = outer | {name: _Variable(self._item_shape(of), omitted) for name, of in pairs}
         try:
             if loop.ifs:
                 test = self._test(
@@ -305,6 +308,11 @@ class Expressions(Writer):
         finally:
             self._loops = outer
 
+    def _item_shape(self, source: ast.expr) -> Shape | None:
+        if isinstance(source, ast.Name) and self._type_of(source.id) == "array":
+            return self._arguments.child(source.id).item
+        return None
+
     def _reference(self, node: ast.expr) -> Words:
         """A name, or a path from one."""
         root, steps = split_path(node)
@@ -314,8 +322,9 @@ class Expressions(Writer):
             return self._members(self._operand(root), steps)
         name, keys = root.id, fixed_keys(steps)
         if name in self._loops:
-            path = keys if self._loops[name] else (name, *keys)
-            return self._members(words(path_label(None, path), "name"), steps[len(keys) :])
+            shape, is_omitted = self._loops[name]
+            labels = ["" if is_omitted else label(name), path_label(shape, keys)]
+            return self._members(words(" › ".join(filter(None, labels)), "name"), steps[len(keys) :])
         if name in _CONSTANTS:
             return self.data(_CONSTANTS[name])
         if name in ("now", "today", "item"):
@@ -355,7 +364,9 @@ class Expressions(Writer):
     def _list_data(self, name: str, steps: Sequence[ast.expr]) -> Words:
         match steps:
             case [entry, ast.Constant(str() as column)]:
-                shown = words(label(column), "name")
+                about = self.rules.staff_lists.get(name)
+                declared = about and about.settings and about.settings.columns.get(column)
+                shown = words(declared.header if declared else label(column), "name")
                 return self.say(
                     "column", list=self.staff_list(name), entry=self._operand(entry), column=shown
                 )

@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ from callvet.checking.masking import is_secret_name
 from callvet.checking.ruleset import FieldCheck, RuleSet, ToolRules
 from callvet.console.sentences import schemas
 from callvet.console.sentences.expressions import Expressions
+from callvet.console.sentences.messages import PIECE
 from callvet.console.sentences.words import Words, Writer, code, fill, label, words
 from callvet.data.findings import MASKED, Severity
 from callvet.data.paths import EVERY, Pattern
@@ -23,7 +23,6 @@ from callvet.schemas.shape import Shape, shape_of
 from callvet.wording import Message, Phrase, catalogue, in_language
 
 FEW_DEFINITIONS = 2  # more than these would bury the rule
-_PIECE = re.compile(r"""\{\{|\}\}|\{(?P<hole>(?:'[^']*'|"[^"]*"|[^{}'"])*)\}|[^{}]+""")
 
 
 class Explained(NamedTuple):
@@ -35,19 +34,12 @@ class Explained(NamedTuple):
     written: list[str]  # its expressions
 
 
-def rule_sentence(rules: RuleSet, tool: str, rule: str, language: str) -> str | None:
-    """`rule` is the name in a problem or a log line. None if the tool has no such rule."""
-    writer, found = Writer(language), rules.tools.get(tool)
-    if found is None:
-        return None
-    if not (explained := explain(rules, found, language, rule)):
-        return str(writer.say("always_confirm")) if rule == "risk" and found.risk.confirm else None
-    sentences = [each.sentence for each in explained]
-    if (severity := explained[0].severity) != "reject":
-        sentences.append(writer.say(f"otherwise_{severity}"))
-    if len(definitions := explained[0].definitions) <= FEW_DEFINITIONS:
-        sentences += definitions
-    return str(writer.join("sentences", sentences))
+def rule_sentence(rules: RuleSet, tool: ToolRules, rule: str, language: str) -> Words:
+    """What the rule of that name demands, and what the names in it mean. Empty if the tool has no such rule."""
+    explained = explain(rules, tool, language, rule)
+    definitions = explained[0].definitions if explained else []
+    sentences = [each.sentence for each in explained] + definitions * (len(definitions) <= FEW_DEFINITIONS)
+    return Writer(language).join("sentences", sentences)
 
 
 def explain(rules: RuleSet, tool: ToolRules, language: str, only: str | None = None) -> list[Explained]:
@@ -70,6 +62,7 @@ def caller_condition(rules: RuleSet, tool: ToolRules, language: str) -> Words:
 
 
 def declared_context(rules: RuleSet) -> Shape | None:
+    """`rules.context` is set only if it has defaults, but every rule keeps it."""
     every = (rule.context for tool in rules.tools.values() for rule in written_rules(tool))
     return rules.context or next(every, None)
 
@@ -92,7 +85,7 @@ def message_holes(rule: WrittenRule) -> list[str]:
     """The expressions in a rule's message, in every language."""
     written = rule.written.get("message", "")
     texts = written.values() if isinstance(written, Mapping) else [written]
-    return [piece["hole"] for text in texts for piece in _PIECE.finditer(str(text)) if piece["hole"]]
+    return [piece["hole"] for text in texts for piece in PIECE.finditer(str(text)) if piece["hole"]]
 
 
 def _source(written: Any) -> str:
@@ -137,7 +130,7 @@ class _Rule(Expressions):
     def _message(self) -> Words:
         written, message = self._rule.written.get("message", ""), Words()
         text = in_language(written, self.language) if isinstance(written, Mapping) else str(written)
-        for piece in _PIECE.finditer(text.strip()):
+        for piece in PIECE.finditer(text.strip()):
             if piece["hole"] is None:
                 message += words(piece[0][0] if piece[0] in ("{{", "}}") else piece[0])
             else:
@@ -247,8 +240,9 @@ class _Rule(Expressions):
         given = written.given.get(name)
         if not (isinstance(given, str) and VALUE.fullmatch(given)) or name in written.expressions:
             return shown
-        key = "value_from" if is_list else "value_now"
-        return self.say(key, name=self.value_title(given.split(".")[1:]), value=shown)
+        key, steps = "value_from" if is_list else "value_now", given.split(".")[1:]
+        shown = words(MASKED) if any(map(is_secret_name, steps)) else shown
+        return self.say(key, name=self.value_title(steps), value=shown)
 
     def _filled(self, message: Message, written: WrittenOptions, shown: Mapping[str, Words]) -> Words:
         """A phrase may bring its own words for a hole, such as "7 days ago" for a date."""

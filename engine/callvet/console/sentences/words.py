@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
+from callvet.checking.masking import is_secret_name
+from callvet.checking.ruleset import RuleSet
+from callvet.data.findings import MASKED
 from callvet.data.paths import EVERY, Path
 from callvet.data.quoting import safe_json
 from callvet.reading.numbers import exact
 from callvet.schemas.shape import Shape
-from callvet.wording import catalogue
+from callvet.wording import catalogue, in_language
 
 Style = Literal["plain", "name", "code", "list", "limit"]
 
@@ -80,6 +83,11 @@ def path_label(shape: Shape | None, path: Path) -> str:
     return " › ".join(labels)
 
 
+def list_title(rules: RuleSet, name: str, language: str) -> str:
+    about = rules.staff_lists.get(name)
+    return in_language(about.titles, language) if about and about.titles else name
+
+
 class Writer:
     """Makes words in one language. A key is a catalogue's, less its `ui_rules_`."""
 
@@ -118,16 +126,23 @@ class Writer:
         return self.say("sentence", body=Words((first, *rest)))
 
     def data(self, value: Any, joiner: str = "and", grouped: bool = False) -> Words:
-        """A value from a rule file. Only an amount is `grouped` in thousands, since a number may be a code."""
+        """A value from a rule file, less any secret in a table.
+
+        Only an amount is `grouped` in thousands, since a number may be a code.
+        """
         if isinstance(value, bool) or value is None:
             return self.say(str(value).lower())
         if isinstance(value, int | float | Decimal):
             return words(format(exact(value), ",f" if grouped else "f"))
         if not value:
-            return self.say("empty_text" if value == "" else "empty_list")
+            return self.say("empty_text" if value == "" else "empty" if value == {} else "empty_list")
         if isinstance(value, Mapping):
             pairs = [
-                self.say("pair", key=words(str(key)), value=self._inner(each, grouped))
+                self.say(
+                    "pair",
+                    key=words(str(key)),
+                    value=words(MASKED) if is_secret_name(str(key)) else self._inner(each, grouped),
+                )
                 for key, each in value.items()
             ]
             return self.some("commas", pairs)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import idna
 
 from callvet import Call, Checker, Entries, Fail, OptionError, rule
+from callvet_plugins.characters import CONTROL
 from callvet_plugins.hosts import is_listed, is_name
 from callvet_plugins.messages import Refused, description, fail
 
@@ -28,8 +29,6 @@ _GROUP = re.compile(rf"{_NAME}++:")
 # option, and a first `|` or `/` for a command or a file.
 _LOCAL_CHARACTER = r"[A-Za-z0-9#$&'*+/=?^_`{|}~\x80-\U0010ffff-]"
 _LOCAL = re.compile(rf'".*"|(?![-|/]){_LOCAL_CHARACTER}+(?:\.{_LOCAL_CHARACTER}+)*')
-# Control characters, line breaks, and marks that reverse the direction of text.
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 _TOO_LONG = fail(f"Send at most {_LONGEST} characters of addresses.", f"地址总长不能超过 {_LONGEST} 个字符。")
 _EMPTY = fail(
@@ -101,7 +100,7 @@ def _all_addresses(value: str | list[object]) -> Iterator[str]:
 def _addresses(text: str) -> Iterator[str]:
     """The addresses of a list such as `Ann <a@example.com>, Team: b@example.com, c@example.com;`."""
     text = text.replace("\t", " ")
-    if _CONTROL.search(text) or "=?" in text:
+    if CONTROL.search(text) or "=?" in text:
         raise Refused(_CHARACTERS)
     if not text.strip():
         raise Refused(_EMPTY)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import PurePath, PurePosixPath, PureWindowsPath
 
 from callvet import Call, Check, Fail, Field, TextOrExpression, rule
+from callvet_plugins.characters import CONTROL
 from callvet_plugins.messages import blocked, description, fail, mistake
 from callvet_plugins.path_globs import any_matches, decode, read_glob
 
@@ -17,8 +18,6 @@ _LONGEST = 4096
 _MOST_LINKS = 40  # as in Linux
 
 _WINDOWS_ROOT = re.compile(r"[A-Za-z]:[\\/]|\\\\")
-# Control characters, line breaks, and marks that reverse the direction of text.
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # A start that a tool may expand: a home folder, an environment variable or a URL's scheme.
 _EXPANDED = re.compile(
     r"(?:~[\w.+-]*|\$[A-Z_]\w*|%[A-Za-z_]\w*%)(?:[\\/]|\Z)|\$\{|(?i:file:|[a-z][a-z0-9+.-]+://)"
@@ -94,7 +93,7 @@ def path(
     )
 
     def check(value: str, call: Call) -> Fail | None:
-        if not 0 < len(value) <= _LONGEST or _CONTROL.search(value):
+        if not 0 < len(value) <= _LONGEST or CONTROL.search(value):
             return _CHARACTERS
         whole = _absolute(value, start)
         if whole is None:
@@ -137,7 +136,7 @@ def path(
 
 
 def _folder(option: str, written: str, start: PurePath | None) -> PurePath:
-    whole = _absolute(written, start) if written and not _CONTROL.search(written) else None
+    whole = _absolute(written, start) if written and not CONTROL.search(written) else None
     if whole is None or re.search(r"[*?]|\{(?:context|values)\.", written):
         raise mistake(
             option,

@@ -158,11 +158,30 @@ def inflated():
     return content.getvalue()
 
 
+def with_xml(old, new, rows=2):
+    """A workbook of one column, with a piece of its sheet's XML replaced."""
+    whole, content = zipfile.ZipFile(io.BytesIO(as_xlsx([["a"]] * rows))), io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name in whole.namelist():
+            archive.writestr(name, whole.read(name).replace(old.encode(), new.encode()))
+    return content.getvalue()
+
+
+MERGES = "</sheetData><mergeCells>" + '<mergeCell ref="A1:A3000"/>' * 2000 + "</mergeCells>"
+
+
 @table(
     "make, words",
     {
         "inflated": (inflated, "64 MiB"),
         "a far cell": (lambda: as_xlsx([["a"]], lambda s: s.write("XFD1048576", "x")), "cell XFD1048576"),
+        "a far cell in a near row": (lambda: with_xml('r="A2"', 'r="XFD1048576"'), "cell XFD1048576"),
+        "a far cell behind an extension": (
+            lambda: with_xml('r="A2" t="s">', 'r="XFD1048576" t="s"><extLst/>'),
+            "cell XFD1048576",
+        ),
+        "a column past the last": (lambda: with_xml('r="A2"', 'r="AAAAAAA2"'), "cannot be read"),
+        "merged ranges that overlap": (lambda: with_xml("</sheetData>", MERGES, 3000), "cannot be read"),
         "CSV under another name": (lambda: as_csv([["a"]]), "renaming"),
         "with a password, or .xls": (lambda: b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600), "password"),
         "cut off": (lambda: as_xlsx([["a"]])[:-100], "cannot be read"),

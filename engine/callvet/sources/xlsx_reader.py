@@ -1,11 +1,13 @@
 """An `.xlsx` workbook as sheets.
 
 calamine reads the values. It tells nothing of how a cell looks, or of a formula that has no result, and it takes
-memory for the whole rectangle around a sheet's cells. So each sheet's XML is first gone through for those three.
+memory for the whole rectangle around a sheet's cells. So each sheet's XML is first scanned for its styles, its
+formulas and its size.
 """
 
 import io
 import posixpath
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -68,14 +70,21 @@ def read_xlsx(name: str, content: bytes, only: str | None, mistakes: Mistakes) -
                 if not _PLAIN.issuperset(map(type, row)):
                     row[:] = map(_cell, row)
             scan.mark(rows, package.never_calculated)
-            for (top, left), (bottom, _) in cells.merged_cell_ranges or ():
-                for row in rows[top + 1 : bottom + 1]:  # one cell across several rows holds for each
-                    row[left : left + 1] = rows[top][left : left + 1]
+            _fill_merged(rows, cells.merged_cell_ranges or [])
             sheet = Sheet(name, title, rows)
             sheets.append(sheet._replace(day_zero=date(1904, 1, 1)) if package.from_1904 else sheet)
     except (*_BROKEN, calamine.CalamineError, LookupError, ValueError, RuntimeError, OverflowError):
         raise mistakes.add(Place(name), "workbook_unreadable") from None
     return sheets
+
+
+def _fill_merged(rows: list[list[Any]], ranges: list[tuple[tuple[int, int], tuple[int, int]]]) -> None:
+    """Copy the value of a cell that is merged across several rows into each of them. Raises ValueError."""
+    if sum(len(range(top, min(bottom, len(rows)))) for (top, _), (bottom, _) in ranges) > MOST_CELLS:
+        raise ValueError("the merged ranges cover more cells than a sheet may have")
+    for (top, left), (bottom, _) in ranges:
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
 
 
 def _cell(value: Any) -> Cell:
@@ -127,38 +136,42 @@ class Package:
 
 
 class _Scan:
-    """One pass over a sheet's XML."""
+    """Finds the size of a sheet, its styled cells and its formulas, in one pass over its XML."""
 
     def __init__(self, xml: bytes, styles: dict[str, _Style]) -> None:
         self.height = self.width = 0
         self._styled: list[tuple[int, int, _Style]] = []
         self._formulas: list[tuple[int, int]] = []
-        row = column = 0
+        row = column = 0  # of the current cell, counting from 1
+        row_element = 0  # the number of the enclosing <row>
         cell: dict[str, str] = {}
         columns = {"": 0}
 
         def start(tag: str, attributes: dict[str, str]) -> None:
-            nonlocal row, column, cell
+            nonlocal row, column, row_element, cell
             if ":" in tag:
                 tag = tag.partition(":")[2]
             if tag == "c":
-                cell, letters = attributes, attributes.get("r", "").rstrip("0123456789")
+                cell, address = attributes, attributes.get("r", "")
+                letters = address.rstrip("0123456789")
+                # calamine puts a cell where its own address says, even if that is not in the enclosing row.
+                row = int(address[len(letters) :]) if address else row_element
                 if letters not in columns:
                     columns[letters] = column_number(letters)
                 column = columns[letters] or column + 1
             elif tag == "row":
-                row, column = int(attributes.get("r", row + 1)), 0
-            elif tag in ("v", "is", "f") and cell is not _OUTSIDE:
+                row_element, column = int(attributes.get("r", row_element + 1)), 0
+            elif tag in ("v", "is") or (tag == "f" and cell is not _OUTSIDE):
                 if row > self.height:
                     self.height = row
                 if column > self.width:
                     self.width = column
                 if tag == "f":
-                    if cell.get("t") != "str":  # whose result may well be empty
+                    if cell.get("t") != "str":  # a formula that gives text may rightly give empty text
                         self._formulas.append((row - 1, column - 1))
                 elif style := styles.get(cell.get("s", "0")):
                     self._styled.append((row - 1, column - 1, style))
-            elif tag == "extLst":  # which has formulas that belong to no cell
+            elif tag == "extLst":  # extensions hold formulas that belong to no cell
                 cell = _OUTSIDE
 
         parser = expat.ParserCreate()
@@ -166,7 +179,7 @@ class _Scan:
         parser.Parse(xml, True)
 
     def mark(self, rows: list[list[Any]], never_calculated: bool) -> None:
-        """Put what was found into the rows that calamine read."""
+        """In the rows that calamine read, mark formulas with no result, struck-out cells and formatted numbers."""
         rows += [[] for _ in range(self.height - len(rows))]
         for row, column in self._formulas:
             rows[row] += [""] * (column + 1 - len(rows[row]))
@@ -184,7 +197,10 @@ _OUTSIDE: dict[str, str] = {}
 
 
 def column_number(letters: str) -> int:
+    """1 for column A. Raises ValueError for text that is not a column's name."""
+    if not re.fullmatch("[A-Za-z]{0,3}", letters):
+        raise ValueError("not the name of a column")
     number = 0
-    for letter in letters[:4].upper():
+    for letter in letters.upper():
         number = number * 26 + ord(letter) - ord("A") + 1
     return number

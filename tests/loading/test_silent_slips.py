@@ -126,6 +126,9 @@ SLIPS = {
     "李四冻结": "李四",
     "李四#诈骗": "李四",
     "李四；王五": "王五",
+    "张三，李四": "李四",
+    "張三， 陳大文，歐陽娜娜": "歐陽娜娜",
+    "张三,北京贸易公司": "张三",
     "李四,北京,2026-01-01": "李四",
     "李四（冻结，法院要求）": "李四",
     "李四（2026-10-01冻结）": "李四",
@@ -148,7 +151,7 @@ NAMES = [
         "资金冻结",
         "eve2_blocked",
     ),
-    *("13800138001", "+86 13900139000"),
+    *("13800138001", "+86 13900139000", "再见，李可乐", "李雷，你好", "高兴就好，何必当真"),
     *(
         "Norvik, Inc.",
         "Acme Co.,Ltd",
@@ -203,6 +206,15 @@ def test_a_code_of_the_lists_own_series_with_more_beside_it(load, folder, line):
     write(folder, {"lists/frozen.txt": f"GZ-3003\n{line}"})
     assert not engine.reload() and [d.line for d in engine.status.diagnostics] == [2]
     assert not pay(engine, "BJ-2002").ok
+
+
+@table(
+    "name, content",
+    {"yaml": ("frozen.yaml", '- "张三，李四"'), "xlsx": ("frozen.xlsx", as_xlsx([['"张三，李四"']]))},
+)
+def test_quotes_say_that_two_chinese_names_are_one(load, name, content):
+    engine = load(tool(PAY, BLOCK), {f"lists/{name}": content})
+    assert not pay(engine, "张三，李四").ok and pay(engine, "张三").ok
 
 
 @pytest.mark.parametrize("ending", ["txt", "csv", "xlsx"])

@@ -1,7 +1,7 @@
 """The lines of a blocklist that would block nobody, because they hold more than a name.
 
 Real names hold commas, brackets and digits too. So a line is only refused on a sign that names do not show: a code
-with more beside it, a word such as "frozen" at its end, or the marks of a numbered list.
+with more beside it, a word such as "frozen" at its end, the marks of a numbered list, or several whole names.
 """
 
 import re
@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from callvet.data.quoting import quote
 from callvet.loading.cell_values import damage
-from callvet.reading.names import NAME_ENDING, code_shape, is_code
+from callvet.reading.names import NAME_ENDING, code_shape, is_chinese_person, is_code
 from callvet.reading.spellings import Spellings
 from callvet.reading.text import narrow
 from callvet.wording import Phrase
@@ -42,13 +42,15 @@ _STATUS = re.compile(
 _ENDS_IN_CHINESE_STATUS = re.compile(
     f"(?<=[0-9A-Za-z])(?={_CHINESE_STATUS}$)|(?<=[{_HAN}]{{2}})(?<![已被经法时久户号金产])(?=(?:已经?)?被?冻结$)"
 )
-_MAY_HOLD_MORE = re.compile(r"冻结$|[0-9][_-][a-z]{4,}$|^(?:[A-Z]{1,3}-[0-9]{3,}){2,}$")  # among plain lines
+# A line that matches _PLAIN is taken for one name, unless it also matches this.
+_MAY_HOLD_MORE = re.compile(r"冻结$|[0-9][_-][a-z]{4,}$|^(?:[A-Z]{1,3}-[0-9]{3,}){2,}$")
 _RUN = re.compile(r"(?<![A-Za-z])(?:[A-Za-z]{1,3}-[0-9]{3,}|[A-Za-z]*[0-9]+)")
 _ADDRESS = re.compile(r"@|://|\.[a-z]{2,6}(?:/|$)")
 _FIRM = re.compile(rf".{{2,}}(?:公司|集团|银行)|\S.* (?:{NAME_ENDING.pattern})", re.IGNORECASE)
 _DAY = re.compile(r"20[0-9]{2}-[01][0-9]-[0-3][0-9]")
 _PHONE_OR_DATE = re.compile(r"[0-9 ()+./:-]+")
 _PERSON_OR_FIRM = re.compile(rf"[{_HAN}]{{2,3}}|.+(?:公司|集团|银行|厂|店)|[ -~]+")
+_SHORT_CHINESE = re.compile(f"[{_HAN}]{{2,3}}")
 _LONGEST = 500
 
 
@@ -74,7 +76,7 @@ def _shapes(entries: Iterable[str]) -> set[str]:
 
 
 def meant(lines: Collection[str], entries: Collection[str]) -> Iterator[str]:
-    """What the lines that are mistakes were most likely meant to block, beside these entries."""
+    """The names that these faulty lines were most likely meant to block. `entries` show how the list's codes look."""
     shapes = _shapes(entries) if lines else set()
     for line in lines:
         text = re.sub(r"^(?:-|\S{1,4}(?<=[.)•])\t)", "", line.strip()).strip()
@@ -83,7 +85,7 @@ def meant(lines: Collection[str], entries: Collection[str]) -> Iterator[str]:
 
 
 def _names_in(line: str, shapes: Collection[str]) -> list[str]:
-    """The names on a line that holds more than one name alone; nothing for any other."""
+    """The names on a line that holds several names, or a name and something else. Empty for a sound line."""
     if len(line) > _LONGEST:
         return []
     whole = text = narrow(line)
@@ -116,6 +118,8 @@ def _codes_within(text: str, shapes: Collection[str]) -> list[str]:
 
 
 def _parts(text: str, shapes: Collection[str]) -> list[str]:
+    """The names in text that punctuation or spaces split into parts. Empty if the text may be a single name."""
+
     def coded(part: str) -> bool:
         return (is_code(part) or code_shape(part) in shapes) and not _DAY.fullmatch(part)
 
@@ -140,9 +144,10 @@ def _parts(text: str, shapes: Collection[str]) -> list[str]:
         return parts[1:]
     if "、" in text and all(map(_PERSON_OR_FIRM.fullmatch, listed := text.split("、"))):
         return listed
-    for mark, whole_name in (";", f"[{_HAN}]{{2,3}}|{_FIRM.pattern}"), (",", _FIRM.pattern):
+    # Titles such as 你好，李焕英 hold commas, so beside a comma only a surname shows that a part is a person's name.
+    for mark, is_person in (";", _SHORT_CHINESE.fullmatch), (",", is_chinese_person):
         listed = [name.strip() for name in text.split(mark)]
-        if len(listed) > 1 and all(re.fullmatch(whole_name, name, re.IGNORECASE) for name in listed):
+        if len(listed) > 1 and all(is_person(name) or _FIRM.fullmatch(name) for name in listed):
             return listed
     cells = [cell for cell in re.split(r"[,;](?! |[0-9]{3}\b)", text) if not NAME_ENDING.fullmatch(cell)]
     if len(cells) > 2 and "，" not in text and not re.search(f"[{_HAN}]", text):  # a row of a CSV file
@@ -151,7 +156,7 @@ def _parts(text: str, shapes: Collection[str]) -> list[str]:
 
 
 def _is_note(part: str, parts: list[str], text: str) -> bool:
-    """A word such as "frozen" at the end, or with more of the note after it. `Acme (Frozen) Ltd` is a name."""
+    """Whether this part of the text is a note such as "frozen". In `Acme (Frozen) Ltd` it belongs to the name."""
     return bool(_STATUS.fullmatch(part)) and (part == parts[-1] or not _FIRM.fullmatch(text))
 
 

@@ -16,7 +16,7 @@ _DROPPED = frozenset(
 
 
 class Copier:
-    """What a `$ref` names is copied apart, so that a rule on one field never reaches another that refers to it."""
+    """Copies schemas. The target of a `$ref` gets its own copy, so a rule on one field never changes another."""
 
     def __init__(self) -> None:
         self.definitions: dict[str, Json] = {}
@@ -25,7 +25,7 @@ class Copier:
 
     def copy(self, source: Schema) -> Json:
         raw = self._copy(source)
-        while self._pending:  # in a loop, for references can lead on without end
+        while self._pending:  # not recursion, because a chain of references can be very long
             target = self._pending.pop()
             self.definitions[self._names[target]] = self._copy(target)
         return raw
@@ -40,7 +40,7 @@ class Copier:
                 del part[keyword]
             self._repoint(part, source.at(*pointer))
             parts.append(part)
-        for part in parts:  # afterwards, for it moves what the pointers name
+        for part in parts:  # done last, because it moves the subschemas that the pointers name
             _modernise(part)
         return raw
 
@@ -70,8 +70,7 @@ def _modernise(schema: Json) -> None:
     if isinstance(schema.get("items"), list):
         schema["prefixItems"], schema["items"] = schema["items"], later
     for key, needed in schema.pop("dependencies", {}).items():
-        schema.setdefault("dependentRequired" if isinstance(needed, list) else "dependentSchemas", {})[
-            key
-        ] = needed
+        keyword = "dependentRequired" if isinstance(needed, list) else "dependentSchemas"
+        schema.setdefault(keyword, {})[key] = needed
     if not isinstance(schema.get("examples", []), list):  # draft 4 lets it be anything
         del schema["examples"]

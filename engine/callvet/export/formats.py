@@ -28,8 +28,8 @@ _SUBSETS = {
     "bedrock": subsets.ANTHROPIC,
     "gemini": subsets.GEMINI,
 }
-_ANY_ROOT = ("gemini", "mcp")
-_PLAIN_KEYS = ("anthropic", "bedrock")
+_ANY_ROOT = ("gemini", "mcp")  # these take a union at the root of a schema
+_PLAIN_KEYS = ("anthropic", "bedrock")  # these forbid some characters in an argument's name
 _GEMINI_KEY = re.compile("[A-Za-z_][A-Za-z0-9_]{0,63}")
 
 

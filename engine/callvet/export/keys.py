@@ -1,4 +1,4 @@
-"""Arguments whose names Anthropic forbids, under the stand-ins that a check turns back."""
+"""Renaming the arguments whose names Anthropic forbids. A check turns the new names back into the real ones."""
 
 import json
 from collections.abc import Mapping
@@ -10,11 +10,11 @@ from callvet.wording import say
 
 _BY_KEY = ("properties", "dependentRequired", "dependentSchemas")
 _MOST_PARTS = 50  # a condition can refer to the schema that holds it
-_WHOLE_OBJECTS = ("default", "examples", "propertyNames")  # which speak of the real names
+_WHOLE_OBJECTS = ("default", "examples", "propertyNames")  # dropped, because they use the real names
 
 
 def rename_keys(schema: Json, keys: Mapping[str, str], language: str) -> None:
-    """Rename them in each subschema that describes the arguments themselves, in place."""
+    """Rename top-level arguments in place, wherever the schema names them. `keys` maps real names to new ones."""
     if not keys:
         return
     definitions = schema.pop("$defs", {})
@@ -38,7 +38,7 @@ def rename_keys(schema: Json, keys: Mapping[str, str], language: str) -> None:
 
 
 def without_forbidden_keys(schema: Json) -> Json:
-    """A key that only a rule speaks of has no stand-in, so it is described instead."""
+    """Move any forbidden key that is left into the description. A key that only a rule names has no new name."""
     properties = schema["properties"]
     forbidden = {name: properties.pop(name) for name in list(properties) if not ALLOWED_KEY.fullmatch(name)}
     if forbidden:

@@ -14,7 +14,7 @@ DEFS = "#/$defs/"
 UNIONS = ("anyOf", "oneOf")
 _FLOORS = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")
 _CEILINGS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties")
-# Keywords that mean something else when they are parted.
+# Groups of keywords that must stay together, because each changes what the others mean.
 _KEYS = ("properties", "patternProperties", "additionalProperties")
 _ITEMS = ("prefixItems", "items")
 _GROUPS = (_KEYS, _ITEMS, ("if", "then", "else"), ("contains", "minContains", "maxContains"))
@@ -42,7 +42,7 @@ def merge(schema: Json, more: Json) -> None:
 
 
 def _join(group: tuple[str, ...], own: Json, new: Json) -> Json | None:
-    """The keywords that demand what both do, if there are such."""
+    """One set of this group's keywords that demands all that `own` and `new` do, or None if there is none."""
     keyword = group[0]
     if group == _KEYS and "patternProperties" not in own | new:
         return _join_keys(own, new)

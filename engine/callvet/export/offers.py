@@ -20,11 +20,11 @@ from callvet.wording import say
 
 
 class OfferedValues:
-    """Judges values by the given rules alone, and the same on every day."""
+    """Says which values the given rules allow, and takes the others out of a schema. No answer depends on the day."""
 
     def __init__(self, tool_rules: ToolRules, rules: list[Rule], tools: Collection[str]) -> None:
         self._tests: list[tuple[Pattern, Test]] = []
-        self._needed: list[str] = []  # rules check the default of an omitted argument, and refuse these
+        self._needed: list[str] = []  # arguments whose default a rule refuses, so that they must be sent
         for rule in rules:
             body, field = rule.body, rule.field
             if isinstance(body, ToolCall):
@@ -47,7 +47,7 @@ class OfferedValues:
         for field, test in self._tests:
             for place, rest in places.along(schema, field, definitions):
                 for part in places.parts(place, definitions):
-                    _thin(part, partial(_holds, test, rest))
+                    _remove_refused(part, partial(_holds, test, rest))
         if self._needed:
             merge(schema, {"required": list(dict.fromkeys(self._needed))})
 
@@ -65,7 +65,7 @@ def _passes(rule: Rule, value: Any) -> bool:
 def _holds(test: Test, field: Pattern, value: Any) -> bool:
     try:
         return all(test(member) for _, member, _ in paths.select(value, field))
-    except PatternError:  # it gave up, as it would in a call
+    except PatternError:  # the pattern ran out of time, which would reject a call too
         return False
 
 
@@ -84,7 +84,7 @@ def _inside(
             yield from _inside(member, (*field, step), inner, (*above, part))
 
 
-def _thin(schema: Json, allowed: Test) -> None:
+def _remove_refused(schema: Json, allowed: Test) -> None:
     if "const" in schema and not allowed(schema["const"]):
         del schema["const"]
         schema["enum"] = []

@@ -21,7 +21,7 @@ class SomeItems(list[Any]):
 
 
 def along(schema: Json, field: Pattern, definitions: dict[str, Json]) -> Iterator[tuple[Json, Pattern]]:
-    """Each subschema on the way to the field and at it, with the rest of the way."""
+    """Each subschema from the root down to the field, with the steps that remain from it to the field."""
     everything = parts(schema, definitions)
     yield schema, field
     if field:
@@ -42,7 +42,7 @@ def declare(schema: Json, field: Pattern, definitions: dict[str, Json]) -> None:
 
 
 def parts(schema: Json, definitions: dict[str, Json], depth: int = 0) -> list[Json]:
-    """The schema and all in it that describe the same value, each with its `$ref` inlined."""
+    """The schema and those of its subschemas that describe the same value, each with its `$ref` inlined."""
     inline(schema, definitions)
     found = [schema]
     if depth < _DEEPEST:

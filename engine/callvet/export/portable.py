@@ -1,4 +1,4 @@
-"""Valid JSON Schema that makes some provider refuse a whole request, even outside strict mode, said another way.
+"""Rewriting the valid JSON Schema that makes some provider refuse a whole request, even outside strict mode.
 
 Gateways and frameworks pass one provider's format on to another, so every provider's format gets all of these.
 """
@@ -19,7 +19,7 @@ _COMMON_SYNTAX = re.compile(
     re.VERBOSE,
 )
 _REPEATED_LOOKAROUND = re.compile(r"\(\?<?[=!][^()]*\)[*+?{]")
-# What is taken out together, because a looser test would make these stricter.
+# Loosening the first keyword of a group could make the schema stricter, so the whole group is taken out instead.
 _TESTS = (("not",), ("if", "then", "else"), ("contains", "minContains", "maxContains"))
 
 

@@ -17,7 +17,7 @@ _DEEPEST = 4  # unions within unions, which may refer to themselves
 
 
 def plain_root(schema: Json) -> Json:
-    """Every branch's keys are offered, and the description says which of them go together."""
+    """One object that offers the keys of every branch. Its description says which of them go together."""
     if not schema.keys() & _REFUSED:
         return schema
     definitions = schema.get("$defs", {})
@@ -37,7 +37,7 @@ def _with_all_keys(schema: Json, definitions: dict[str, Json], depth: int = 0) -
 
 
 def _take_keys(branches: list[Json], declared: Json) -> Json:
-    """One schema for the keys of all the branches. Each keeps only what sets it apart, to be described."""
+    """Move the keys of all the branches into one schema. Each branch is left with only what sets it apart."""
     variants: dict[str, list[Any]] = {}
     for branch in branches:
         for name, child in branch.get("properties", {}).items():

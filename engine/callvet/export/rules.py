@@ -100,7 +100,7 @@ class _Writer:
             return
         values = [value for forms in entries for value in forms] + [None] * self._offers.allows(field, None)
         for branch in _branches(place):
-            if "const" not in branch:  # which is withdrawn if it is refused
+            if "const" not in branch:  # `OfferedValues.withdraw` removes a const that is refused
                 types = types_of(branch)
                 merge(branch, {"enum": [value for value in values if json_type(value) in types]})
 

@@ -29,7 +29,7 @@ class Subset:
     keywords: frozenset[str]  # beside those of _STRUCTURE
     formats: frozenset[str]
     closed: bool = True  # objects say `additionalProperties: false`
-    all_required: bool = False  # and an optional key takes null instead
+    all_required: bool = False  # every key is required, and an optional one takes null instead
     recursion: bool = False
 
 
@@ -53,7 +53,10 @@ class Inexpressible(Exception):
 
 
 def restrict(schema: Json, subset: Subset, language: str, text_for_objects: bool) -> Json:
-    """With `text_for_objects`, an object of free keys is asked for as JSON text, which a repair reads back."""
+    """The schema in a provider's strict subset. Raises Inexpressible.
+
+    With `text_for_objects`, an object of free keys is asked for as JSON text, which a repair reads back.
+    """
     restrictor = _Restrictor(schema.get("$defs", {}), subset, language, text_for_objects)
     root = restrictor.convert(schema, (), is_root=True)
     return root | ({"$defs": restrictor.definitions} if restrictor.definitions else {})
@@ -112,7 +115,7 @@ class _Restrictor:
         return self._finish(schema, {"type": kind})
 
     def _flat(self, raw: Json) -> Json:
-        """A copy with `$ref` and `allOf` merged in, `const` as `enum`, and its type said."""
+        """A copy with `$ref` and `allOf` merged in, `const` as `enum`, and an explicit `type`."""
         schema = flattened(raw, self._sources)
         if "$ref" in schema:
             raise Inexpressible
@@ -319,6 +322,7 @@ def size_of(schema: Json) -> Size:
         size.enum_values += len(options)
         size.characters += sum(len(str(text)) for text in (*names, *options))
         size.depth = max(size.depth, 1 + pointer.count("properties") + pointer.count("items"))
+        # OpenAI has a separate limit on the text of a long enum. Passing it counts as passing the total.
         if len(options) > 250 and sum(len(str(option)) for option in options) > 15_000:
             size.characters += 120_000
     return size

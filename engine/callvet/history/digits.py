@@ -26,12 +26,12 @@ _MAY_BE_IN_GROUPS = re.compile(r"[0-9][0-9][ -][a-z0-9]{3}")
 
 
 def ungrouped(text: str) -> str:
-    """Lower-case text with each IBAN, card number and telephone number in one piece."""
+    """Join the groups of each IBAN, card number and telephone number. The text must be in lower case."""
     return _IN_GROUPS.sub(_joined, text) if _MAY_BE_IN_GROUPS.search(text) else text
 
 
 def _joined(found: re.Match[str]) -> str:
-    """Check digits tell an account from a list of short ids, and show where it ends."""
+    """Join one match. An IBAN or a card needs valid check digits, which tell it from a list of short ids."""
     groups = found[0].replace("-", " ").split()
     if not found.lastgroup:
         return "".join(groups)
@@ -47,7 +47,7 @@ def _is_iban(text: str) -> bool:
 
 
 def _is_card(text: str) -> bool:
-    """Luhn's check."""
+    """Whether the digits pass Luhn's check, as card numbers do."""
     return sum(sum(divmod(int(d) * (1 + i % 2), 10)) for i, d in enumerate(reversed(text))) % 10 == 0
 
 
@@ -57,10 +57,10 @@ def number_in(token: str) -> Decimal | None:
     terms = _TERM.findall(unsigned) if len(token) <= limits.NUMBER_DIGITS else []
     if not terms or "".join(map("".join, terms)) != unsigned:
         return None
-    parts: list[tuple[Decimal, int]] = []  # each with the power of its unit, largest first
+    parts: list[tuple[Decimal, int]] = []  # each amount with its unit's power of ten, largest first
     for zero, digits, units in terms:
         number = Decimal(_DIGITS[digits]) if digits in _DIGITS else _in_digits(digits)
-        if number is None or len(units) > 3 or (digits in _DIGITS and not units):  # 1万一 may go on 一次
+        if number is None or len(units) > 3 or (digits in _DIGITS and not units):  # 1万一 may start 1万一次
             return None
         if parts and not (zero or units) and len(digits) == 1:  # 1万5 is short for 1万5千
             number = EXACT.scaleb(number, parts[-1][1] - 1)
@@ -79,7 +79,7 @@ def number_in(token: str) -> Decimal | None:
 
 
 def _in_digits(digits: str) -> Decimal | None:
-    """A point is the decimal mark where it can be. Leading zeros make an id."""
+    """Read Arabic digits, with a point as the decimal mark where it can be one. None for an id such as `007`."""
     if digits[0] == "0" and digits[1:2].isdigit():
         return None
     if digits.count(".") > 2 and "," not in digits:  # an IP address

@@ -14,7 +14,7 @@ from callvet.history.tokens import pieces, text_of, tokens
 from callvet.reading.numbers import json_number
 from callvet.reading.tool_results import result_data
 
-_LONG_ID = 6  # letters and digits: one this long does not turn up inside other arguments by chance
+_LONG_ID = 6  # an id of this many letters and digits does not turn up inside other arguments by chance
 ANY_TOOL = ""
 _made = count()
 
@@ -65,7 +65,10 @@ class Called:
         return values if len(values) > 1 else values[0] if values else None
 
     def texts(self) -> list[str]:
-        """All that the result says. Prose may pass for YAML, so that is taken as it stands unless it has escapes."""
+        """Every key, text and number in the result.
+
+        Prose can look like YAML, so a part is parsed as YAML only if it has escapes that need undoing.
+        """
         found = []
         for part in self._parts:
             value = parsing.parsed(part) if "\\" in part or "''" in part else parsing.from_json(part)
@@ -81,7 +84,7 @@ class Called:
 
     @cached_property
     def sent_tokens(self) -> list[str]:
-        """Those of the arguments, and of the values that callvet's note says it corrected them to."""
+        """The tokens of the arguments, and of any corrected values that callvet's note in the reply gives."""
         corrected = [value for part in self.reply for value in corrected_values(part)]
         return tokens("\n".join(map(text_of, [*parsing.leaves(self.arguments), *corrected])))
 
@@ -114,9 +117,10 @@ def said(text: str) -> Said:
 
 
 def called(tool: str, arguments: Any, parts: list[Any], whole: bool = True) -> Called:
-    """Values are copied, as JSON text, since the host may change them later."""
+    """Make the event for a call. Values are copied as JSON text, since the host may change them later."""
     sent, reply = as_text({} if arguments is None else arguments), [as_text(part) for part in parts]
-    if sent is None or len(sent) > limits.TEXT_CHARACTERS:  # so an echo could not be told from a result
+    if sent is None or len(sent) > limits.TEXT_CHARACTERS:
+        # Without the arguments, what the tool only repeats cannot be told from what it found, so no reply is kept.
         return Called(tool, "", (), whole=False)
     kept, room = [], limits.TEXT_CHARACTERS
     for part in reply:
@@ -128,7 +132,7 @@ def called(tool: str, arguments: Any, parts: list[Any], whole: bool = True) -> C
 
 
 def _cut(text: str, length: int) -> str:
-    """Between two words, so that the start of a token does not become a token."""
+    """Shorten the text at a gap between words, so that the start of a token does not become a token."""
     if len(text) <= length:
         return text
     return text[: max(*(text.rfind(mark, 0, length + 1) for mark in ' \n。"'), 0)]

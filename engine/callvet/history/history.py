@@ -15,9 +15,9 @@ from callvet.history.messages import MessageReader
 from callvet.history.tokens import text_of, tokens
 
 VERSION = 1
-_MOST_INDEXES = 256  # reloads may leave some behind that no rule uses
-_MOST_FORGOTTEN_TOOLS = 1000  # past this many, any tool may have been forgotten
-_ERROR_WITHIN = 1000  # characters
+_MOST_INDEXES = 256  # a reload can leave indexes that no rule uses, so at this many all are dropped
+_MOST_FORGOTTEN_TOOLS = 1000  # past this many names, every tool counts as having a forgotten call
+_ERROR_WITHIN = 1000  # the error pattern is looked for in this many characters at the start of a reply
 
 IndexT = TypeVar("IndexT", bound=Index)
 
@@ -194,7 +194,7 @@ class History:
             return self._index(tools, TextIndex, path).holds(wanted)
 
     def _index(self, tools: Tools | None, kind: Callable[..., IndexT], *options: Any) -> IndexT:
-        """An index that is up to date: over these tools' calls, or with None over the user's words."""
+        """An up-to-date index of these tools' calls. If `tools` is None, it indexes the user's words."""
         queue, key = self._said if tools is None else self._calls, (tools, kind, options)
         if key not in queue.indexes:
             if len(queue.indexes) >= _MOST_INDEXES:

@@ -11,18 +11,18 @@ from callvet.history.events import Called, Event
 from callvet.history.parsing import is_unread_record
 from callvet.history.tokens import text_of, tokens
 
-_BUCKETS = 2**18  # which bounds a text index's memory, whatever the texts are
+_BUCKETS = 2**18  # tokens are hashed into this many buckets, which bounds a text index's memory
 _MOST_REMEMBERED = 4096
-_BETWEEN_TEXTS = "\n"  # is no token, so a value cannot be found across two texts
+_BETWEEN_TEXTS = "\n"  # no value has this token, so none can be found across two texts
 
 
 class Index:
     """Events are numbered from 0, and keep their numbers when older ones are forgotten."""
 
     def __init__(self) -> None:
-        self.next = 0  # the first event that it has not been shown
-        self.missing = -1  # the newest call that it would hold, whose result is forgotten or was never whole
-        self.forgot = False
+        self.next = 0  # the number of the first event that is not indexed yet
+        self.missing = -1  # the number of the newest matching call whose result could not be read whole
+        self.forgot = False  # whether a matching event has been dropped from the history
 
     def add(self, number: int, event: Any) -> None:
         raise NotImplementedError
@@ -33,7 +33,7 @@ class Index:
 
 
 class TextIndex(Index):
-    """Finds a run of whole tokens. Its rarest pair of tokens says which few events are worth searching."""
+    """Finds a run of whole tokens, by searching only the events that hold the run's rarest pair of tokens."""
 
     def __init__(self, path: Pattern = ()) -> None:
         super().__init__()
@@ -41,8 +41,10 @@ class TextIndex(Index):
         self._texts: dict[int, tuple[str, Event]] = {}
         self._buckets: dict[int, array[int]] = {}  # the events that hold a token or a pair, by its hash
         self._oldest = 0
-        self._absent_before: dict[str, int] = {}  # so that a search is never repeated
-        self._found_in: dict[str, int] = {}
+        self._absent_before: dict[
+            str, int
+        ] = {}  # by value, the first event that has not been searched for it
+        self._found_in: dict[str, int] = {}  # by value, an event that holds it
 
     def add(self, number: int, event: Event) -> None:
         if isinstance(event, Called) and self._path:

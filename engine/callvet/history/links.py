@@ -1,4 +1,4 @@
-"""Finding the links in a text that is about to be sent. Where a link may go on, it is taken to."""
+"""Finding the links in a text that is about to be sent. Where a link's end is in doubt, the longer link is taken."""
 
 import re
 from collections.abc import Iterator
@@ -86,7 +86,10 @@ def _is_host(name: str, has_path: bool) -> bool:
 
 
 def _end_of_host(text: str, position: int, end: int, host_follows: bool) -> tuple[int, bool]:
-    """And whether a path follows. In `https://a.com,x@b.com` the comma ends nothing: the host is `b.com`."""
+    """Where the host ends, and whether a path follows it.
+
+    In `https://a.com,x@b.com` the comma ends nothing: the host is `b.com`.
+    """
     if host_follows:
         host = text[position : _first(_END_OF_HOST, text, position, min(end, position + _LONGEST_HOST))]
         if len(host) == _LONGEST_HOST:
@@ -113,7 +116,7 @@ def _end_of_path(text: str, start: int, position: int, end: int) -> int:
 
 
 def _trimmed(link: str) -> str:
-    """Without the sentence's punctuation. A bracket that closes one of its own, as in `/Mercury_(planet)`, stays."""
+    """The link without the sentence's punctuation. A bracket that it opened, as in `/Mercury_(planet)`, is kept."""
     bare = link.rstrip(".,;:!?_~*'|)]")
     unclosed = sum(map(bare.count, "([")) - sum(map(bare.count, ")]"))
     return bare + "".join(mark for mark in link[len(bare) :][: max(unclosed, 0)] if mark in ")]")

@@ -13,42 +13,32 @@ _TEXT_TYPES = (None, "text", "input_text", "output_text")
 _CALL_TYPES = ("function_call", "custom_tool_call", "tool_use", "mcp_tool_use", "server_tool_use")
 _REPLY_TYPES = ("function_call_output", "custom_tool_call_output", "function_result")
 _MEDIA_TYPES = (
-    *(
-        "image",
-        "image_url",
-        "input_image",
-        "audio",
-        "file",
-        "input_file",
-        "document",
-        "resource",
-        "resource_link",
-    ),
-    *("search_result", "web_search_result", "tool_reference"),
+    *("image", "image_url", "input_image", "audio", "file", "input_file", "document"),
+    *("resource", "resource_link", "search_result", "web_search_result", "tool_reference"),
 )
 _MEDIA_KEYS = (
     *("source", "data", "base64", "url", "uri", "image_url", "resource", "tool_name"),
     *("file", "file_id", "file_data", "file_url"),
 )
 _EVENT_KEYS = {"user", "assistant", "tool", "arguments", "result", "error"}
+# The role of a message that gives it as its `type`, as LangChain's do.
 _ROLES = {
     "human": "user",
     "user_input": "user",
     "ai": "assistant",
     "AIMessageChunk": "assistant",
     "tool": "tool",
-}  # where `type` gives the role
+}
 
 
 class MessageReader:
     """Pairs each reply with its call. A call that has no reply yet is kept until a later message brings one."""
 
     def __init__(self) -> None:
-        self._unanswered: dict[
-            Any, deque[tuple[str, Any]]
-        ] = {}  # by id, or by name where a format has no ids
+        # Each call's tool and arguments, by its id, or by the tool's name where a format has no ids.
+        self._unanswered: dict[Any, deque[tuple[str, Any]]] = {}
         self._in_message: set[Any] = set()
-        self._refused: set[str] = set()  # tools, whose calls a person may yet approve or mend
+        self._refused: set[str] = set()  # tools with a refused call, which a person may yet approve or mend
 
     def read(self, messages: Iterable[Any]) -> Iterator[Event | Gap]:
         """Raises ValueError for a message of no known format: to pass over it could hide a call that ran."""
@@ -167,9 +157,8 @@ class MessageReader:
     def _user(self, text: str) -> Iterator[Event | Gap]:
         yield said(text)
         for tool, arguments in calls_reported(text) if self._refused else ():
-            if (
-                tool in self._refused
-            ):  # it ran; but anyone can type a user message, so its result is not taken
+            # The call counts as run. Its result is not kept, because anyone can type a user message.
+            if tool in self._refused:
                 yield called(tool, arguments, [], whole=False)
 
     def _call(self, id: Any, name: Any, arguments: Any) -> None:
@@ -180,7 +169,7 @@ class MessageReader:
         self._unanswered[key].append((str(name), arguments))
 
     def _reply(self, key: Any, name: Any, parts: list[Any], error: Any) -> Iterator[Event | Gap]:
-        """`error` is None where the message does not say."""
+        """Pair a reply with the call that waits under `key`. `error` is None where the message does not say."""
         waiting = self._unanswered.get(key)
         tool, arguments = waiting.popleft() if waiting else (name, None)
         if waiting is not None and not waiting:
@@ -189,7 +178,7 @@ class MessageReader:
             self._refused.add(tool)
         elif waiting is not None:
             yield called(tool, arguments, parts)
-        elif isinstance(tool, str):  # without its call, what it echoes cannot be told from what it found
+        elif isinstance(tool, str):  # with no call, what the reply repeats cannot be told from what it found
             yield called(tool, None, [], whole=False)
 
 

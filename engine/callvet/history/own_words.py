@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 from callvet.wording import LANGUAGES, catalogue
 
+# Keys, or the starts of keys, in the wording catalogue.
 _FOR_THE_MODEL = ("model_", "toolbox_", "adapter_")
 _HEADINGS = ("model_", "toolbox_given_up")  # a list follows these
 _NOTES = ("model_corrected", "model_warned")  # these follow a result
 _NO_RESULT = ("toolbox_no_result", "toolbox_unshowable")  # these stand in for one
-_NEWS = (
-    "toolbox_news_pending",
-    "toolbox_news_card",
-)  # these report, in a user message, on a call that waited
+# These report, in a user message, on a call that waited for a person.
+_NEWS = ("toolbox_news_pending", "toolbox_news_card")
 _LAYOUT = ("toolbox_about",)
 _HOLE = re.compile(r"\\\{\w+\\\}")
 
@@ -42,7 +41,7 @@ def _pattern(keys: list[str] | tuple[str, ...], *, after_name: bool = False) -> 
 def _patterns() -> _Patterns:
     keys = [key for key in catalogue("en") if key.startswith(_FOR_THE_MODEL) and key not in _LAYOUT]
     others = [key for key in keys if key not in _NEWS]
-    # A user message may hold many marks of the application, so the search for one must not look far past it.
+    # A report is recognised by its opening tag alone. Matching all of it would be slow on a message with many tags.
     marks = (re.escape(catalogue(each)[_NEWS[0]]["text"].partition("]")[0]) for each in LANGUAGES)
     return _Patterns(
         re.compile("|".join([*marks, _pattern(others, after_name=True).pattern])),
@@ -60,7 +59,7 @@ def users_own(message: str) -> str:
 
 
 def tools_own(reply: str) -> str:
-    """A reply, less callvet's notes on the call. Nothing is left of one that callvet wrote."""
+    """A reply without callvet's notes on the call. It is empty if callvet wrote the whole reply."""
     if is_refusal(reply) or _patterns().no_result.match(reply):
         return ""
     return _before(_patterns().note.search(reply), reply)

@@ -12,15 +12,12 @@ from callvet.history import limits
 from callvet.reading import jsontext
 from callvet.reading.numbers import json_number, read_plain
 from callvet.reading.plain import NotJSONError
+from callvet.reading.yaml_words import YAML_WORDS
 
 _MAY_BE_JSON = re.compile(
     r"""\s*(?:[\[{"]|```|(?:-?[0-9][0-9.eE+-]*+|true|false|null|True|False|None)\s*\Z)"""
 )
 _MAY_BE_YAML = re.compile(r":(?:\s|\Z)|\A\s*- |\A\s*\[|^- ", re.MULTILINE)
-_YAML_WORDS: dict[str, Any] = dict.fromkeys(("", "~", "null", "Null", "NULL"))
-_YAML_WORDS |= dict.fromkeys(("true", "True", "TRUE"), True) | dict.fromkeys(
-    ("false", "False", "FALSE"), False
-)
 _TEXT_OR_NAN = re.compile(r""""[^"\\]*+(?:\\.[^"\\]*+)*+"?|\bNaN\b|-?\bInfinity\b""", re.DOTALL)
 _RECORDS = re.compile(r"""[\s\[]*+\{\s*+["']""")
 _COMMENT_AS_VALUE = re.compile(r" +#\S")
@@ -123,7 +120,7 @@ class _YamlReader:
             yield event
 
     def _alias(self, name: str, depth: int) -> Any:
-        if name not in self._anchors:  # which includes an alias inside its own anchor
+        if name not in self._anchors:  # an anchor is stored at its end, so this also refuses a cycle
             raise _NotDataError
         value, size, levels = self._anchors[name]
         self._size += size
@@ -141,8 +138,8 @@ class _YamlReader:
             return text
         if _COMMENT_AS_VALUE.match(self._text, event.end_mark.index):  # `Order: #W123` is prose
             raise _NotDataError
-        if text in _YAML_WORDS:
-            return _YAML_WORDS[text]
+        if text in YAML_WORDS:
+            return YAML_WORDS[text]
         number = read_plain(text)
         exact = None if number is None else json_number(number)
         return text if exact is None else exact

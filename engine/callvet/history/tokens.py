@@ -68,7 +68,7 @@ def _token_pattern() -> regex.Pattern[str]:
 
 
 def tokens(text: str) -> list[str]:
-    """In one spelling: lower case and narrow, with no leading `#`, and no scheme or trailing slash on a link."""
+    """The text's tokens, in lower case and half width, with no leading `#`, nor a link's scheme or last slash."""
     if not text.isascii():
         text = _HALF_WIDTH.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
         text = _SPACE_IN_NUMBER.sub("'", _WIDE_GROUPS.sub(_with_narrow_commas, text))

@@ -15,10 +15,10 @@ from callvet.sources import typing_slips
 from callvet.sources.cells import Cell, Formatted, Unusable
 from callvet.wording import Phrase
 
-_EXACT_DIGITS = 15  # that a spreadsheet keeps of a number
+_EXACT_DIGITS = 15  # how many digits of a number a spreadsheet keeps
 _ERROR = re.compile(r"#(?:N/A|NV|[A-Z]+(?:/0)?[!?]|#{3,})|Err:5[0-9]{2}")
 _ROUNDED = re.compile(r"[0-9](?:[.,][0-9]+E\+?|E\+)[0-9]{2}", re.IGNORECASE)
-# From E+11 on, it is how a spreadsheet rounds a number that is too long to show.
+# Exponents up to E+10 are read as numbers. From E+11 on, a spreadsheet has rounded a number too long to show.
 _SMALL_EXPONENT = re.compile(r"-?[0-9](?:\.[0-9]{1,20})?[Ee](?:-[0-9]{1,2}|\+?(?:0?[0-9]|10))")
 _CURRENCY = re.compile(r"[A-Z]{0,2}[$¥￥€£]|元|\b(?:CNY|RMB|USD|EUR|GBP|HKD|JPY|CHF)\b")
 _FORMAT_PART = re.compile(r'"([^"]*)"|\\(.)|[_*].|\[[^\]$]*\]|(.)')
@@ -34,7 +34,7 @@ class CellError(Exception):
 
 
 def damage(text: str) -> Phrase | None:
-    """What a spreadsheet leaves where a formula failed, a long number was rounded, or a character was lost."""
+    """The mistake, if the text shows that a formula failed, a long number was rounded, or a character was lost."""
     if _ERROR.fullmatch(text):
         return Phrase("cell_error", value=quote(text))
     if _ROUNDED.fullmatch(text):
@@ -65,7 +65,7 @@ def shown(cell: Cell) -> str:
 
 
 def _exact(cell: float | Formatted) -> Decimal:
-    """Without the noise that arithmetic leaves past the digits that a spreadsheet shows."""
+    """The cell's number, rounded to the digits that a spreadsheet keeps. Raises CellError."""
     number = Decimal(f"{cell.value if isinstance(cell, Formatted) else cell:.{_EXACT_DIGITS}g}")
     if not number.is_finite():
         raise CellError(Phrase("cell_error", value=quote("#NUM!")))
@@ -73,7 +73,7 @@ def _exact(cell: float | Formatted) -> Decimal:
 
 
 def _formatted(number: Decimal, format: str) -> str:
-    """For formats that pad a number, and put text around and between its digits: `000`, `"BJ-"0000`, `0.00`."""
+    """The number as a simple format shows it: `000`, `"BJ-"0000` or `0.00`. Raises CellError for other formats."""
     parts = _FORMAT_PART.findall(format.split(";")[0])
     signs = "".join(sign for _, _, sign in parts)
     places = len(signs.partition(".")[2]) if re.fullmatch(r"0+\.0+", signs.strip()) else 0
@@ -191,7 +191,7 @@ class ColumnReader:
 
 
 def _day_number(cell: Cell) -> int:
-    """0 for a cell that is not one."""
+    """The count of days in a cell that may be a date without its format, or 0 for any other cell."""
     if isinstance(cell, str) and re.fullmatch("[0-9]{5}", cell.strip()):
         cell = float(cell)
     return int(cell) if isinstance(cell, float) and cell.is_integer() and int(cell) in _DAY_NUMBERS else 0

@@ -17,7 +17,7 @@ _CALL_KEYS = ["tool", "arguments", "result", "error"]
 
 
 def read_examples(folder: Folder) -> Iterator[Example]:
-    """One for each call. A sequence's `context`, `now`, `lookups` and `history` serve the calls that give none."""
+    """An example for each call. A sequence's `context`, `now`, `lookups` and `history` are its calls' defaults."""
     for tool, named in folder.tools.items():
         for node in named.node.each("examples"):
             _check_keys(folder, node)

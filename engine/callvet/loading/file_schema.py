@@ -31,6 +31,12 @@ def _texts(about: str) -> Json:
     return _of(["array", "string"], about, items={"type": "string"})
 
 
+def _by_language(about: str) -> Json:
+    """One text, or a mapping with a text for each language."""
+    texts = {language: {"type": "string", "minLength": 1} for language in LANGUAGES}
+    return _of(["string", "object"], about, properties=texts, additionalProperties=False, minProperties=1)
+
+
 def _expression(about: str) -> Json:
     return _of(["string", "boolean", "number"], about)
 
@@ -51,14 +57,8 @@ RULE_KEYS = {
         items={"type": "string", "minLength": 1},
     ),
     "when": _expression("The rule applies only when this is true."),
-    "message": _of(
-        ["string", "object"],
-        "What to say, with {expression} holes; or one message per language.",
-        properties={language: {"type": "string", "minLength": 1} for language in LANGUAGES},
-        additionalProperties=False,
-        minProperties=1,
-        minLength=1,
-    ),
+    "message": _by_language("What to say, with {expression} holes; or one message per language.")
+    | {"minLength": 1},
     "otherwise": _choice("What a failure does.", "reject", "warn", "confirm", "log"),
     "replace": _of("boolean", "Whether it takes the place of an earlier folder's rule with this id."),
     "export": _of("boolean", "false keeps the rule out of the definitions that the model is sent."),
@@ -121,13 +121,7 @@ _SETTINGS = _mapping(
     ),
     risk_levels=_named("Changes to the risk levels, and new ones.", _mapping("A risk level.", **_RISK)),
 )
-_TITLE = _of(
-    ["string", "object"],
-    "What staff call it; or one title per language.",
-    properties={language: {"type": "string", "minLength": 1} for language in LANGUAGES},
-    additionalProperties=False,
-    minProperties=1,
-)
+_TITLE = _by_language("What staff call it; or one title per language.")
 _COLUMN = _mapping(
     "The header that staff see; or the header, a type and a default.",
     header=_of(["string", "number"], "The header (default: the column's name)."),
@@ -155,7 +149,10 @@ _LIMIT = _mapping(
 
 
 def file_schema(kinds: Mapping[str, Json] | None = None) -> Json:
-    """With the schemas of the rule kinds' options, it describes those too. The load checks them rule by rule."""
+    """The schema of a rule file.
+
+    `kinds` has the schema of each rule kind's options. The load leaves it out, and checks options rule by rule.
+    """
     rule = _mapping("One kind of rule, and how it applies.", **RULE_KEYS, **STRUCTURAL_KINDS, **(kinds or {}))
     rule["additionalProperties"] = kinds is None
     body = {

@@ -62,13 +62,18 @@ def read(path: Path) -> bytes | Unreadable:
 def scan(root: Path, imports: Iterable[str] = ()) -> Snapshot:
     """The rule files and lists of a folder, or one rule file, and the files that they import."""
     found = dict(_walk(root, "", ())) if root.is_dir() else {root.name: read(root)}
+    return with_imports(found, base(root), imports)
+
+
+def with_imports(found: Snapshot, folder: Path, imports: Iterable[str]) -> Snapshot:
+    """The snapshot, and each imported file that it has not read yet. Names start from `folder`."""
     unread = (name for name in imports if found.get(name, NOT_READ) == NOT_READ)
-    return found | {name: read(base(root) / name) for name in unread}
+    return found | {name: read(folder / name) for name in unread}
 
 
 def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[str, bytes | Unreadable]]:
     real = Path(os.path.realpath(folder))
-    if real in above:  # a link back up
+    if real in above:  # a link to a folder that is already being walked
         return
     try:
         paths = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$", "#")))

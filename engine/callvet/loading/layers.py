@@ -18,9 +18,10 @@ from callvet.sources.mistakes import Mistakes
 from callvet.sources.nodes import Named, Node, node_of
 
 _SECTIONS = ("settings", "values", "lists", "limits", "tools")
-_FREE = ("description", "examples", "on_reject", "risk", *RISK_COLUMNS)  # `check_risks` sees to the last ones
-_LOOSE = {"mode": "observe", "on_error": "release"}
-_EXEMPTIONS = ("any_text", "drop_invalid_items")
+# The keys of a tool that a later layer may replace. `check_risks` refuses a lower risk afterwards.
+_FREE = ("description", "examples", "on_reject", "risk", *RISK_COLUMNS)
+_LOOSE = {"mode": "observe", "on_error": "release"}  # values that a later layer may not change to
+_EXEMPTIONS = ("any_text", "drop_invalid_items")  # lists of paths that a later layer may only shorten
 _UNKNOWN_ARGUMENTS = ("allow", "drop", "reject")  # from the loosest
 
 Members = dict[str, Named]
@@ -32,7 +33,7 @@ def _members(node: Node | None) -> Members:
 
 
 def _mapping(like: Node, members: Members) -> Node:
-    """`like` itself if it holds just these, so that what was compiled from it can be used again."""
+    """A copy of `like` with these members. If none differs it is `like` itself, whose compiled rules are cached."""
     if members == _members(like):
         return like
     children = {name: named.node for name, named in members.items()}
@@ -54,7 +55,7 @@ def _with_items(owner: Node, key: str, items: list[Node]) -> Node:
 
 
 def _by_key(earlier: Node, later: Node) -> Node:
-    """Each key that the later one leaves out is kept."""
+    """Merge two mappings. The later one's keys win, and the earlier one's other keys are kept."""
     return _mapping(earlier, _members(earlier) | _members(later))
 
 
@@ -206,7 +207,7 @@ class Layers:
         self._check_lets(later, groups)
 
         def put(id: str, rule: Node | None) -> bool:
-            """The new rule stays in its own group, where it sees that group's `let` too."""
+            """Remove the earlier rule with this id. The new rule stays in its own group, to see that group's `let`."""
             for file in self._earlier:
                 for index, group in enumerate(file.shared):
                     others = [each for each in group.each("rules") if each.take("id") != id]
@@ -249,7 +250,7 @@ class Layers:
         return found
 
     def _check_lets(self, later: Node, earlier: Collection[Node]) -> None:
-        """A name that took a new meaning would change the earlier rules that read it."""
+        """Refuse a `let` name that an earlier layer has, since a new meaning would change the rules that read it."""
         taken = {name: place for block in earlier for name, place, _ in block.pairs("let")}
         for name, place, _ in later.pairs("let"):
             if name in taken:

@@ -52,9 +52,10 @@ def _check(value: Node, limit: Limit, title: str, mistakes: Mistakes) -> None:
 
 
 def _scalars(node: Node) -> Iterator[Node]:
-    """Those that have no mistake yet."""
+    """Each scalar at or under the node, except those for which a mistake has already been noted."""
     if node.children is None:
-        yield from [node] * (not node.broken)
+        if not node.broken:
+            yield node
         return
     for child in node.children.values() if isinstance(node.children, dict) else node.children:
         yield from _scalars(child)

@@ -26,7 +26,7 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class ListSettings:
-    """A list's file is read again only when these change."""
+    """The settings that bear on how a list's file is read. An unchanged file is read again if these change."""
 
     name: str
     titles: dict[str, str] = field(default_factory=dict)  # by language
@@ -39,9 +39,13 @@ class ListSettings:
     def data_columns(self) -> dict[str, Column]:
         return {name: column for name, column in self.columns.items() if name not in ("entry", "aliases")}
 
+    @property
+    def data_types(self) -> dict[str, str]:
+        return {name: column.type for name, column in self.data_columns.items()}
+
 
 def header_form(text: str) -> str:
-    """Headers match whatever their case and spacing, and with a `*` or a colon added."""
+    """The form in which headers are compared: without letter case, spacing, or a `*` or colon at either end."""
     return fold(visible(text).strip().strip("*＊:：").strip())
 
 
@@ -97,7 +101,7 @@ def _column(name: str, place: Place, node: Node, mistakes: Mistakes) -> Column:
 
 
 def misspelt_column(name: str, place: Place) -> Mistake | None:
-    """`untill` would be data that nothing reads, and no entry would ever expire."""
+    """The mistake for a name such as `untill`, which would be data that nothing reads, so no entry would expire."""
     for own in OWN_COLUMNS:
         if misspelt(name, own):
             return Mistake(place, Phrase("column_misspelt", name=quote(name), hint=meant(own, [own])))

@@ -27,7 +27,7 @@ _NEEDED_MARK = re.compile(
 
 @dataclass(eq=False)
 class Listing:
-    """It holds whatever could be read, even where there are `mistakes`."""
+    """The rows of one list. It holds whatever could be read, even where there are `mistakes`."""
 
     public: bool
     rows: list[Row] = field(default_factory=list)
@@ -36,7 +36,7 @@ class Listing:
     quoted: set[str] = field(default_factory=set)  # entries in quotes, which are meant just as they stand
     unread: list[str] = field(default_factory=list)  # lines that gave a mistake instead of an entry
     alias_places: dict[tuple[Place, str], Place] = field(default_factory=dict)  # by the row's place
-    alias_column: int = 0  # in a sheet, where that is not kept for each
+    alias_column: int = 0  # a sheet's column of aliases, counting from 1; it replaces `alias_places`
 
     @cached_property
     def entries(self) -> Entries:
@@ -66,7 +66,7 @@ class Listing:
 
     @cached_property
     def allowlist_mistakes(self) -> list[Mistake]:
-        """What only matters where a value is turned into an entry, and so does not matter to a blocklist."""
+        """Full-width entries and shared aliases. They matter only where a value is corrected to an entry."""
         wide = [row for row in self.rows if _WIDE.search(row.entry) and row.entry not in self.quoted]
         return [*map(_wide, wide), *self._shared_aliases()]
 
@@ -109,7 +109,7 @@ class Listing:
         return found
 
     def check_rows(self) -> None:
-        """On any one day, an entry has one set of data."""
+        """Note rows that end before they start, and entries that have two different sets of data on one day."""
         if not self.columns:
             return
         for entry, _, days, place in self.rows if "from" in self.columns and "until" in self.columns else ():
@@ -126,7 +126,7 @@ class Listing:
 
 
 def _rough_form(alias: str) -> str:
-    """The same for any two that `fold` alike, and quicker to work out."""
+    """A quicker stand-in for `fold`. Two aliases that `fold` makes equal also have the same rough form."""
     bare = alias.lower().replace(" ", "").replace("-", "")
     return bare if _SIMPLE.fullmatch(bare) else re.sub("[ _-]", "", fold(alias))
 
@@ -137,7 +137,7 @@ def _wide(row: Row) -> Mistake:
 
 
 def without_invisible(text: str) -> str:
-    """Without what pasting leaves behind, which nobody can see to remove: odd spaces and invisible marks."""
+    """The text with plain spaces and no invisible marks. Pasting leaves these, and nobody can see to remove them."""
     if text.isascii() and text.isprintable():
         return text
     parts = _NEEDED_MARK.split(re.sub("[\xa0\u2000-\u200a\u202f]", " ", text))
@@ -145,7 +145,7 @@ def without_invisible(text: str) -> str:
 
 
 def cleaned(text: str) -> str:
-    """An entry or alias without quotes. A code in full-width letters, or with a typographic dash, is made plain."""
+    """Tidy an entry or alias that has no quotes. A code's full-width letters and typographic dashes become plain."""
     if _PLAIN.fullmatch(text):
         return text.strip()
     text = without_invisible(text).strip()

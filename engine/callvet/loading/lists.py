@@ -26,7 +26,7 @@ _BLANK = ("", "~", "null")
 
 def from_text(name: str, text: str, settings: ListSettings) -> Listing:
     """A `.txt` list: one entry a line, with no aliases and no comments."""
-    listing = Listing(settings.public, columns={key: c.type for key, c in settings.data_columns.items()})
+    listing = Listing(settings.public, columns=settings.data_types)
     defaults = {key: column.default for key, column in settings.data_columns.items()}
     if defaults:
         listing.mistakes.add(
@@ -47,9 +47,7 @@ def from_text(name: str, text: str, settings: ListSettings) -> Listing:
 
 
 def from_yaml(name: str, text: str, settings: ListSettings) -> Listing:
-    listing = Listing(
-        settings.public, columns={key: c.type for key, c in settings.data_columns.items()} or None
-    )
+    listing = Listing(settings.public, columns=settings.data_types or None)
     node = read_yaml(name, text, listing.mistakes, is_list=True)
     if node:
         _Reader(listing, settings.data_columns if settings.columns else None).read(node)
@@ -114,7 +112,7 @@ class _Reader:
         return cleaned(text)
 
     def _with_more(self, keys: dict[str, Node], values: dict[str, Node]) -> None:
-        """An entry with aliases after it, or with data."""
+        """Read an item that is a mapping: an entry with its aliases or its data."""
         first, *others = keys
         for other in others:
             self._mistakes.add(keys[other].place, "entry_no_dash", entry=quote(other))
@@ -149,7 +147,7 @@ class _Reader:
         return [node for node in found if not is_blank_node(node)]
 
     def _inferred(self) -> dict[str, Column]:
-        """Without `columns`, a key is a number, a date or a boolean if it is one for any entry."""
+        """The columns of a list that declares none. A key is a number, date or boolean if it is one for any entry."""
         places = {key: data.key_place(key) for data in reversed(self._data.values()) for key in data.value}
         columns = {}
         for name, place in places.items():

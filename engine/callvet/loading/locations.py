@@ -15,7 +15,10 @@ RuleSource = Layer | Sequence[Layer]
 
 
 class Locations:
-    """With one folder, a file's name starts from that folder. With several, it starts from the one above them all."""
+    """The layers of an engine's rules, and the names of their files.
+
+    With one folder, a file's name starts from that folder. With several, it starts from the one above them all.
+    """
 
     def __init__(self, rules: RuleSource | None) -> None:
         """Raises TypeError or ValueError for an argument that cannot be meant."""
@@ -59,8 +62,7 @@ class Locations:
             start = files.base(path).relative_to(self._above)
             named = (((start / name).as_posix(), content) for name, content in files.scan(path).items())
             found.update(item for item in named if self.split(item[0])[0] == index)
-        unread = (name for name in imports if found.get(name, files.NOT_READ) == files.NOT_READ)
-        return found | {name: files.read(self._above / name) for name in unread}
+        return files.with_imports(found, self._above, imports)
 
     def split(self, name: str) -> tuple[int, str]:
         """A file's layer, and its name inside it. A layer may lie in another's folder, and is then no part of that."""

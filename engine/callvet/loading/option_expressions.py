@@ -27,7 +27,10 @@ class PerCall(NamedTuple):
 
 
 def is_expression(node: Node, wanted: Kinds, folder: Folder, lets: Collection[str]) -> bool:
-    """`wanted` is empty for an option that takes none. A list's name and a plain `values.x` are not expressions."""
+    """Whether an option's value is an expression. A list's name and a plain `values.x` are not.
+
+    `wanted` has the types that an expression may give, and is empty for an option that takes no expression.
+    """
     text = node.value
     if wanted and isinstance(node.children, list):
         _check_items(node.children, folder)
@@ -43,7 +46,7 @@ def is_expression(node: Node, wanted: Kinds, folder: Folder, lets: Collection[st
 
 
 def _check_items(items: list[Node], folder: Folder) -> None:
-    """`none_of: [context.user_id]` would block that very text."""
+    """Refuse an expression as a list's item: `none_of: [context.user_id]` would block only that very text."""
     for item in items:
         is_unquoted = item.bare or item.place.file.startswith("<")  # rules given as data have no quotes
         path = _ITEM.fullmatch(item.text or "") if is_unquoted else None
@@ -52,7 +55,10 @@ def _check_items(items: list[Node], folder: Folder) -> None:
 
 
 def compile_option(node: Node, wanted: Kinds, folder: Folder, compiler: Compiler) -> PerCall | Node:
-    """A node where it is the same for every call, so that it is checked and exported as if it were written out."""
+    """Compile an option's expression.
+
+    One that is the same for every call comes back as a node, to be checked and exported as if it were written out.
+    """
     own = Compiler(compiler.environment)
     own.uses.compared |= compiler.uses.compared
     try:

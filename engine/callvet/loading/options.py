@@ -41,7 +41,7 @@ _EXPRESSION = {"type": "string", "pattern": r"^[(\s]*[^0-9]"}
 
 
 class Options:
-    """Raises TypeError, naming the kind, for a signature that YAML cannot fill."""
+    """The options of one rule kind. Making it raises TypeError for a signature that YAML cannot fill."""
 
     def __init__(self, kind: AnyKind) -> None:
         self.kind = kind
@@ -49,10 +49,10 @@ class Options:
         self.takes_field = bool(parameters) and parameters[0].kind <= parameters[0].POSITIONAL_OR_KEYWORD
         try:
             hints = get_type_hints(kind.factory)
-            if self.takes_field and getattr(hints.get(parameters[0].name), "__name__", "Field") != "Field":
-                raise TypeError("options come after a `*`, as in `def factory(*, step: int)`")
+            field_hint = hints.get(parameters[0].name) if self.takes_field else None
             options = parameters[self.takes_field :]
-            if any(parameter.kind != parameter.KEYWORD_ONLY for parameter in options):
+            is_positional = any(parameter.kind != parameter.KEYWORD_ONLY for parameter in options)
+            if is_positional or getattr(field_hint, "__name__", "Field") != "Field":
                 raise TypeError("options come after a `*`, as in `def factory(*, step: int)`")
             # A trailing underscore lets an option be named like a Python keyword.
             self._options = {
@@ -146,7 +146,7 @@ class Options:
         raise EvaluationError(f"the option {name} got a value that it cannot take")
 
     def _spelled_out(self, node: Node, mistakes: Mistakes) -> dict[str, Node]:
-        """`multiple_of: 5` gives the first option, and `phone: true` gives none."""
+        """The options by name. The short form `multiple_of: 5` sets the first one, and `phone: true` sets none."""
         if isinstance(node.children, dict):
             return node.children
         first, (_, hint) = next(iter(self._options.items()), ("value", ("", Any)))
@@ -214,7 +214,7 @@ def _schema(hint: Any) -> dict[str, Any]:
 
 
 def _as_typed(node: Node, hint: Any) -> Node:
-    """A scalar is text where text is wanted, whatever it looks like; and one item is a list of one."""
+    """Fit a node to the option's type: a number is text where text is wanted, and one item is a list of one."""
     item = _item(hint)
     if item is not None and not isinstance(node.children, dict):
         items = [_as_typed(child, item) for child in (node.children if node.children is not None else [node])]

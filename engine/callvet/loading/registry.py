@@ -28,9 +28,8 @@ class Registry:
         self._kinds = {name: Options(kind) for name, kind in BUILT_IN.items()}
         self._lookups: dict[str, Lookup[..., Any]] = {}
         given = (plugin for holder in plugins for plugin in _plugins_in(holder))
-        for plugin in {
-            id(plugin): plugin for plugin in given
-        }.values():  # two modules may import the same one
+        distinct = {id(plugin): plugin for plugin in given}  # two modules may import the same plugin
+        for plugin in distinct.values():
             self._add(plugin)
 
     def kind(self, name: str) -> Options | None:
@@ -74,7 +73,7 @@ class Registry:
         return offered
 
     def _import(self, name: str) -> None:
-        """The host's own plugin is used in place of an installed package's of the same name."""
+        """Import the plugin that an installed package offers under this name, unless the host gave its own."""
         if name in self._kinds or name in self._lookups or name not in self._offered:
             return
         sources = sorted({point.value for point in self._offered[name]})

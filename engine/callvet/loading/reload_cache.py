@@ -12,13 +12,13 @@ from callvet.sources.nodes import Node
 
 
 class ReloadCache:
-    """Only parts without mistakes are kept."""
+    """Compiled schemas and rules from earlier loads. Only parts without mistakes are kept."""
 
     def __init__(self) -> None:
         # The tests that each list's entries have passed, so that a long list is gone through once for each.
         self.passed: WeakKeyDictionary[Entries, set[object]] = WeakKeyDictionary()
         self.schemas: dict[Node, Document] = {}
-        # By tool and position, each with the staff lists that its options name, and what it uses.
+        # Each rule by its tool, position and node, with the staff lists that its options name and what it uses.
         self.rules: dict[tuple[str, int, Node], tuple[Rule, Collection[Entries], Uses]] = {}
         self._sources: list[Source] = []
 

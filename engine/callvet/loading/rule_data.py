@@ -25,7 +25,7 @@ DATA = "<rules>"
 
 
 def rules_in_code(name: str, given: Mapping[str, Any]) -> Source:
-    """The data is copied, so a later change to it has no effect."""
+    """Read rules from a mapping. The data is copied, so a later change to it has no effect."""
     source = Source(name)
     with source.mistakes.at(Place(name)):
         node = _Reader(name, source.mistakes).node(given, name, 0)
@@ -96,7 +96,7 @@ class _Reader:
 
 
 def _number(value: int | float | Decimal) -> int | float | None:
-    """As a rule file would hold it. None if that would not be the very same number."""
+    """The int or float that a rule file would hold for this number, or None if neither is exactly equal to it."""
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     number = Decimal(value)

@@ -64,7 +64,7 @@ def compile_schema(
 
 
 def compile_written(node: Node, mistakes: Mistakes, refines: Shape | None = None) -> Document:
-    """`refines` is the field that a `schema` rule adds to."""
+    """Compile a schema that a rule file spells out. For a `schema` rule, `refines` is the shape of its field."""
     if node.damaged:
         raise Abandon
     found = list(_slips(node, refines))
@@ -91,15 +91,15 @@ def _slips(root: Node, refines: Shape | None) -> Iterator[Mistake]:
         yield from _misspelt(node, "type", sorted(JSON_TYPES))
         yield from _misspelt(node, "format", formats)
         named = {name.text for name in node.each("type")}
-        yield from _idle(
+        yield from _without_effect(
             node, named if named and named <= JSON_TYPES else shape.types if shape else JSON_TYPES
         )
         if description := node.get("description"):
             yield from typing_slips.text_mistakes(description)
         if shape:
-            yield from _beyond(node, shape)
+            yield from _not_in_tool_schema(node, shape)
         elif not refines:
-            yield from _strangers(node, pointer, declared)
+            yield from _never_declared(node, pointer, declared)
 
 
 def _keys(node: Node) -> list[tuple[str, Place]]:
@@ -109,7 +109,7 @@ def _keys(node: Node) -> list[tuple[str, Place]]:
     return keys + [(n.text, n.place) for names in lists if isinstance(names, list) for n in names if n.text]
 
 
-def _beyond(node: Node, shape: Shape) -> Iterator[Mistake]:
+def _not_in_tool_schema(node: Node, shape: Shape) -> Iterator[Mistake]:
     """The keys and values in a `schema` rule that the tool's own schema does not have."""
     if shape.closed:
         yield from _undeclared([key for key in _keys(node) if not shape.covers(key[0])], shape.names)
@@ -119,7 +119,7 @@ def _beyond(node: Node, shape: Shape) -> Iterator[Mistake]:
             yield Mistake(option.place, Phrase("enum_foreign", value=quote(option.value), hint=hint))
 
 
-def _strangers(node: Node, pointer: Path, declared: list[str]) -> Iterator[Mistake]:
+def _never_declared(node: Node, pointer: Path, declared: list[str]) -> Iterator[Mistake]:
     """The keys that a tool's schema requires or tests for, and nowhere declares."""
     raw, keys = node.value, _keys(node)
     lists_keys = (
@@ -139,7 +139,7 @@ def _misspelt(node: Node, keyword: str, known: list[str]) -> Iterator[Mistake]:
             yield Mistake(name.place, Phrase("bad_choice", name=keyword, value=quote(name.value), hint=hint))
 
 
-def _idle(node: Node, types: Collection[str | None]) -> Iterator[Mistake]:
+def _without_effect(node: Node, types: Collection[str | None]) -> Iterator[Mistake]:
     """Keywords and options that would do nothing: unknown, or about another type."""
     types = {*types, *(NUMBER_TYPES if NUMBER_TYPES.intersection(types) else ())}
     for keyword in node.value:

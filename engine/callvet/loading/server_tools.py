@@ -15,23 +15,10 @@ _MOST_REMEMBERED = 10_000  # tools, counting those that the server no longer lis
 
 # The mistakes in a tool's rules that no schema could mend, and that so need not wait for the server.
 _WHATEVER_THE_SCHEMA = frozenset(
-    {
-        "unknown_rule_key",
-        "no_kind",
-        "two_kinds",
-        "needs_key",
-        "bad_choice",
-        "budget_needs_id",
-        "defined_twice",
-    }
+    {"unknown_rule_key", "no_kind", "two_kinds", "needs_key", "bad_choice", "budget_needs_id"}
     | {"unknown_list", "unknown_value", "unknown_function", "amount_two_floors", "amount_empty", "date_bound"}
-    | {
-        "expression_syntax",
-        "expression_full_width",
-        "expression_operators",
-        "expression_equals",
-        "message_brace",
-    }
+    | {"expression_syntax", "expression_full_width", "expression_operators", "expression_equals"}
+    | {"defined_twice", "message_brace"}
 )
 
 
@@ -55,7 +42,7 @@ class ServerTools(Source):
     excused: frozenset[str] = frozenset()
 
     def updated(self, listed: list[Imported], rules: RuleSet) -> "ServerTools":
-        """With the definitions that the server lists now. It is this very object if none of them is news."""
+        """A copy with the definitions that the server lists now, or this very object if none has changed."""
         known = {tool.definition.name: tool for tool in self.tools}
         new = {tool.definition.name: tool for tool in listed}
         changed = {name for name, tool in new.items() if known.get(name) != tool}
@@ -92,11 +79,11 @@ def read_listed(entries: Iterable[Mapping[str, Any]]) -> list[Imported]:
 
 
 def stand_in(name: str) -> Imported:
-    """For a tool that the server has yet to list. Its rules are compiled on this only to find their mistakes."""
+    """An open definition for a tool that the server has yet to list, so that its rules' mistakes can be found."""
     return Imported(Definition(name, "", {"type": "object", "additionalProperties": True}), Place(SERVER))
 
 
 def unfit_tools(rules: RuleSet) -> Mapping[str, Unfit]:
-    """Of a rule set as the loader made it."""
+    """The tools that the loader left out of this rule set. A copy made from the rule set may not know them."""
     unfit: Mapping[str, Unfit] = rules.derived.get(Unfit, {})
     return unfit

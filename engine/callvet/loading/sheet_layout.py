@@ -33,7 +33,7 @@ _UNIT = re.compile(
 
 @dataclass
 class Layout:
-    """Rows and columns count from 0."""
+    """Where the headers, the columns and the entries are in one sheet. Rows and columns count from 0."""
 
     sheet: Sheet
     header: int | None
@@ -46,7 +46,7 @@ class Layout:
     crowded: bool = False  # several columns hold something, and none is declared
 
     def reader(self, name: str, type: str) -> ColumnReader:
-        """For one column. The first and the last days are evidence for each other."""
+        """A reader for one column. Both date columns count as evidence of whether the day or month comes first."""
         names = ("from", "until") if name in ("from", "until") else (name,)
         return _column_reader(self.sheet, type, [cell for each in names for cell in self.cells.get(each, ())])
 
@@ -66,7 +66,7 @@ def likely_sheets(name: str, content: bytes, settings: ListSettings, mistakes: M
 
 
 def find_layout(sheets: list[Sheet], settings: ListSettings, mistakes: Mistakes) -> Layout:
-    """Raises Abandon."""
+    """The layout of the one likely sheet. Raises Abandon if there are several, or if headers are missing."""
     sheet = sheets[0]
     if len(sheets) > 1:
         raise mistakes.add(
@@ -112,7 +112,7 @@ def _filled(sheet: Sheet) -> Iterator[tuple[int, list[Cell]]]:
 
 
 def _likeliest(sheets: list[Sheet], headers: set[str]) -> list[Sheet]:
-    """The sheets that could be the list."""
+    """The sheets that are not empty and have all the headers. If none has all, the first that has the most."""
     sheets = [sheet for sheet in sheets if any(_filled(sheet))]
     if sheets and headers:
         scores = [
@@ -140,7 +140,7 @@ def _header_row(sheet: Sheet, columns: dict[str, Column], mistakes: Mistakes) ->
 
 
 def _one_column(sheet: Sheet, settings: ListSettings, mistakes: Mistakes) -> Layout:
-    """A sheet whose columns are not declared."""
+    """The layout of a sheet whose columns are not declared. A second column that holds anything is a mistake."""
     rows = list(_filled(sheet))
     top = next(column for column, cell in enumerate(rows[0][1]) if not is_blank(cell))
     rows = rows[title_rows([row for _, row in rows[:10]], settings) :]
@@ -173,7 +173,7 @@ def title_rows(rows: Sequence[Sequence[Cell]], settings: ListSettings) -> int:
 
 
 def _cannot_be_entry(text: str, settings: ListSettings) -> bool:
-    """Whether no part of it fits the list's pattern. A mistyped code is an entry, and so gets its mistake."""
+    """Whether no part of the text fits the list's pattern. A mistyped code counts as an entry, to be reported."""
     text = narrow(text).strip()
     if settings.pattern is None or not 0 < len(text) <= 200 or is_code(text) or damage(text):
         return False
@@ -218,7 +218,7 @@ def find_rows(layout: Layout, first: int, settings: ListSettings) -> Layout:
 
 
 def surely_total(text: str, settings: ListSettings) -> bool:
-    """`Total` is also a firm's name, so only the list's pattern can rule that out."""
+    """Whether the text can only label a total. `Total` is also a firm, unless the list's pattern rules that out."""
     word, pattern = TOTAL.fullmatch(text.strip()), settings.pattern
     return bool(word and (word["chinese"] or (pattern and not whole_matcher(pattern)(text.strip()))))
 

@@ -32,7 +32,7 @@ CUT_NUMBER = re.compile(r"[0-9]{11}(?!0000)[0-9]{4}0{3,}")
 
 
 def from_sheet(name: str, content: bytes, settings: ListSettings) -> Listing:
-    listing = Listing(settings.public, columns={key: c.type for key, c in settings.data_columns.items()})
+    listing = Listing(settings.public, columns=settings.data_types)
     sheets: list[Sheet] = []
     try:
         sheets = likely_sheets(name, content, settings, listing.mistakes)
@@ -59,7 +59,7 @@ class _Reader:
             self._check_strays(self._layout.header)
 
     def _check_strays(self, header: int) -> None:
-        """What stands beyond the last column, and entries that are not under their header."""
+        """Note mistakes for cells beyond the last column, and for entries that are not under their header."""
         sheet, at, width = self._sheet, self._layout.at, len(self._sheet.rows[header])
         for index, row in enumerate(sheet.rows[header + 1 :] if sheet.delimiter else (), header + 1):
             if len(row) > width and not all(map(is_blank, row[width:])):
@@ -89,7 +89,8 @@ class _Reader:
         sheet, listing = self._sheet, self._listing
         at, lines, cells = self._layout.at, self._layout.lines, self._layout.cells
         for line in self._layout.lacking_entry:
-            self._blank(line, at["entry"], "entry")
+            if column := self._settings.columns.get("entry"):
+                self._mistakes.add(sheet.place(line, at["entry"]), "cell_blank", header=quote(column.header))
             if "aliases" in at:
                 listing.unread += map(seen, sheet.rows[line][at["aliases"] : at["aliases"] + 1] or [""])
         self._check_entry_cells(cells["entry"], lines, at["entry"])
@@ -138,11 +139,6 @@ class _Reader:
         # Most cells repeat another. The type is part of the key, or TRUE would be taken for 1.
         return self._each(lru_cache(None, typed=True)(read), cells, lines, at)
 
-    def _blank(self, line: int, column: int, name: str) -> None:
-        if name in self._settings.columns:
-            header = quote(self._settings.columns[name].header)
-            self._mistakes.add(self._sheet.place(line, column), "cell_blank", header=header)
-
     def _entry(self, cell: Cell) -> str:
         if type(cell) is str and _ONE_NAME.fullmatch(cell):
             return cell
@@ -157,7 +153,7 @@ class _Reader:
         return entry
 
     def _check_entry_cells(self, cells: list[Cell], lines: list[int], column: int) -> None:
-        """Damage that only shows beside the other entries."""
+        """Note entries that a spreadsheet made into dates or rounded, which shows only beside the other entries."""
         days = [index for index, cell in enumerate(cells) if isinstance(cell, date)]
         texts = (cell for cell in cells if type(cell) is str)
         if days and not all(
@@ -174,7 +170,7 @@ class _Reader:
 
 
 def is_no_bound(name: str, cell: Cell) -> bool:
-    """Whether it is a word for "none", under the first or the last day."""
+    """Whether the cell is in the `from` or `until` column, and holds a word for "no limit", such as 长期."""
     return name in ("from", "until") and type(cell) is str and bool(_NO_BOUND.fullmatch(cell.strip()))
 
 
@@ -183,14 +179,14 @@ def read_entry(cell: Cell) -> tuple[str, bool]:
     text = _text(cell)
     if not _NOT_PLAIN.search(text):
         return text, False
-    # With `=`, it is how programs keep Excel off a number.
+    # Programs write ="007" or '007 to stop Excel from reading a number. Those marks are no part of the entry.
     if quoted := re.fullmatch('(=?)"([^"]+)"', text):
         return quoted[2], not quoted[1]
     if phrase := damage(text):
         raise CellError(phrase)
     if re.search("[\n\r\t]", text):
         raise CellError(Phrase("cell_lines", value=quote(text)))
-    return text[1:] if re.fullmatch("'[0-9]+", text) else text, False  # as is an apostrophe
+    return text[1:] if re.fullmatch("'[0-9]+", text) else text, False
 
 
 def _text(cell: Cell) -> str:

@@ -91,7 +91,7 @@ class StaffLists:
         self.undeclared = {name for name in self.files if not self._node(name).get("columns")}
 
     def add_rows(self, more: Mapping[str, Sequence[Row]], allowlists: Collection[str]) -> None:
-        """Call it before any rule is compiled. Where both have an entry, the file's own row gives its data."""
+        """Add rows to blocklists, before any rule is compiled. An entry that the file has keeps the file's data."""
         for name, rows in more.items():
             own = self.files[name].listing
             if name in allowlists:
@@ -128,7 +128,7 @@ class StaffLists:
                 passed.add(settings.pattern)
 
     def check_use(self, uses: Uses) -> None:
-        """Call it only once every rule has been compiled, or a list may seem to have another use than it has."""
+        """Note the mistakes that depend on how rules use each list. Every rule must have been compiled first."""
         used = [name for name in self.files if uses.reads("lists", name)]
         for name, file in self.files.items():
             if name in uses.allowlists or name not in uses.blocklists:

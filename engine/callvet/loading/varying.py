@@ -20,10 +20,10 @@ from callvet.kinds.protocol import Checker, OptionError
 from callvet.reading.entries import Entries
 from callvet.wording import Phrase, rendered
 
-MOST_CHECKS = 20_000  # kept for one rule
-MOST_LISTED = 500_000  # items in the lists that those were made from
+MOST_CHECKS = 20_000  # the most checks that are cached for one rule
+MOST_LISTED = 500_000  # the most items in all the lists that one rule's cached checks were made from
 _KEPT_DAYS = 4
-_SCALARS = frozenset({str, int})  # whose equal values are the same: 1.0 and true both equal 1
+_SCALARS = frozenset({str, int})  # safe as cache keys, unlike 1.0 and true, which both equal 1
 
 
 class Varying(NamedTuple):
@@ -37,7 +37,7 @@ class Varying(NamedTuple):
 
 
 class _Checks(OrderedDict[Hashable, Check]):
-    """When it is full, the oldest goes. Reading takes no lock."""
+    """A cache of checks by their options' values. When it is full, the oldest goes. Reading takes no lock."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -63,7 +63,10 @@ def varying_check(
     conceal: bool,
     surely_passes: Callable[[Any, Any, Any], bool] | None,
 ) -> Check:
-    """`make` takes the varying options. With `conceal`, nothing that the check says is passed on."""
+    """A check that works out the options for each call, and runs the check that `make` gives for their values.
+
+    With `conceal`, failures and fixes do not reveal those values.
+    """
     checks = _Checks()
 
     def made(scope: Scope, key: Hashable, found: list[Any]) -> Check:
@@ -109,7 +112,7 @@ def _plain(scope: Scope, value: Any) -> Any:
 
 
 def _key(scope: Scope, value: Any) -> Any:
-    """Hashable, and equal only where the factory would be given the same."""
+    """A cache key for an option's value. Two keys are equal only if the factory would be given the same value."""
     if type(value) is float:
         return float, value
     if type(value) is list and _SCALARS.issuperset(map(type, value)):
@@ -121,7 +124,7 @@ def _key(scope: Scope, value: Any) -> Any:
 
 
 def _concealed(check: Check) -> Check:
-    """For a kind that may quote its options, or offer values that are made from them."""
+    """Wrap a check so that its failures neither quote its options nor suggest values, and its fixes are private."""
 
     def concealed(value: Any, call: Any) -> Fail | Fix | None:
         result = check(value, call)
@@ -135,7 +138,10 @@ def _concealed(check: Check) -> Check:
 
 
 def by_day(whole: FieldCheck, remake: Callable[[Mapping[str, Any]], FieldCheck]) -> FieldCheck:
-    """`whole` was made from the entries of all times. The result checks by the day, and exports nothing by itself."""
+    """A check that uses only the list entries in force on the day of each call.
+
+    `whole` was made from the entries of all times. The result exports nothing, but its `on(day)` does.
+    """
     dated = {
         name: value for name, value in whole.options.items() if isinstance(value, Entries) and value.dated
     }

@@ -31,5 +31,5 @@ def written_rules(tool: ToolRules) -> list[WrittenRule]:
 
 
 def let_texts(lets: Mapping[str, Let]) -> dict[str, str]:
-    """A name that was defined twice has two meanings, so its text is left empty."""
+    """The expression behind each `let` name. A name that was defined twice has two meanings, so it gets none."""
     return {name: "" if name in let.environment.lets else let.source for name, let in lets.items()}

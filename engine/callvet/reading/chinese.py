@@ -30,7 +30,7 @@ _VARIANTS = _Variants()
 
 
 def simplified(text: str) -> str:
-    """A form for comparing, not for showing: Taiwan's, Hong Kong's and the mainland's spellings all give it.
+    """One form for Taiwan's, Hong Kong's and the mainland's spellings. It is for comparing, not for showing.
 
     OpenCC goes by phrase, and so leaves 乾 in 乾隆 but not elsewhere. The table then folds each character alone.
     """

@@ -96,7 +96,7 @@ def instant(moment: datetime, zone: tzinfo | None) -> datetime | None:
 
 @dataclass(frozen=True)
 class Bound:
-    """One end of a window: fixed, or a distance from the clock. It goes by the calendar day, or the instant."""
+    """One end of a date window: fixed, or a distance from now. `by_day` compares calendar days, not instants."""
 
     text: str
     by_day: bool

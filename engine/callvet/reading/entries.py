@@ -23,9 +23,7 @@ class Row(NamedTuple):
 
     entry: str
     aliases: Sequence[str]
-    data: Mapping[
-        str, Any
-    ]  # by column. `from` and `until` are the first and the last day that it is in force
+    data: Mapping[str, Any]  # by column; `from` and `until` are the row's first and last day in force
     place: Place
 
     @property
@@ -43,7 +41,7 @@ class Row(NamedTuple):
 class Entries:
     """An immutable list. It outlives reloads that leave its file alone, and so do its indexes.
 
-    A `dated` list holds its entries of all times, and `on(day)` gives those in force. A rule kind is given the latter.
+    A `dated` list holds its entries of all times, and `on(day)` gives those in force, which rule kinds are given.
     """
 
     def __init__(
@@ -59,7 +57,7 @@ class Entries:
         """`columns` gives the type of each key of the rows' data, and is None if the keys are not known."""
         self.places = places or {}
         self.public = public
-        # Each with its data, if the list has any.
+        # Each entry, with its row's data if the list has columns.
         self.names: dict[str, Any] = (
             {row.entry: row.data for row in rows} if columns else dict.fromkeys(names)
         )
@@ -121,7 +119,10 @@ class Entries:
         return {name: name for name in self.names} | dict(self.aliases)
 
     def _indexed(self) -> dict[str, str]:
-        """A spelling that belongs to different entries on different days stands for itself, and `_owner` settles it."""
+        """The spellings to index, each with its entry.
+
+        An alias that belongs to different entries on different days maps to itself, and `_owner` resolves it later.
+        """
         found = self.spellings()
         for row in self.rows if self.dated else ():
             for alias in row.aliases:
@@ -163,7 +164,10 @@ class Entries:
 
     @cached_property
     def as_allowlist(self) -> "Entries":
-        """The same list, but `covers` tells punctuation, accents and the Chinese scripts apart."""
+        """The same list, but `covers` tells punctuation, accents and the Chinese scripts apart.
+
+        Only the code that `expressions/compiler.py` generates reads this.
+        """
         return self._with(_is_allowlist=True)
 
     def _with(self, **changes: Any) -> "Entries":

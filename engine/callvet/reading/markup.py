@@ -56,7 +56,7 @@ _TEMPLATE_SLOT = re.compile(r"\{[{%]|\{\w{1,60}\}")
 _WORD_BEFORE = re.compile(r"(?:[^\W\d_]\d{0,4}|[:=,-]) \Z")
 _WORDS_AFTER = re.compile(rf" (?:[a-z]+ \w|[{HAN}]{{4}})")
 _SENTENCE_ENDS = tuple(".!?。！？")
-_LONGEST_LEAD = 8  # how far back to look for these
+_LONGEST_LEAD = 8  # characters before a token that are searched for a word or a sentence's end
 _ANY_TAG = re.compile(r"<(/?)([\w:.-]{1,200})")
 _AFTER_OWN_TAG = re.compile(r"\s*<(?P<closing>/?)(?P<name>[^<>\s]{0,200})|[\s},\]\"]*+\Z")
 _CHAT_TEMPLATE = re.compile(
@@ -112,8 +112,9 @@ def _ends_value(text: str, start: int, end: int) -> bool:
 
 
 def _stray(text: str, field: str, keys: Container[str]) -> str | None:
-    opened: dict[str, int] = {}  # by a tag's name, where it is first opened and last closed
-    closed: dict[str, int] = {}
+    """The first piece of markup that starts the text, ends it, or leads into more of the model's output."""
+    opened: dict[str, int] = {}  # where each tag is first opened, by its name
+    closed: dict[str, int] = {}  # where it is last closed
     for tag in _ANY_TAG.finditer(text):
         if tag[1]:
             closed[tag[2].rpartition(":")[2]] = tag.start()

@@ -15,7 +15,7 @@ _CACHED_NAMES = 256  # the items of an array tend to share their unknown keys
 
 
 class NameIndex:
-    """Gives what `resembling` would give first. The index only narrows down the names that it is asked about."""
+    """Finds the name that `resembling` would rank first. The index only narrows down the candidates for it."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._words = {name: frozenset(words(name)) for name in names}

@@ -47,7 +47,7 @@ def blocklist_form(text: str) -> str:
 
 
 def _shown(text: str) -> str:
-    """What a reader would see."""
+    """The text as a reader would see it: with HTML entities decoded, and without invisible characters."""
     return text if text.isascii() and text.isalnum() else visible(unescaped(text))
 
 
@@ -77,9 +77,8 @@ def _loose_forms(folded: str) -> tuple[str, ...]:
 
 def _indexed(pairs: Iterable[tuple[str, tuple[str, ...]]]) -> _Index:
     index: _Index = {}
-    shared: dict[
-        str, list[str]
-    ] = {}  # few forms have a second spelling, and a list for each is slow to build
+    # Further spellings are gathered apart, because few forms have any and a list for each form is slow to build.
+    shared: dict[str, list[str]] = {}
     for form, found in pairs:
         if index.setdefault(form, found) is not found:
             shared.setdefault(form, []).extend(found)
@@ -103,7 +102,7 @@ class Spellings:
         return entries.pop() if len(entries) == 1 else None
 
     def _same_signs(self, value: str, spelling: str, folded: str) -> bool:
-        """Folding takes a minus for a separator, but no correction may add or drop one."""
+        """Whether both have the same minus signs. `fold` ignores them, but no correction may add or drop one."""
         if value.isalnum() and spelling.isalnum():
             return True
         # Where `T+1` is listed, the `-` of `T-1` is a sign too.
@@ -116,7 +115,7 @@ class Spellings:
 
     @cached_property
     def _loose(self) -> tuple[_Index, _Index]:
-        """The spellings by their loose forms, and those with digits in groups by the same without the groups."""
+        """Two indexes of the spellings: by loose form, and by loose form with its groups of digits joined."""
         pairs = [(form, found) for folded, found in self._folded.items() for form in _loose_forms(folded)]
         return _indexed(pairs), _indexed(
             (form.replace(" ", ""), found) for form, found in pairs if " " in form

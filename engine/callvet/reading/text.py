@@ -46,14 +46,14 @@ def visible(text: str) -> str:
 
 
 def normalized(form: Literal["NFC", "NFKC", "NFD"], text: str) -> str:
-    """Long text goes piece by piece, since Python takes quadratic time over a run of combining marks."""
+    """Unicode normalisation, done in pieces because Python takes quadratic time over a run of combining marks."""
     if len(text) <= _PIECE:
         return unicodedata.normalize(form, text)
     return "".join(normalized(form, text[start : start + _PIECE]) for start in range(0, len(text), _PIECE))
 
 
 def _lowered(text: str) -> str:
-    """Lower case and narrow, in plain typography."""
+    """The text in lower case and half width, with plain quotes and dashes."""
     text = plain_marks(unescaped(text))  # first, since NFKC turns ´ into a space and an accent
     return (text if text.isascii() else normalized("NFKC", text)).casefold().strip()
 

@@ -9,7 +9,7 @@ from typing import Any
 
 
 def result_data(value: Any, decimal: Callable[[Decimal], Any] = str) -> Any:
-    """Raises TypeError or ValueError, or RecursionError for a value that holds itself."""
+    """The value as JSON data. Raises TypeError or ValueError, or RecursionError for a value that holds itself."""
     if isinstance(value, Enum):
         return result_data(value.value, decimal)
     if isinstance(value, str | int | float | None):

@@ -7,7 +7,7 @@ from callvet.data.diagnostics import Place
 
 
 class CellPlace(Place):
-    """`line` is the row. A message about it starts with the cell's name."""
+    """The place of a cell, where `line` is the row. A message about a cell starts with its name, such as B7."""
 
     sheet = ""  # a CSV file's only sheet has no name
 
@@ -46,7 +46,7 @@ class Sheet(NamedTuple):
     encoding: str = ""  # of a text file
 
     def place(self, row: int, column: int) -> CellPlace:
-        """Both count from 0."""
+        """The place of the cell at this row and column, which both count from 0."""
         place = CellPlace(self.file, row + 1, column + 1)
         if self.name:
             place.sheet = self.name

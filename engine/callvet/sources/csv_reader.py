@@ -30,7 +30,7 @@ _SHORT_WORD = re.compile("(?<![A-Za-z\xa1-\u07ff])[\xa1-\u07ff]{2,}(?![A-Za-z\xa
 def read_csv(
     name: str, content: bytes, is_header: Callable[[Sequence[Cell]], bool] | None, mistakes: Mistakes
 ) -> Sheet:
-    """`is_header` recognises the row of headers, if the columns are declared. Raises Abandon."""
+    """Read the file's rows. If columns are declared, `is_header` recognises their headers. Raises Abandon."""
     if (decoded := _decoded(content)) is None:
         raise mistakes.add(Place(name), "sheet_encoding")
     text, encoding = decoded
@@ -61,7 +61,7 @@ def _decoded(content: bytes) -> tuple[str, str] | None:
     """The text and its encoding, or None where the library cannot tell."""
     import chardet
 
-    # It judges by the start of what it is given, which in a list of codes may hold nothing but ASCII.
+    # chardet judges by the start of its input, which may be all ASCII, so it is given only the other lines.
     telling = b"\n".join(line for line in content.splitlines() if not line.isascii())
     guesses = chardet.detect_all(
         telling, True, max_bytes=len(telling) + 1, compat_names=False, include_encodings=[*_READ, *_REFUSED]
@@ -89,7 +89,7 @@ def _rows(text: str, delimiter: str, strict: bool = False) -> Any:
 
 
 def _delimiter(text: str, is_header: Callable[[Sequence[Cell]], bool] | None) -> str:
-    """The one that shows the headers; else the one that parts most rows; else one that the text lacks."""
+    """The delimiter that reveals the headers, or else the one that splits most rows, or else a tab."""
     for delimiter in filter(text.__contains__, _DELIMITERS):
         rows = islice(_lenient_rows(text, delimiter), _HEADER_ROWS)
         if is_header and any(len(row) > 1 and is_header(row) for row in rows):
@@ -99,12 +99,15 @@ def _delimiter(text: str, is_header: Callable[[Sequence[Cell]], bool] | None) ->
 
 
 def _lenient_rows(text: str, delimiter: str) -> Iterator[list[str]]:
-    with suppress(csv.Error):  # which the real reading reports
+    with suppress(csv.Error):  # `read_csv` reports it later
         yield from _rows(text, delimiter)
 
 
 def _parted_rows(text: str, delimiter: str) -> int:
-    """Where Excel parts cells with semicolons, it puts no quotes around `Acme, Inc.`, which is still one cell."""
+    """How many rows the delimiter splits into cells, or 0 if it seems to be only punctuation inside names.
+
+    Where Excel separates cells with semicolons, it puts no quotes around `Acme, Inc.`, which is still one cell.
+    """
     rows = list(filter(None, _lenient_rows(text, delimiter)))
     count = sum(len(row) > 1 and not NAME_ENDING.fullmatch(row[-1]) for row in rows)
     is_tight = any(

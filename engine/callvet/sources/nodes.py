@@ -19,7 +19,7 @@ class Node:
     joined: bool = False  # a bare scalar that runs on over several lines
     comment: str = ""  # what follows a bare scalar's `#`
     broken: bool = False  # a mistake has been noted for this very value
-    damaged: bool = False  # for it, or for something inside it
+    damaged: bool = False  # a mistake has been noted for this value, or for something inside it
 
     def get(self, key: str) -> "Node | None":
         """The value at a key, unless it is absent or broken."""
@@ -65,7 +65,7 @@ class Named(NamedTuple):
 
 
 def node_of(value: Any, place: Place) -> Node:
-    """Plain data that no file holds, as if it stood at this place, in quotes."""
+    """A node for data that comes from no file. Every part of it gets this place, and its text counts as quoted."""
     if isinstance(value, list):
         return Node(value, place, children=[node_of(item, place) for item in value])
     if isinstance(value, dict):

@@ -38,12 +38,12 @@ _MISTYPED_NUMBER = re.compile(
     r"-?[0-9]{1,3}(?:[, _'][0-9]{3})+(?:\.[0-9]+)?|[0-9]+,[0-9]+|[$¥￥€£] ?[0-9][0-9.,]*|[0-9][0-9.,]* ?[万亿千元块]+"
     r"|[1-9][0-9]{0,2}(?:(?:\.[0-9]{3})+,[0-9]+|(?:\.[0-9]{3})+\.000)"
 )
-# Thousands in much of the world. Where it is meant as a fraction, nobody needs the last 0.
+# A number such as 50.000. In much of the world the point marks thousands, and a fraction would not need the last 0.
 POINT_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{2}0")
 # A `#` that YAML takes for text and a clerk for the start of a note. `C#` and `3#楼` are names.
 _NOTE = re.compile(r"\s[#＃]|(?<![0-9０-９])＃|(?<=[^\x00-\x7f])#(?![0-9])|(?<=[a-z])#(?=\s)")
 _NO_COLON = re.compile(r"([^\[【［]+)[\[【［]([^\[【［]+)[\]】］]")
-# Punctuation that was meant to part entries. In `A, Inc.` it was not.
+# Punctuation that was surely meant to separate entries, unlike the comma in `A, Inc.`
 _SEVERAL = re.compile(r"[，、；]|[\u4e00-\u9fff] *[,;]|[,;]$")
 
 
@@ -106,7 +106,7 @@ def number_comma(typed: str) -> Phrase:
 
 
 def split_name(first: Node, second: Node, entry: str | None = None) -> Mistake | None:
-    """Two neighbours in brackets that are one name with a comma in it. With `entry`, they are its aliases."""
+    """A mistake if two neighbours in brackets are one name that a comma split. For aliases, give their `entry`."""
     one, two = first.text or "", second.text or ""
     if not (first.bare and second.bare and first.place.line == second.place.line):
         return None
@@ -125,7 +125,7 @@ def split_name(first: Node, second: Node, entry: str | None = None) -> Mistake |
 
 
 def explain_empty(key: Node, value: Node, in_braces: bool) -> Mistake:
-    """Why a key has no value."""
+    """The mistake for a key that has no value, with its likeliest cause."""
     text = key.text or ""
     if re.search("[:：]", text):
         return Mistake(
@@ -142,14 +142,14 @@ def cut_by_comment(node: Node) -> bool:
 
 
 def text_mistakes(node: Node) -> list[Mistake]:
-    """For a message, a description or a value."""
+    """A mistake if a `#` cut short the text of a message, a description or a value."""
     if not cut_by_comment(node):
         return []
     return [Mistake(node.place, Phrase("entry_comment", entry=quote(f"{node.text} {node.comment}", 200)))]
 
 
 def check_value(node: Node, mistakes: Mistakes, among_numbers: bool = False) -> None:
-    """A number or a list under `values` that was typed so that it became one piece of text."""
+    """Note each number or list under `values` that was mistyped, so that YAML reads it as something else."""
     if node.children is not None:
         members = list(node.children.values()) if isinstance(node.children, dict) else node.children
         numbers = isinstance(node.children, dict) and any(type(m.value) in (int, float) for m in members)
@@ -181,7 +181,7 @@ def number_unclear(typed: str) -> Phrase:
 
 
 def entry_mistakes(node: Node) -> list[Mistake]:
-    """For an item of a list in a rule file."""
+    """The typing mistake, if there is one, in an item of a list in a rule file."""
     slip = entry_slip(node, is_alias=False) if node.bare and isinstance(node.value, str) else None
     return [Mistake(node.place, slip)] if slip else []
 

@@ -10,12 +10,11 @@ import yaml
 from callvet.data import limits
 from callvet.data.diagnostics import Place
 from callvet.data.quoting import clip, quote
+from callvet.reading.yaml_words import YAML_WORDS
 from callvet.sources import typing_slips
 from callvet.sources.mistakes import Abandon, Mistakes
 from callvet.sources.nodes import Node
 
-_WORDS: dict[str, Any] = dict.fromkeys(("", "~", "null", "Null", "NULL"))
-_WORDS |= dict.fromkeys(("true", "True", "TRUE"), True) | dict.fromkeys(("false", "False", "FALSE"), False)
 _INTEGER = re.compile(r"[-+]?(?:0|[1-9][0-9]*)|0x[0-9a-fA-F]+|0o[0-7]+")
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|(?:0|[1-9][0-9]*)(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
@@ -31,9 +30,9 @@ class _Composer(yaml.CBaseLoader):
 def read_yaml(
     name: str, text: str, mistakes: Mistakes, *, is_list: bool, parsed: list[tuple[Node, Any]] | None = None
 ) -> Node | None:
-    """None if the file cannot be read at all. Smaller mistakes leave broken nodes.
+    """The file's root node, or None if the file cannot be read at all. Smaller mistakes leave broken nodes.
 
-    `parsed` is filled with each node and the parser's own, which knows its style and where it ends.
+    If `parsed` is given, each node is added to it together with PyYAML's node, which knows its style and its end.
     """
     lines = LINE_BREAK.split(text)
     try:
@@ -57,8 +56,9 @@ def read_yaml(
 
 
 def typed(text: str) -> Any:
-    if text in _WORDS:
-        return _WORDS[text]
+    """The value of a scalar that has no quotes."""
+    if text in YAML_WORDS:
+        return YAML_WORDS[text]
     if text[0] not in "0123456789+-." or len(text) > limits.NUMBER_DIGITS:
         return text
     if _INTEGER.fullmatch(text):
@@ -180,22 +180,14 @@ class _Reader:
         return node
 
     def _split_numbers(self, sources: list[yaml.Node], items: list[Node]) -> None:
-        """`[1,000]` is two items."""
+        """Note a mistake for a number such as `[1,000]`, which YAML reads as two items."""
         for index in range(1, len(items)):
             first, second = items[index - 1], items[index]
             touching = sources[index - 1].end_mark.index + 1 == sources[index].start_mark.index
-            if (
-                touching
-                and first.bare
-                and second.bare
-                and re.fullmatch(r"[1-9]\d{0,2},0\d\d", f"{first.text},{second.text}")
-            ):
-                self._mistakes.add(
-                    first.place,
-                    "number_comma",
-                    typed=f"{first.text},{second.text}",
-                    number=f"{first.text}{second.text}",
-                )
+            if not (touching and first.bare and second.bare):
+                continue
+            if re.fullmatch(r"[1-9]\d{0,2},0\d\d", both := f"{first.text},{second.text}"):
+                self._mistakes.add(first.place, "number_comma", typed=both, number=both.replace(",", ""))
                 first.broken = first.damaged = True
 
 

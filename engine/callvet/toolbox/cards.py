@@ -37,7 +37,10 @@ def fields_at_fault(verdict: Verdict, shown: dict[str, Any]) -> list[dict[str, A
 
 
 def mended(card: Card, changes: Mapping[str, Any], declared: Container[str]) -> dict[str, Any]:
-    """None removes what is at a path. A value that comes back as it was shown keeps its real value."""
+    """The card's real arguments with the user's changes, which are given by path.
+
+    None removes what is at a path. A masked value that comes back as it was shown keeps its real value.
+    """
     arguments: dict[str, Any] = json.loads(card._real)
     removed = []
     for text, value in changes.items():
@@ -49,7 +52,7 @@ def mended(card: Card, changes: Mapping[str, Any], declared: Container[str]) -> 
             _put(arguments, path, _unmasked(value, _at(card.arguments, path), _at(arguments, path)))
         except (LookupError, TypeError):
             raise ValueError(f"the card has no place {text!r}") from None
-    # Last, and from the end, so that positions stay as the user saw them.
+    # Removals come last, from the end of each list, so that positions stay as the user saw them.
     for path in sorted(removed, key=lambda path: [str(step).zfill(9) for step in path], reverse=True):
         if paths.exists(arguments, path):
             del paths.at(arguments, path[:-1])[path[-1]]

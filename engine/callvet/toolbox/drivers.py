@@ -36,9 +36,9 @@ class Blocking:
 
     async def call(self, handler: "partial[Any]", workers: Workers, timeout: float | None) -> Result:
         if timeout is None:
-            return _to_its_end(handler, None)
+            return _run_blocking(handler, None)
         try:
-            future = workers.submit(_to_its_end, handler, timeout)
+            future = workers.submit(_run_blocking, handler, timeout)
             return future.result() if workers.wait(future, timeout) else Result("timed_out")
         except Busy as error:
             return Result("failed", error)
@@ -76,7 +76,7 @@ def finish(steps: Coroutine[Any, Any, T]) -> T:
     raise AssertionError("a blocking step suspended")
 
 
-def _to_its_end(handler: Callable[[], Any], timeout: float | None) -> Result:
+def _run_blocking(handler: Callable[[], Any], timeout: float | None) -> Result:
     try:
         value = handler()
     except Exception as error:
@@ -98,7 +98,10 @@ async def _awaited(value: Any) -> Any:
 
 
 async def _within(work: Coroutine[Any, Any, Any], timeout: float | None) -> Result:
-    """The deadline holds even for work that ignores its cancellation, and the work's own TimeoutError is not it."""
+    """Await the work until the timeout, even if it ignores being cancelled.
+
+    A TimeoutError that the work itself raises counts as "failed", not as "timed_out".
+    """
     task = asyncio.create_task(_result(work))
     try:
         await asyncio.wait([task], timeout=timeout)

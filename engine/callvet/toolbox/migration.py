@@ -13,12 +13,16 @@ from callvet.toolbox.tickets import Pending, Sealer
 
 
 def is_format_1(pending: Pending) -> bool:
-    """It held a digest in `approval`, where later ones hold their own id."""
+    """Format 1 holds a digest in `approval`, where later formats hold the pending call's own id."""
     return pending._approval != pending.id
 
 
 def migrated(pending: Pending, decision: Decision, sealer: Sealer, store: Store) -> Pending:
-    """`decision` is from a dry run of its call. The record covers that call only as far as the pending call did."""
+    """Store an approval record for the pending call, and return the call in today's format.
+
+    `decision` is from a dry run of the call. If the call or its reasons for approval have changed since it was held,
+    the record does not cover them.
+    """
     own, tool = digests(decision), decision.known_tool.name if decision.known_tool else None
     approval = new_approval(decision, own, pending.id, max(pending.expires - int(time.time()), 1))
     token = json.dumps([tool, decision.corrected, list(decision.needs_approval_for)], sort_keys=True)
@@ -26,5 +30,5 @@ def migrated(pending: Pending, decision: Decision, sealer: Sealer, store: Store)
         approval = replace(approval, rules=())
     if sealer.digest(tool, decision.corrected) != pending._digest:
         approval = replace(approval, call="")
-    store.commit(new_id(), (), [approval.written_over(None)])  # which does nothing if it has a record by now
+    store.commit(new_id(), (), [approval.written_over(None)])  # does nothing if a record exists by now
     return replace(pending, _approval=pending.id, _digest=own.call)

@@ -22,7 +22,7 @@ def to_calls(format: Format, echoes: Sequence[dict[str, Any]], answers: Sequence
 
 
 def news(format: Format, answers: Sequence[Answer]) -> list[Message]:
-    """What came of calls that have been answered already. No provider takes a second result for a call."""
+    """A user message on what came of calls that already have a reply, since no provider takes a second one."""
     if format == "mcp" or not answers:
         return [_part(format, {}, *answer) for answer in answers]
     text = "\n\n".join(answer.text for answer in answers)

@@ -46,7 +46,7 @@ class Response:
 
 
 def read(response: Any) -> Response:
-    """Of several choices or candidates, the first is read."""
+    """The calls in a response. Of several choices or candidates, the first is read. Raises TypeError."""
     if has(response, "choices"):
         choice = _first(get(response, "choices"))
         if choice is None or has(choice, "message"):  # and so not a chunk of a stream

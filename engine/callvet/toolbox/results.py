@@ -10,7 +10,10 @@ from callvet.wording import say
 
 
 def as_text(result: Any, tool: str, language: str) -> str:
-    """Never blank, which some providers refuse. Never raises: the action has happened, whatever it returned."""
+    """The result as text, which is never blank because some providers refuse that.
+
+    It never raises, because the action has happened whatever the handler returned.
+    """
     try:
         data = result if isinstance(result, str | None) else result_data(result)
         text = data if isinstance(data, str | None) else json.dumps(data, ensure_ascii=False)

@@ -33,8 +33,10 @@ class RetryCounter:
     def __init__(self, retries: int, hide_after: int, hide_for: float) -> None:
         self._retries, self._hide_after, self._hide_for = retries, hide_after, hide_for
         self._lock = threading.Lock()
-        self._attempts: list[set[str]] = []  # for each, the tools that failed and have not worked since
-        self._streaks: Counter[str] = Counter()  # these go on when the user speaks
+        self._attempts: list[
+            set[str]
+        ] = []  # for each attempt, the tools that failed and have not worked since
+        self._streaks: Counter[str] = Counter()  # each tool's failures in a row, which `restart` keeps
         self._hidden_until: dict[str, float] = {}
 
     def record(self, failed: set[str], worked: set[str]) -> bool:

@@ -124,11 +124,10 @@ class Session:
         for pending, _ in decisions:
             self._setup.sealer.verify(pending, Pending, self.id)
         for pending, _ in decisions:
-            self._recall(pending)
+            self._restore_history(pending)
         steps, taken = self._steps(driver, decisions[0][0]._format), []
-        for pending, approved in [
-            (await steps.current(pending), approved) for pending, approved in decisions
-        ]:
+        migrated = [(await steps.current(pending), approved) for pending, approved in decisions]
+        for pending, approved in migrated:
             step = await (steps.approve(pending) if approved else steps.deny(pending))
             taken.append((pending, pending._for_model, step))
         return self._report(steps, taken, _firmest(pending._then for pending, _ in decisions))
@@ -138,7 +137,7 @@ class Session:
         steps = self._steps(driver, card._format)
         tool_rules = self._setup.engine.rules.tools.get(card.tool)
         arguments = cards.mended(card, changes, tool_rules.shape.names if tool_rules else ())
-        self._recall(card)
+        self._restore_history(card)
         for typed in leaves(list(changes.values())):
             self.history.user(text_of(typed))
         step, shown = await steps.submit(card, arguments)
@@ -147,7 +146,7 @@ class Session:
         again = (replace(new, id=card.id, expires=card.expires) for new in turn.cards)
         return replace(turn, cards=tuple(map(self._setup.sealer.seal, again)))
 
-    def _recall(self, ticket: Ticket) -> None:
+    def _restore_history(self, ticket: Ticket) -> None:
         """Take in the conversation that a stored call comes from, unless the host has given its own."""
         if self._is_history_given:
             return
@@ -208,7 +207,7 @@ class Session:
 
 
 def _withdraw_retry(step: Step, language: str) -> None:
-    """A rejection's first line asks for a retry, which would now be wrong."""
+    """Replace the first line of a rejection, which asks for a retry, once the model is not to try again."""
     if step.rejected:
         head = say(language, "toolbox_given_up", tool=step.outcome.tool)
         step.for_model = "\n".join([head, *step.for_model.split("\n")[1:]])

@@ -71,7 +71,7 @@ class Steps:
     format: Format
     session: str
     context: Mapping[str, Any] | None
-    denied: set[str]  # the session's own set, of digests
+    denied: set[str]  # digests of the calls that were denied; the session shares this set with its turns
     history: History
     language: str = field(init=False)
 
@@ -195,7 +195,10 @@ class Steps:
         return await self._run(execution, keywords) if verdict.ok else self._held(execution)
 
     def _can_run(self, name: str, tool: ToolRules | None, arguments: dict[str, Any]) -> bool:
-        """A reload may have added the tool, or changed a default in its schema, since the toolbox was made."""
+        """Whether the tool has a handler that agrees with its schema on the defaults of the omitted arguments.
+
+        A reload may have added the tool, or changed a default in its schema, since the toolbox was made.
+        """
         if (handler := self.setup.handlers.get(name)) is None or tool is None:
             return handler is not None
         if differing := [key for key in other_defaults(tool, handler) if key not in arguments]:
@@ -266,7 +269,10 @@ class Steps:
         return Step(outcome, verdict.feedback(), for_user, next_, last_resort, blamed, rejected=execution)
 
     def _held(self, execution: Execution) -> Step:
-        """The person sees what will run, even a private list's entry: an alias may not mean what they think."""
+        """The step for a call that waits for approval.
+
+        The approver sees what will run, even a private list's entry, because an alias may not mean what they think.
+        """
         verdict, decision = execution.verdict, execution.decision
         assert verdict.approval is not None
         pending = Pending(

@@ -20,6 +20,6 @@ PAUSED = frozenset({"pause_turn", "compaction"})
 
 
 def is_whole(reason: object) -> bool:
-    """A stream that broke off has null for its reason."""
+    """Whether a stop reason says that the response is complete. None does not: it is how a stream breaks off."""
     reason = getattr(reason, "value", reason)
     return isinstance(reason, str) and bool(_JOINED.fullmatch(reason))

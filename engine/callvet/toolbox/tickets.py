@@ -35,7 +35,7 @@ class Ticket:
         return json.dumps({name.lstrip("_"): value for name, value in self._stored().items()})
 
     def _stored(self) -> dict[str, Any]:
-        """A ticket with no history has no such key, as in format 1, whose seals must still verify."""
+        """The fields to store and to sign. An empty history is left out, so that seals of format 1 still verify."""
         return {name: value for name, value in asdict(self).items() if value or name != "_history"}
 
     @classmethod

@@ -8,14 +8,14 @@ from callvet.data.paths import Path
 
 
 def for_model(decision: Decision) -> dict[str, Any]:
-    """Sensitive values are masked, and an entry of a private list reads as it was sent."""
+    """The corrected arguments, with sensitive values masked and each entry of a private list as it was sent."""
     scrubber = CallScrubber(set(), {})
     view: dict[str, Any] = scrubber.value(decision.mask(kept(decision)))
     return view
 
 
 def kept(decision: Decision) -> Any:
-    """Real values, but an entry of a private list goes back to what was sent, so no later message quotes it."""
+    """The corrected arguments, unmasked. A private list's entry is as it was sent, so no message can quote it."""
     sent = {
         (_keys(change.path), change.after): change.before
         for change in decision.changes
@@ -37,5 +37,5 @@ def _is_private(change: Change) -> bool:
 
 
 def _keys(path: Path) -> Path:
-    """Without positions, which change when items are dropped."""
+    """The path without its array positions, which change when items are dropped."""
     return tuple(step for step in path if isinstance(step, str))

@@ -56,7 +56,7 @@ class Matcher:
 
 
 class _Claim(NamedTuple):
-    """An entry that a mode leads to. One that is not safe still makes the others ambiguous."""
+    """An entry that a mode leads to. One that is not `safe` is never corrected to, but makes others ambiguous."""
 
     entry: str
     mode: str
@@ -71,11 +71,12 @@ class _Reading(NamedTuple):
 class _Index:
     def __init__(self, spellings: Mapping[str, str]) -> None:
         self.entries = dict(spellings)
-        self.spellings: dict[str, str] = {}  # the first with each key
-        self.twins: dict[str, list[str]] = {}  # the others; apart, since a list for each key is slow to build
+        self.spellings: dict[str, str] = {}  # the first spelling that has each key
+        # Further spellings of a key are kept apart, because a list for every key is slow to build.
+        self.further: dict[str, list[str]] = {}
         for key, spelling in zip(map(key_of, spellings), spellings, strict=True):
             if self.spellings.setdefault(key, spelling) is not spelling:
-                self.twins.setdefault(key, []).append(spelling)
+                self.further.setdefault(key, []).append(spelling)
         self.keys = sorted(self.spellings)
         by_length = defaultdict(list)
         for key in self.spellings:
@@ -106,7 +107,7 @@ class _Index:
         )
 
     def near(self, key: str) -> dict[str, int]:
-        """The keys within an edit or two, with their distances. Two characters are near nothing."""
+        """The keys within an edit or two, with their distances. A key of two characters has none."""
         if len(key) < 3:
             return {}
         edits = 1 if len(key) <= SHORT_WORD else MOST_EDITS
@@ -182,4 +183,4 @@ class _Index:
     def spelt(self, keys: Iterable[str]) -> Iterator[str]:
         for key in keys:
             if key in self.spellings:
-                yield from sorted([self.spellings[key], *self.twins.get(key, ())])
+                yield from sorted([self.spellings[key], *self.further.get(key, ())])

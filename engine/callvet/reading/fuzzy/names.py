@@ -8,15 +8,14 @@ from callvet.reading.chinese import HAN
 from callvet.reading.text import minus_signs, visible
 from callvet.reading.typography import plain_marks, unescaped
 
-_UNSPACED = (
-    HAN + "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u309f"
-)  # Thai, Lao, Burmese, Khmer, hiragana
+# The scripts that are written without spaces: Han, Thai, Lao, Burmese, Khmer and hiragana.
+_UNSPACED = HAN + "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u309f"
 SYLLABIC = re.compile(f"[{_UNSPACED}\u30a1-\u30ff\uac00-\ud7af]")  # with katakana and Hangul
 _GAPS = r"\s_\-.,;:!?\"()\[\]{}。、·《》〈〉【】"
 _PUNCTUATION = re.compile(f"[{_GAPS}'`]+")
 _ASCII_PUNCTUATION = bytes(code for code in range(128) if not _PUNCTUATION.sub("", visible(chr(code))))
 _WORD = re.compile(rf"[{_UNSPACED}]|\d+|[^{_GAPS}{_UNSPACED}\d]+")
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_CAMEL_CASE_GAP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 # A number, or punctuation that means something where it stands: `.NET`, `!urgent`, `A-`.
 _NUMBER_OR_SIGN = re.compile(r"[-.]?\d+|^[-.!_]|[-_](?=\W*$)")
 # Spelt out, since `str.isnumeric` differs between Python versions on Han characters such as 京.
@@ -25,12 +24,12 @@ _NUMBER_WORD = re.compile(
     "x{0,3}(?:ix|iv|v?i{0,3})|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
     "|(?:twen|thir|four?|for|fif|six|seven|eigh|nine)(?:teen|ty)|hundred|thousand|[mb]illion"
 )
-# Words that add a second thing to a name, or take it back.
-_TURN = re.compile(
+# Conjunctions and negations, which add a second thing to a name or take it back.
+_CONNECTIVE = re.compile(
     "and|or|nor|to|vs|versus|via|then|but|no|not|non|never|except|excluded|excluding|without|outside"
     "|[和与與及或跟到至不非没沒无無未否除]"
 )
-_TURN_PHRASE = re.compile("[以之]外|[还還]是|、")
+_CONNECTIVE_PHRASE = re.compile("[以之]外|[还還]是|、")
 # How the name of a part of a place or a firm ends. The exceptions are other words with those endings.
 _PART_IN_HAN = re.compile(
     r"(?:[区區县縣県市省州镇鎮乡鄉村旗盟店组組部处處队隊厂廠仓倉]|街道|[分支]行|分[院校]|分公司)$"
@@ -55,7 +54,7 @@ class Name:
         self.text = text = _plain(visible(text)).strip()
         self.key = key_of(text)
         self.is_id = bool(ID.search(text))
-        self.words = [key for word in _WORD.findall(_HUMP.sub(" ", text)) if (key := key_of(word))]
+        self.words = [key for word in _WORD.findall(_CAMEL_CASE_GAP.sub(" ", text)) if (key := key_of(word))]
         # Digits and signs, which no correction may change.
         self.marks: list[str] = _NUMBER_OR_SIGN.findall(text) + ["-"] * len(minus_signs(text))
         if not self.key.isalpha() or not self.key.isascii():
@@ -68,14 +67,14 @@ class Name:
     def numbers(self) -> list[str]:
         return list(filter(_NUMBER_WORD.fullmatch, self.words))
 
-    def turns(self) -> list[str]:
-        return [*filter(_TURN.fullmatch, self.words), *_TURN_PHRASE.findall(self.text)]
+    def connectives(self) -> list[str]:
+        return [*filter(_CONNECTIVE.fullmatch, self.words), *_CONNECTIVE_PHRASE.findall(self.text)]
 
     def agrees(self, other: "Name") -> bool:
         """Whether the two have the same digits, signs, number words, conjunctions and negations, and no ID."""
         if self.is_id or other.is_id or self.marks != other.marks:
             return False
-        return self.numbers() == other.numbers() and self.turns() == other.turns()
+        return self.numbers() == other.numbers() and self.connectives() == other.connectives()
 
 
 def is_part_in_han(rest: str) -> bool:

@@ -38,7 +38,10 @@ def accepted_arguments(tool: ToolRules, row: Row) -> dict[str, Any] | None:
 
 
 def _corrected(arguments: Any, correction: dict[str, Any]) -> Any:
-    """A dropped item leaves null in its place, because later corrections count items as they were sent."""
+    """Apply one logged correction to the arguments.
+
+    A dropped item leaves null in its place, because later corrections count items as they were sent.
+    """
     path, reason, after = correction["path"], correction["reason"], plain(correction.get("after"))
     if not path:
         return after if reason in ("wrapper", "no_arguments") else arguments

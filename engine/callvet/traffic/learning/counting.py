@@ -16,7 +16,7 @@ _MOST_EXTREMES = 10
 
 
 class Recent:
-    """Remembers what each conversation has been counted for, until it has long been silent about it."""
+    """Remembers which keys have been counted. To bound its memory, it forgets those not seen for a long time."""
 
     def __init__(self) -> None:
         self._newer: set[int] = set()
@@ -42,7 +42,7 @@ class Choices:
         self.too_many = False
 
     def add(self, conversation: Hashable, key: str | None) -> None:
-        """None stands for whatever could never be listed."""
+        """Count the key once for this conversation. A key of None stands for any value that no rule could list."""
         if not self.too_many and self._recent.is_new(id(self), conversation, key):
             self._counts[key] += 1
             if len(self._counts) > _MOST_KEYS:
@@ -69,7 +69,7 @@ class Limit(NamedTuple):
 
 
 class Extremes:
-    """The conversations that went furthest in one direction, each by its furthest value."""
+    """The few conversations that sent the highest numbers, or the lowest, each with its most extreme one."""
 
     def __init__(self, sign: int) -> None:
         self._sign = sign  # 1 for the highest, and -1 for the lowest

@@ -47,8 +47,9 @@ class SeenField:
         self._lowest, self._highest = Extremes(-1), Extremes(1)  # of numbers, or of days from the call
         self._values = Choices(recent)
         self._forms = [Choices(recent) for _ in id_patterns.LEVELS]
-        self._dated = self._coded = 0  # conversations that sent a date, and text with a digit or in capitals
-        self._undated = 0  # and those that sent any other text than a date
+        self._dated = 0  # conversations that sent a date
+        self._undated = 0  # conversations that sent any other text
+        self._coded = 0  # conversations that sent text with a digit, or in capitals
         self._letters: set[str] = set()
 
     def add(self, value: Any, conversation: Hashable, call: int, time: datetime) -> None:

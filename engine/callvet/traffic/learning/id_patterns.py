@@ -57,5 +57,5 @@ def prefix_of(form: str) -> str:
 
 
 def differ_only_in_length(some: list[str]) -> bool:
-    """Ids of several lengths are a counter's, which will grow."""
+    """Whether two forms differ only in a length. Such ids come from a counter, so longer ones will follow."""
     return len({_LENGTH.sub("", form) for form in some}) < len(some)

@@ -62,7 +62,7 @@ class _Learner:
         return SeenField(field, shape, keywords, self._rules.timezone, self._recent)
 
     def lines(self) -> Iterator[str]:
-        """A tool may be defined only once in a folder, so its drafts go in a `shared` group."""
+        """The rule file's lines. A tool may be defined only once in a folder, so its drafts go in `shared`."""
         groups = []
         for name in sorted(self._fields):
             if drafts := list(self._drafts(self._rules.tools[name])):

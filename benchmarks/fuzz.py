@@ -1,6 +1,7 @@
 """Coverage-guided fuzzing of the code that reads input: `python -m benchmarks.fuzz TARGET -max_total_time=180`.
 
-It needs the `fuzz` extra. The targets are json, dates, amounts, expressions and loader. Each finding becomes a test.
+It needs the `fuzz` extra and the tests' packages. The targets here are json, dates, amounts, expressions and loader.
+`fuzz_readers` adds csv, xlsx, messages, stored_history and results. Each finding becomes a test.
 """
 
 import json
@@ -15,6 +16,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["callvet"]):
+    from benchmarks import fuzz_readers
     from callvet import Engine, LoadError
     from callvet.checking.ruleset import RuleSet
     from callvet.export.formats import definitions
@@ -90,7 +92,7 @@ def expression(text: str) -> None:
 
 
 def folder(data: bytes) -> None:
-    """An edit to the demo folder: which file, where, how many bytes go, and what comes instead."""
+    """Load the demo folder with one edit. `data` gives the file, the position, the bytes to cut, and the new text."""
     file, start, cut = EDIT.unpack_from(data.ljust(EDIT.size))
     name, old = list(DEMO.items())[file % len(DEMO)]
     start %= len(old)
@@ -135,6 +137,7 @@ TARGETS = {
         ],
     ),
     "loader": (folder, edits()),
+    **fuzz_readers.TARGETS,
 }
 
 if __name__ == "__main__":

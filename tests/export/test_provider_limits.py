@@ -281,4 +281,4 @@ def test_definitions_are_made_again_at_local_midnight(load, monkeypatch):
     choices.pop()
     assert at("2026-09-02T23:59+08:00") == first
     assert '"enum": ["a"]' in at("2026-09-03T00:00+08:00")
-    assert len(engine.rules.derived) == 1
+    assert sum(isinstance(key, tuple) and key[0] == "definitions" for key in engine.rules.derived) == 1

@@ -6,7 +6,7 @@ from urllib.parse import quote, urlencode
 
 import jinja2
 
-from callvet.data.quoting import printable
+from callvet.console.invisible import spelled_out
 from callvet.wording import Phrase, catalogue
 
 
@@ -25,11 +25,7 @@ def as_sentence(phrase: Phrase, language: str, form: str) -> str:
 
 
 def visible(text: Any) -> str:
-    """Characters that are invisible, or that change the direction of writing, are spelled out. Spacing is kept."""
-    text = str(text)
-    return (
-        text if text.isprintable() else "".join(c if c in " \t\n\xa0\u3000" else printable(c) for c in text)
-    )
+    return spelled_out(str(text))
 
 
 def url(*segments: Any, **query: Any) -> str:

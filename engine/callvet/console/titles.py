@@ -11,6 +11,11 @@ from callvet.loading.list_settings import OWN_COLUMNS
 from callvet.wording import in_language
 
 
+def list_title(rules: RuleSet, name: str, language: str) -> str:
+    about = rules.staff_lists.get(name)
+    return in_language(about.titles, language) if about and about.titles else name
+
+
 def value_title(rules: RuleSet, path: Sequence[str], language: str) -> str:
     for length, limit in limits_on(path, rules.limits):
         if limit.titles:
@@ -26,8 +31,7 @@ class Titles(NamedTuple):
     language: str
 
     def of_list(self, name: str) -> str:
-        about = self.rules.staff_lists.get(name)
-        return in_language(about.titles, self.language) if about and about.titles else name
+        return list_title(self.rules, name, self.language)
 
     def of_file(self, file: str) -> str:
         if name := self.list_in(file):

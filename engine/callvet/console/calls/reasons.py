@@ -10,7 +10,8 @@ from callvet.console.calls.masking import path_of
 from callvet.console.exact_values import shown
 from callvet.console.invisible import spelled_out
 from callvet.console.sentences.messages import translated
-from callvet.console.sentences.words import list_title, path_label
+from callvet.console.sentences.words import path_label
+from callvet.console.titles import list_title
 from callvet.data import paths
 from callvet.data.feedback import FAILURES
 from callvet.data.findings import MASKED

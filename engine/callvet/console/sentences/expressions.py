@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from callvet.checking.masking import is_secret_name
 from callvet.checking.ruleset import RuleSet
 from callvet.console import titles
-from callvet.console.sentences.words import Style, Words, Writer, code, label, list_title, path_label, words
+from callvet.console.sentences.words import Style, Words, Writer, code, label, path_label, words
 from callvet.data import paths
 from callvet.data.findings import MASKED
 from callvet.expressions.functions import FUNCTIONS
@@ -90,7 +90,7 @@ class Expressions(Writer):
 
     def staff_list(self, name: str) -> Words:
         style: Style = "list" if name in self.rules.staff_lists else "name"
-        return self.say("list", name=words(list_title(self.rules, name, self.language), style, name))
+        return self.say("list", name=words(titles.list_title(self.rules, name, self.language), style, name))
 
     def value_title(self, steps: Sequence[str]) -> Words:
         return words(titles.value_title(self.rules, steps, self.language), "limit")

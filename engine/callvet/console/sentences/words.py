@@ -8,13 +8,12 @@ from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
 from callvet.checking.masking import is_secret_name
-from callvet.checking.ruleset import RuleSet
 from callvet.data.findings import MASKED
 from callvet.data.paths import EVERY, Path
 from callvet.data.quoting import safe_json
 from callvet.reading.numbers import exact
 from callvet.schemas.shape import Shape
-from callvet.wording import catalogue, in_language
+from callvet.wording import catalogue
 
 Style = Literal["plain", "name", "code", "list", "limit"]
 
@@ -81,11 +80,6 @@ def path_label(shape: Shape | None, path: Path) -> str:
         shape = shape and (shape.member if step == EVERY else shape.child(step))
         labels.append(f"#{step + 1}" if isinstance(step, int) else label(step, shape))
     return " › ".join(labels)
-
-
-def list_title(rules: RuleSet, name: str, language: str) -> str:
-    about = rules.staff_lists.get(name)
-    return in_language(about.titles, language) if about and about.titles else name
 
 
 class Writer:

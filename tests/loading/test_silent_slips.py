@@ -358,6 +358,18 @@ UNDER = {"require": "amount <= values.caps[currency]"}
         "two points": ("{CNY: 1, USD: 1.000.000}", UNDER, "not a number"),
         "words": ("{CNY: 1, USD: 七百}", UNDER, '"七百" cannot stand here'),
         "all words": ("{CNY: 一, USD: 七百}", UNDER, "cannot stand here"),
+        "null": ("{CNY: 1, USD: null}", UNDER, '"USD" is null'),
+        "null behind in": ("{CNY: 1, USD: ~}", UNDER | {"when": "currency in values.caps"}, "is null"),
+        "null in an option": (
+            "{CNY: 1, USD: null}",
+            {"field": "amount", "amount": {"max": "values.caps[currency]"}},
+            "is null",
+        ),
+        "null further in": (
+            "{CNY: {a: 1}, USD: {a: null}}",
+            {"require": "amount < values.caps[currency].a"},
+            "is null",
+        ),
         "a boolean": ("{CNY: 1, USD: true}", UNDER, "needs a number"),
         "words in a sum": ("{CNY: 1, USD: 七百}", {"require": "values.caps[currency] * 2 > amount"}, "七百"),
         "words by get": (
@@ -413,6 +425,10 @@ def test_a_number_that_could_be_misread(load, caps, rule, words):
             "{CNY: 1, USD: none}",
             [UNDER | {"when": "values.caps[currency] != 'none'"}],
         ),
+        "null behind has": ("{CNY: 1, USD: null}", [UNDER | {"when": "has(values.caps[currency])"}]),
+        "null behind !=": ("{CNY: 1, USD: null}", [UNDER | {"when": "values.caps[currency] != null"}]),
+        "null behind its key": ("{CNY: 1, USD: null}", [UNDER | {"when": "currency != 'USD'"}]),
+        "null by get": ("{CNY: 1, USD: null}", [{"require": "amount <= get(values.caps, currency, 5)"}]),
         "guarded by in": ("{CNY: 1}", [UNDER | {"when": "currency in values.caps"}]),
         "guarded by has": ("{CNY: 1}", [UNDER | {"when": "has(values.caps[currency])"}]),
         "guarded by ==": ("{CNY: 1}", [{"require": "currency == 'USD' or amount <= values.caps[currency]"}]),
@@ -423,6 +439,12 @@ def test_a_number_that_could_be_misread(load, caps, rule, words):
 )
 def test_tables_that_are_sound(load, caps, rules):
     assert load(tool(MONEY, *rules), {"v.yaml": f"values: {{caps: {caps}}}"})
+
+
+def test_a_default_stands_in_for_a_null(load):
+    rule = {"require": "amount <= get(values.caps, currency, 5)"}
+    engine = load(tool(MONEY, rule), {"v.yaml": "values: {caps: {CNY: 1, USD: null}}"})
+    assert [engine.check("t", {"amount": n, "currency": "USD"}).ok for n in (5, 6)] == [True, False]
 
 
 def test_a_gap_in_a_list_is_found_on_every_load(load, folder):

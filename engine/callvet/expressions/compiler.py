@@ -283,6 +283,7 @@ class Compiler:
         self._note_compared(key.type)
         if parent.type.kinds == MAPPING:
             tables.lookup_in(node, key.type, parent.type, self.environment)
+        found = replace(found, cells=tables.cells(parent.type, key.type, self.environment))
         code = Code(f"peek(s, {parent.text}, {key.text})", found)
         return self._as_declared(node, code, whole=False, nullable=True)
 
@@ -379,6 +380,7 @@ class Compiler:
         if name in ("eq", "ne"):
             if left.type.constant is None or right.type.constant is None:
                 self.uses.test(left.type.origin or right.type.origin)
+                self.uses.tested.update(cell for cell, _ in (*left.type.cells, *right.type.cells))
             if not (first and second and left.type.certain and right.type.certain):
                 return f"({'not ' * (name == 'ne')}equal(s, {left.text}, {right.text}, {mixed}))"
         else:
@@ -430,6 +432,7 @@ class Compiler:
         if name == "has":
             value = self._has(nodes[0])
             self.uses.test(value.type.origin)
+            self.uses.tested.update(cell for cell, _ in value.type.cells)
             return Code(f"({value.text} is not None)", BOOLEAN)
         if name in ("any", "all", "sum"):
             return self._fold(name, nodes[0])
@@ -466,7 +469,9 @@ class Compiler:
         checks.arguments(name, given, self.environment)
         result = function.gives(given)
         if name == "get":
-            result = replace(result, cells=tables.cells(given[0], given[1], self.environment))
+            cells = tables.cells(given[0], given[1], self.environment)
+            has_default = len(given) > 2  # which is used in place of a null
+            result = replace(result, cells=tuple(c for c in cells if not (has_default and c[1] is None)))
         return Code(self._apply(function.run, *(operand.text for operand in operands)), result)
 
     def _check_items(self, node: ast.expr, item: Type, wanted: Kinds) -> None:

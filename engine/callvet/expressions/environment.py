@@ -38,6 +38,7 @@ class Uses:
     # The arguments and values that are compared with something, and the texts that they are compared with.
     compared: set[Origin | str] = field(default_factory=set)
     gaps: dict[Gap, None] = field(default_factory=dict)
+    nulls: dict[Origin, Place] = field(default_factory=dict)  # a table's null cells, where a number is needed
     lookups: bool = False
     # Which of args, context, values, lists, item, now, today and history are read.
     roots: set[str] = field(default_factory=set)
@@ -53,6 +54,7 @@ class Uses:
         self.needed |= other.needed
         self.compared |= other.compared
         self.gaps |= other.gaps
+        self.nulls |= other.nulls
         self.lookups |= other.lookups
         self.roots |= other.roots
         self.named |= other.named

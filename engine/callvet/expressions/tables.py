@@ -81,6 +81,8 @@ def usable(node: ast.AST, found: Type, wanted: Kinds, uses: Uses, environment: E
     """Refuse a table with a cell of the wrong kind, such as `USD: 七百` among numbers, on which calls would fail."""
     spelt = wanted == {"number"} and found.kinds == {"number", "text"}  # such text is read as its number
     for origin, value in found.cells:
+        if value is None and wanted == {"number"} and origin[0] == "values":
+            uses.nulls[origin] = environment.locate(origin, None)
         if value is None or kind(value) in wanted:
             continue
         if not (

@@ -289,6 +289,9 @@ class _ToolBuilder:
         """A table may lack a value that its key can have only if some rule keeps that value away from it."""
         guards = [uses for rule, uses in rules if isinstance(rule.body, Requirement) and rule.always_rejects]
         for rule, uses in rules:
+            for cell, place in uses.nulls.items():
+                if not any(cell in each.tested or cell[-1] in each.compared for each in (uses, *guards)):
+                    self._mistakes.add(place, "table_null", key=quote(cell[-1]), other=rule.source)
             for gap in uses.gaps:
                 on_key = (other for other, _ in rules if ("args", *other.field) == gap.key)
                 if not any(gap.key in each.compared for each in (uses, *guards)) and not any(

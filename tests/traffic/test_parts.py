@@ -164,7 +164,9 @@ def test_no_worker_is_started_for(source, command, log, run, monkeypatch):
 
 # The rest run the command in a process of its own, with a rule kind that can misbehave in a worker.
 START = """
+import signal
 from callvet.cli import lines, logs, main
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
 logs._BYTES_FOR_A_WORKER, lines._PART_BYTES = 1000, 30_000
 main()
 """

@@ -1,6 +1,5 @@
 """Deciding without ever making an event loop wait on a lookup."""
 
-import asyncio
 from concurrent import futures
 from concurrent.futures import Future
 from typing import Any
@@ -61,6 +60,8 @@ def _restarted(run: Run, ask: Ask) -> Run:
 
 async def _in_thread(run: Run, lookups: Lookups, deadline: float | None) -> Run:
     """Judge the call in a worker thread, which hands each lookup back to the event loop and waits for it."""
+    import asyncio
+
     loop, abandoned = asyncio.get_running_loop(), Future[None]()
 
     def ask(lookup: Lookup[..., Any], arguments: list[Any]) -> Any:

@@ -1,6 +1,5 @@
 """Calling the host's lookups: with their time limits, their caches, and without blocking an event loop."""
 
-import asyncio
 import inspect
 import json
 import time
@@ -84,6 +83,8 @@ class Lookups:
         """The answer, or the LookupFailure that stands for it."""
         if (answer := self._cached(lookup, arguments)) is not MISSING:
             return answer
+        import asyncio
+
         try:
             async with asyncio.timeout(_timeout(lookup, deadline)):
                 if lookup.is_async:

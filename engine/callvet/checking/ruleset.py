@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, tzinfo
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from callvet.checking.masking import Mask
 from callvet.data.diagnostics import Diagnostic
@@ -168,8 +168,7 @@ class ToolRules:
         return replace(self, field_rules=rules, shortcuts=tuple(map(shortcut_of, rules)), logged=logged)
 
 
-@dataclass(frozen=True, slots=True)
-class Example:
+class Example(NamedTuple):
     tool: str
     arguments: Any
     expect: str
@@ -183,8 +182,7 @@ class Example:
     history: list[Any] | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class StaffList:
+class StaffList(NamedTuple):
     """A list's file, and the use that rules make of it."""
 
     file: str
@@ -195,8 +193,7 @@ class StaffList:
     settings: Any  # the ListSettings that the file was read with
 
 
-@dataclass(frozen=True, slots=True)
-class Limit:
+class Limit(NamedTuple):
     """What staff may set a value to."""
 
     titles: Mapping[str, str]

@@ -1,6 +1,5 @@
 """Running blocking work in a bounded number of threads."""
 
-import asyncio
 import contextvars
 import os
 import threading
@@ -63,6 +62,8 @@ class Workers:
 
     async def await_end(self, future: Future[Any], timeout: float | None = None) -> bool:
         """As `wait`. If the waiting is cancelled, work that has not started never does."""
+        import asyncio
+
         started, ended = time.monotonic(), asyncio.wrap_future(future)
         # Retrieve any exception, or asyncio would log that nobody did.
         ended.add_done_callback(lambda _: ended.cancelled() or ended.exception())
@@ -112,4 +113,6 @@ class Workers:
 
 def on_own_loop(work: Callable[[], Any]) -> Any:
     """The result of an async function, from code that may or may not be inside an event loop."""
+    import asyncio
+
     return Workers(1).submit(lambda: asyncio.run(work())).result()

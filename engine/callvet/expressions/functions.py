@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from fractions import Fraction
 from functools import cmp_to_key
-from typing import Any
+from typing import Any, NamedTuple
 
 from callvet.data import limits
 from callvet.expressions import types, values
@@ -22,8 +22,7 @@ _MOMENT = frozenset({"text", "date", "datetime"})
 _ADD = values.ARITHMETIC["add"]
 
 
-@dataclass(frozen=True)
-class Function:
+class Function(NamedTuple):
     run: Callable[..., Any]
     takes: tuple[Kinds, ...]
     gives: Callable[[list[Type]], Type]

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from functools import cache
-
-import regex
+from typing import TYPE_CHECKING
 
 from callvet.history.tokens import UNSPACED
 from callvet.reading.text import narrow, visible
 from callvet.reading.typography import unescaped
+
+if TYPE_CHECKING:
+    import regex
 
 # Endings of file names that are not also top-level domains, as `md`, `py` and `zip` are.
 _FILE_TYPES = frozenset(
@@ -48,7 +50,9 @@ _LONGEST_HOST = 500
 
 
 @cache
-def _start_pattern() -> regex.Pattern[str]:
+def _start_pattern() -> "regex.Pattern[str]":
+    import regex
+
     return regex.compile(_START, regex.VERBOSE | regex.IGNORECASE)
 
 

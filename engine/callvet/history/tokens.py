@@ -7,12 +7,14 @@ token of its own, and so is each character of a script that is written without s
 import re
 import unicodedata
 from functools import cache
-
-import regex
+from typing import TYPE_CHECKING
 
 from callvet.history.digits import CHINESE_DIGIT, UNIT, number_in, ungrouped
 from callvet.reading.numbers import spelled
 from callvet.reading.text import narrow, normalized
+
+if TYPE_CHECKING:
+    import regex
 
 # Thai and Lao, Myanmar, Khmer, kana, Han, and Hangul, whose particles are joined to the word before them.
 UNSPACED = (
@@ -63,7 +65,9 @@ _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 
 @cache
-def _token_pattern() -> regex.Pattern[str]:
+def _token_pattern() -> "regex.Pattern[str]":
+    import regex
+
     return regex.compile(_TOKEN, regex.VERBOSE)
 
 

@@ -18,7 +18,6 @@ from callvet.schemas.patterns import whole_matcher
 from callvet.sources.cells import Cell, Sheet, Unusable
 from callvet.sources.csv_reader import read_csv
 from callvet.sources.mistakes import Mistakes
-from callvet.sources.xlsx_reader import read_xlsx
 
 HEADER_ROWS = 100  # the headers are looked for this far down
 _ROW_NUMBER = re.compile("[0-9]{1,3}")
@@ -57,6 +56,8 @@ def likely_sheets(name: str, content: bytes, settings: ListSettings, mistakes: M
     if settings.columns and "entry" not in settings.columns:
         raise mistakes.add(Place(name), "sheet_no_entry", name=settings.name)
     if name.lower().endswith(".xlsx"):
+        from callvet.sources.xlsx_reader import read_xlsx
+
         sheets = read_xlsx(name, content, settings.sheet, mistakes)
     else:
         sheets = [read_csv(name, content, partial(_holds, headers) if headers else None, mistakes)]

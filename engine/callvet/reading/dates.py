@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
 
-from dateutil.parser import parserinfo
 from dateutil.relativedelta import relativedelta
 
 from callvet.reading.text import narrow
@@ -25,7 +24,13 @@ _NAMED_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1, "the day after tomorr
 _NAMED_DAYS |= {"前天": -2, "昨天": -1, "昨日": -1, "今天": 0, "今日": 0, "明天": 1, "明日": 1}
 _NAMED_DAYS |= {"后天": 2, "後天": 2, "大后天": 3}
 _RELATIVE = re.compile(r"([0-9]{1,6}) (second|minute|hour|day|week|month|year)s? (ago|ahead)")
-_NAMES = parserinfo()
+# In English whatever the locale, which the names in `calendar` follow.
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_WEEKDAY_NAMES = "monday tuesday wednesday thursday friday saturday sunday"
+_MONTHS = {form: n for n, name in enumerate(_MONTH_NAMES.split(), 1) for form in (name, name[:3])} | {
+    "sept": 9
+}
+_WEEKDAYS = {form: n for n, name in enumerate(_WEEKDAY_NAMES.split()) for form in (name, name[:3])}
 
 
 def read_iso(text: str) -> date | None:
@@ -54,7 +59,7 @@ def _read_day(text: str, today: date | None) -> date | None:
         return today and today + timedelta(days=_NAMED_DAYS[text])
     for spelling in _SPELLINGS:
         if parts := spelling.fullmatch(text):
-            month = int(parts["month"]) if parts["month"].isdigit() else _NAMES.month(parts["month"])
+            month = int(parts["month"]) if parts["month"].isdigit() else _MONTHS.get(parts["month"])
             try:
                 return date(int(parts["year"]), month or 0, int(parts["day"]))
             except ValueError:
@@ -69,7 +74,7 @@ def day_readings(text: str) -> dict[str, date]:
     """
     text = _WHOLE_DAY.sub("", " ".join(narrow(text[:64]).lower().split()))
     text = re.sub(r"^([0-9]{4})([0-9]{2})([0-9]{2})$", r"\1-\2-\3", text)
-    if (named := re.match(r"([a-z]+),? (.*)", text)) and _NAMES.weekday(named[1]) is not None:
+    if (named := re.match(r"([a-z]+),? (.*)", text)) and named[1] in _WEEKDAYS:
         text = named[2]
     spellings = {"dmy": text, "mdy": text}
     if parts := _YEAR_LAST.fullmatch(text):
@@ -82,7 +87,7 @@ def read_weekday(name: str) -> int | None:
     """`mon`, `Monday` or `周一` as 0."""
     if chinese := re.fullmatch("(?:周|星期)([一二三四五六日天])", name):
         return min("一二三四五六日天".index(chinese[1]), 6)
-    return _NAMES.weekday(name)
+    return _WEEKDAYS.get(name.lower())
 
 
 def instant(moment: datetime, zone: tzinfo | None) -> datetime | None:

@@ -1,8 +1,6 @@
 """One shape for each apostrophe, quote and dash, and HTML entities as the characters that they stand for."""
 
-import html
 import re
-from html.entities import html5
 
 _SHAPES = {
     "'": "`´‘’‚‛′‵‹›ʹʻʼʽʾʿˈ՚׳ꞌ❛❜＇｀",
@@ -22,6 +20,9 @@ def unescaped(text: str) -> str:
 
 
 def _character(entity: re.Match[str]) -> str:
+    import html
+    from html.entities import html5
+
     name = entity[1]
     if name[0] == "#":
         return html.unescape(f"&{name}")

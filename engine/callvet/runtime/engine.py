@@ -22,7 +22,6 @@ from callvet.checking.visibility import hidden_tools
 from callvet.data.request import Request
 from callvet.data.store import StoreError
 from callvet.data.verdict import Verdict
-from callvet.export import formats
 from callvet.history.history import History
 from callvet.loading.imports import host_tools
 from callvet.loading.loader import Loader, RuleSource
@@ -183,6 +182,8 @@ class Engine:
         self, format: Format, *, strict: bool = False, context: Mapping[str, Any] | None = None
     ) -> list[Any]:
         """The definitions to send to the model for this caller, as that provider's `tools` list."""
+        from callvet.export import formats
+
         rules = self.rules
         return formats.definitions(rules, format, strict, hidden_tools(rules, context))
 
@@ -192,6 +193,8 @@ class Engine:
 
     def date_line(self, now: datetime | None = None) -> str:
         """Today's date and time zone, for the system prompt. The definitions hold no date, so caches hold."""
+        from callvet.export import formats
+
         return formats.date_line(self.live.rules, now)
 
     def reload(self, *, accept: bool = False) -> bool:

@@ -1,7 +1,6 @@
 """Running the examples that authors write beside their rules."""
 
 import ast
-import asyncio
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -123,6 +122,8 @@ class _Canned:
             return self._answers[lookup.name]
         with suppress(Unanswered):
             return Lookups().ask(lookup, arguments)
+        import asyncio
+
         answer = asyncio.run(Lookups().await_answer(lookup, arguments))
         if isinstance(answer, LookupFailure):
             raise answer

@@ -1,6 +1,5 @@
 """The life of a call that may run, from its verdict to the way that it ends."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
@@ -48,6 +47,8 @@ class Execution:
             except Busy:
                 work()
             else:
+                import asyncio
+
                 await asyncio.shield(asyncio.wrap_future(future))
 
     @contextmanager

@@ -8,7 +8,6 @@ from callvet.checking.decision import Decision
 from callvet.checking.failures import log_failure, logger
 from callvet.data.verdict import Verdict
 from callvet.runtime.live import EngineStatus
-from callvet.traffic import recording
 from callvet.traffic.counters import UNKNOWN, Counters, Observer
 from callvet.traffic.logfile import LogFile
 
@@ -22,6 +21,10 @@ class Listeners:
     ) -> None:
         self.counters = Counters()
         self.log = log
+        if log is not None:
+            from callvet.traffic import recording  # only an engine that logs pays for importing it
+
+            self._line = recording.line
         self.only_counting = log is None and on_verdict is None
         self._on_reload = on_reload
         self._on_verdict = on_verdict
@@ -63,7 +66,7 @@ class Listeners:
 
     def _logged(self, log: LogFile, decision: Decision, verdict: Verdict, seconds: float) -> bool:
         try:
-            return log.append(recording.line(decision, verdict, seconds))
+            return log.append(self._line(decision, verdict, seconds))
         except Exception as error:  # the error's text may hold a secret, so only its type is logged
             logger.error("a line of the decision log could not be made: %s", type(error).__name__)
             return False

@@ -6,7 +6,6 @@ imported one, it has no object of that sort.
 
 import dataclasses
 import inspect
-import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
@@ -19,10 +18,11 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from callvet.data.quoting import quote
+from callvet.reading.lazy_pattern import lazy_pattern
 
 PLAIN = frozenset({type(None), bool, int, float, str, list, dict})
 _AS_THEY_ARE = PLAIN | {tuple, set, frozenset, Decimal, Fraction, date, datetime, timedelta}
-UUID_TEXT = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+UUID_TEXT = lazy_pattern(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 
 
 class NotAField(TypeError):

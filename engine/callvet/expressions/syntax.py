@@ -9,15 +9,16 @@ from typing import Any
 
 from callvet.data import limits
 from callvet.data.diagnostics import Place
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.wording import Phrase
 
 # Habits from other languages and keyboards, looked for outside quotes.
 _HABITS = [
-    (re.compile("[（），“”‘’＝＜＞！【】。–—−]"), "expression_full_width"),
-    (re.compile(r"&&|\|\||!(?!=)|\b(?:AND|OR|NOT)\b"), "expression_operators"),
-    (re.compile(r"(?<![=!<>])=(?!=)"), "expression_equals"),
+    (lazy_pattern("[（），“”‘’＝＜＞！【】。–—−]"), "expression_full_width"),
+    (lazy_pattern(r"&&|\|\||!(?!=)|\b(?:AND|OR|NOT)\b"), "expression_operators"),
+    (lazy_pattern(r"(?<![=!<>])=(?!=)"), "expression_equals"),
     (
-        re.compile(r"\b(?:from|class|pass|return|import|global|as)\b|\.(?:in|is|for|if)\b"),
+        lazy_pattern(r"\b(?:from|class|pass|return|import|global|as)\b|\.(?:in|is|for|if)\b"),
         "expression_keyword",
     ),
 ]

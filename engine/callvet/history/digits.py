@@ -4,6 +4,7 @@ import re
 from decimal import Decimal
 
 from callvet.data import limits
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.numbers import EXACT, readings
 
 _POWERS = {"十": 1, "百": 2, "千": 3, "万": 4, "萬": 4, "亿": 8, "億": 8}
@@ -11,9 +12,9 @@ _DIGITS = {digit: n for n, digit in enumerate("零一二三四五六七八九")}
 CHINESE_DIGIT = f"[{''.join(_DIGITS)}]"
 # Not the start of a word such as 千克 (kilogram), 百分 (percent) or 千万别 (by no means).
 UNIT = f"(?:(?!千[克米瓦卡]|百分|千万[别不要])[{''.join(_POWERS)}])"
-_TERM = re.compile(f"(零?)([0-9][0-9.,' ]*|{CHINESE_DIGIT})([{''.join(_POWERS)}]*)")
+_TERM = lazy_pattern(f"(零?)([0-9][0-9.,' ]*|{CHINESE_DIGIT})([{''.join(_POWERS)}]*)")
 
-_IN_GROUPS = re.compile(
+_IN_GROUPS = lazy_pattern(
     r"""(?<![\w./@=-])
     (?: (?P<iban> [a-z]{2}\d\d (?:[ ][a-z0-9]{4}){2,7} (?:[ ][a-z0-9]{1,3})? )
       | (?P<card> \d{4} (?:[ ]\d{4}){3} (?:[ ]\d{1,3})? )
@@ -22,7 +23,7 @@ _IN_GROUPS = re.compile(
     ) (?![\w@]|[-.,/:]\d|[-.][a-z])""",
     re.VERBOSE | re.ASCII,
 )
-_MAY_BE_IN_GROUPS = re.compile(r"[0-9][0-9][ -][a-z0-9]{3}")
+_MAY_BE_IN_GROUPS = lazy_pattern(r"[0-9][0-9][ -][a-z0-9]{3}")
 
 
 def ungrouped(text: str) -> str:

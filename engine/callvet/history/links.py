@@ -6,6 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from callvet.history.tokens import UNSPACED
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.text import narrow, visible
 from callvet.reading.typography import unescaped
 
@@ -26,7 +27,7 @@ _SENTENCE_STARTS = frozenset(
     "yes your".split()
 )
 _TITLES = frozenset(("Dr", "Mr", "Mrs", "Ms", "Prof"))
-_DOT_NET = re.compile(rf"[{UNSPACED}]+\.NET")  # the product, after Chinese words
+_DOT_NET = lazy_pattern(rf"[{UNSPACED}]+\.NET")  # the product, after Chinese words
 _LETTER = rf"[^\W_{UNSPACED}]"
 _LABEL = rf"[^\W{UNSPACED}](?:[^\W{UNSPACED}]|-)*+"
 _START = rf"""
@@ -35,17 +36,17 @@ _START = rf"""
   | {_LABEL}(?:[.+']{_LABEL})*+ (?P<address>@{_LABEL}(?:\.{_LABEL})*+)?
   | [{UNSPACED}]++ (?:\.{_LABEL})*+
 """
-_END_OF_RUN = re.compile(r'[\s<>"`，。；！？、（）【】《》「」『』“”‘’…—]|\]\(|\Z')
-_AFTER_HOST = re.compile(rf"(?P<path>[/?#\\])|[()\[\],;'*|]|(?<=[A-Za-z0-9])[{UNSPACED}]")
-_IN_PATH = re.compile(r"[()'|]|(?P<next>[,;和或与及](?=https?://|www\.))")
+_END_OF_RUN = lazy_pattern(r'[\s<>"`，。；！？、（）【】《》「」『』“”‘’…—]|\]\(|\Z')
+_AFTER_HOST = lazy_pattern(rf"(?P<path>[/?#\\])|[()\[\],;'*|]|(?<=[A-Za-z0-9])[{UNSPACED}]")
+_IN_PATH = lazy_pattern(r"[()'|]|(?P<next>[,;和或与及](?=https?://|www\.))")
 _CLOSERS = {"](": ")", "='": "'", "<": "|"}  # of a link in Markdown, in HTML and in Slack
-_END_OF_HOST = re.compile(r"[/?#]|\Z")
-_NEXT_LINK = re.compile(r"https?:|www\.|\Z", re.IGNORECASE)
-_PATH = re.compile(r"(?::[0-9]{1,5})?/|\?\w{1,64}=")
-_IP_ADDRESS = re.compile(r"(?:[0-9]{1,3}\.){3}[0-9]{1,3}")
-_WIDE_IN_LINK = re.compile(r"[０-９Ａ-Ｚａ-ｚ．／＠－]+|：(?=[/／])")
-_DOT_IN_HOST = re.compile(r"(?<=[A-Za-z0-9])。(?=[a-z])")  # which browsers read as a dot
-_ESCAPED_BREAK = re.compile(r"\\n(?=www\.|https?:)")  # as a model may write a line break
+_END_OF_HOST = lazy_pattern(r"[/?#]|\Z")
+_NEXT_LINK = lazy_pattern(r"https?:|www\.|\Z", re.IGNORECASE)
+_PATH = lazy_pattern(r"(?::[0-9]{1,5})?/|\?\w{1,64}=")
+_IP_ADDRESS = lazy_pattern(r"(?:[0-9]{1,3}\.){3}[0-9]{1,3}")
+_WIDE_IN_LINK = lazy_pattern(r"[０-９Ａ-Ｚａ-ｚ．／＠－]+|：(?=[/／])")
+_DOT_IN_HOST = lazy_pattern(r"(?<=[A-Za-z0-9])。(?=[a-z])")  # which browsers read as a dot
+_ESCAPED_BREAK = lazy_pattern(r"\\n(?=www\.|https?:)")  # as a model may write a line break
 _LONGEST_HOST = 500
 
 

@@ -4,6 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.wording import LANGUAGES, catalogue
 
 # Keys, or the starts of keys, in the wording catalogue.
@@ -14,7 +15,7 @@ _NO_RESULT = ("toolbox_no_result", "toolbox_unshowable")  # these stand in for o
 # These report, in a user message, on a call that waited for a person.
 _NEWS = ("toolbox_news_pending", "toolbox_news_card")
 _LAYOUT = ("toolbox_about",)
-_HOLE = re.compile(r"\\\{\w+\\\}")
+_HOLE = lazy_pattern(r"\\\{\w+\\\}")
 
 
 class _Patterns(NamedTuple):

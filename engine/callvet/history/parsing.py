@@ -10,17 +10,18 @@ import yaml
 from callvet.data.limits import DEPTH, LimitError
 from callvet.history import limits
 from callvet.reading import jsontext
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.numbers import json_number, read_plain
 from callvet.reading.plain import NotJSONError
 from callvet.reading.yaml_words import YAML_WORDS
 
-_MAY_BE_JSON = re.compile(
+_MAY_BE_JSON = lazy_pattern(
     r"""\s*(?:[\[{"]|```|(?:-?[0-9][0-9.eE+-]*+|true|false|null|True|False|None)\s*\Z)"""
 )
-_MAY_BE_YAML = re.compile(r":(?:\s|\Z)|\A\s*- |\A\s*\[|^- ", re.MULTILINE)
-_TEXT_OR_NAN = re.compile(r""""[^"\\]*+(?:\\.[^"\\]*+)*+"?|\bNaN\b|-?\bInfinity\b""", re.DOTALL)
-_RECORDS = re.compile(r"""[\s\[]*+\{\s*+["']""")
-_COMMENT_AS_VALUE = re.compile(r" +#\S")
+_MAY_BE_YAML = lazy_pattern(r":(?:\s|\Z)|\A\s*- |\A\s*\[|^- ", re.MULTILINE)
+_TEXT_OR_NAN = lazy_pattern(r""""[^"\\]*+(?:\\.[^"\\]*+)*+"?|\bNaN\b|-?\bInfinity\b""", re.DOTALL)
+_RECORDS = lazy_pattern(r"""[\s\[]*+\{\s*+["']""")
+_COMMENT_AS_VALUE = lazy_pattern(r" +#\S")
 
 
 class _NotDataError(Exception):

@@ -10,6 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from callvet.history.digits import CHINESE_DIGIT, UNIT, number_in, ungrouped
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.numbers import spelled
 from callvet.reading.text import narrow, normalized
 
@@ -47,21 +48,21 @@ _TOKEN = rf"""
       | {_WORD}
       | \S
     )"""
-_PLAIN_ID = re.compile(r"#?[a-z0-9]*[0-9]")
+_PLAIN_ID = lazy_pattern(r"#?[a-z0-9]*[0-9]")
 # Chinese punctuation ends a token, though its narrow form might not.
-_WIDE_MARK = re.compile(r"[：；？！，]")
-_WIDE_GROUPS = re.compile(
+_WIDE_MARK = lazy_pattern(r"[：；？！，]")
+_WIDE_GROUPS = lazy_pattern(
     r"(?<![\d.])([¥￥$]?)\d{1,3}(?:，\d{3}(?!\d)){1,9}(?=(\.\d|\s?[元块圆万亿]|[美欧日港]元)?)"
 )
-_LIST_OF_IDS = re.compile(r"[0-9]{3}(?:，[1-9][0-9]{2})+")
-_SPACE_IN_NUMBER = re.compile(r"(?<=\d)[\u00a0\u2009\u202f](?=\d{3}(?!\d))")
-_ID_LABEL = re.compile(r"\.(?<=(?<![\w.@/-])(?:no|nr)\.)(?=[a-z]{0,9}\d[\w-]{0,64}+(?!@|\.\w))", re.ASCII)
+_LIST_OF_IDS = lazy_pattern(r"[0-9]{3}(?:，[1-9][0-9]{2})+")
+_SPACE_IN_NUMBER = lazy_pattern(r"(?<=\d)[\u00a0\u2009\u202f](?=\d{3}(?!\d))")
+_ID_LABEL = lazy_pattern(r"\.(?<=(?<![\w.@/-])(?:no|nr)\.)(?=[a-z]{0,9}\d[\w-]{0,64}+(?!@|\.\w))", re.ASCII)
 # A sentence that starts with no space after an id or a link: `Post it to a.com.They know.`
-_NEXT_SENTENCE = re.compile(r"\.(?:(?<=[0-9]\.)|(?<=\.(?:com|org|net|edu|gov)\.))(?=[A-Z][a-z]{2,30}[ ,])")
-_HALF_WIDTH = re.compile(r"[\uff61-\uffee]{1,100}")
-_CURRENCY = re.compile(r"(?<![a-z0-9_.@/-])(usd|eur|gbp|cny|rmb|jpy|hkd|chf)(?=\d)")
-_CURRENCY_AFTER = re.compile(r"(?<=\d)(usd|eur|gbp|cny|rmb|jpy|hkd|chf)(?![a-z0-9_@/-]|\.[a-z0-9])")
-_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+_NEXT_SENTENCE = lazy_pattern(r"\.(?:(?<=[0-9]\.)|(?<=\.(?:com|org|net|edu|gov)\.))(?=[A-Z][a-z]{2,30}[ ,])")
+_HALF_WIDTH = lazy_pattern(r"[\uff61-\uffee]{1,100}")
+_CURRENCY = lazy_pattern(r"(?<![a-z0-9_.@/-])(usd|eur|gbp|cny|rmb|jpy|hkd|chf)(?=\d)")
+_CURRENCY_AFTER = lazy_pattern(r"(?<=\d)(usd|eur|gbp|cny|rmb|jpy|hkd|chf)(?![a-z0-9_@/-]|\.[a-z0-9])")
+_NOT_ALPHANUMERIC = lazy_pattern(r"[\W_]+")
 
 
 @cache

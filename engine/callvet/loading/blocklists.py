@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from callvet.data.quoting import quote
 from callvet.loading.cell_values import damage
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.names import NAME_ENDING, code_shape, is_chinese_person, is_code
 from callvet.reading.spellings import Spellings
 from callvet.reading.text import narrow
@@ -16,22 +17,22 @@ from callvet.wording import Phrase
 
 _HAN = "\u3400-\u9fff"
 _PLAIN = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_-]*|[A-Za-z][A-Za-z ]*|[{_HAN}]+")
-_LEADING = re.compile(
+_LEADING = lazy_pattern(
     r"[•·●○◦▪■□◆◇★☆‣⁃→➢➤✓✔☐☑√※①-⑳\uf000-\uf0ff]\s*|[-–—*+>]\s+(?![0-9 ()-]+$)|[-–—*](?=[A-Z]{1,3}-?[0-9]{3})"
     rf"|[0-9]{{1,4}}(?:\.\s+(?![A-Z]?[FS]S?[CKV] )|\.(?=[{_HAN}]|[A-Z][a-z]+ |[A-Z]+-?[0-9]{{3}})|[、)]\s*)"
     r"|\([0-9]{1,2}\)\s*(?![0-9 -]+$)|[一二三四五六七八九十]{1,3}、|'(?=[0-9]+$)"
 )
-_QUOTED = re.compile(r"""[“”„‘’「『«"'](.+)[“”‘’」』»"']""")
-_TRAILING = re.compile(r"[,;、。|]+$")
-_NOTE = re.compile(r"\s+(?:#\s*(?![0-9\s])|//\s)")
-_SEPARATOR = re.compile(
+_QUOTED = lazy_pattern(r"""[“”„‘’「『«"'](.+)[“”‘’」』»"']""")
+_TRAILING = lazy_pattern(r"[,;、。|]+$")
+_NOTE = lazy_pattern(r"\s+(?:#\s*(?![0-9\s])|//\s)")
+_SEPARATOR = lazy_pattern(
     rf"[,;、|()\[\]【】<>\t]|\s[-–—/]+\s|——|:(?![0-9/])|(?<=[0-9])#(?![0-9{_HAN}])|(?<=[{_HAN}])#(?=[{_HAN}])|\s(?=[{_HAN}])|(?<=[{_HAN}])\s"
 )
 _CHINESE_STATUS = (
     "(?:已|已经|已被|被|涉嫌|疑似|暂时|永久|司法)?"
     "(?:冻结|凍結|诈骗|詐騙|欺诈|洗钱|黑名单|拉黑|制裁|停用|禁用|封禁|止付|注销|失信|骗子|(?:禁止|暂停|停止|勿)(?:付款|支付|转账|合作))中?"
 )
-_STATUS = re.compile(
+_STATUS = lazy_pattern(
     rf"[0-9 ./年月日-]*(?:(?:账[户号]|法院|银行)?{_CHINESE_STATUS}"
     r"|(?:suspected )?(?:fraud|fraudster|scam|frozen|blocked|banned|blacklisted|sanctions|sanctioned|suspended"
     r"|chargebacks?|on hold|do not (?:pay|use))"
@@ -39,18 +40,18 @@ _STATUS = re.compile(
     re.IGNORECASE,
 )
 # After Chinese, only 冻结 counts: 电信诈骗 may well be an entry in a list of words.
-_ENDS_IN_CHINESE_STATUS = re.compile(
+_ENDS_IN_CHINESE_STATUS = lazy_pattern(
     f"(?<=[0-9A-Za-z])(?={_CHINESE_STATUS}$)|(?<=[{_HAN}]{{2}})(?<![已被经法时久户号金产])(?=(?:已经?)?被?冻结$)"
 )
 # A line that matches _PLAIN is taken for one name, unless it also matches this.
 _MAY_HOLD_MORE = re.compile(r"冻结$|[0-9][_-][a-z]{4,}$|^(?:[A-Z]{1,3}-[0-9]{3,}){2,}$")
-_RUN = re.compile(r"(?<![A-Za-z])(?:[A-Za-z]{1,3}-[0-9]{3,}|[A-Za-z]*[0-9]+)")
-_ADDRESS = re.compile(r"@|://|\.[a-z]{2,6}(?:/|$)")
-_FIRM = re.compile(rf".{{2,}}(?:公司|集团|银行)|\S.* (?:{NAME_ENDING.pattern})", re.IGNORECASE)
-_DAY = re.compile(r"20[0-9]{2}-[01][0-9]-[0-3][0-9]")
-_PHONE_OR_DATE = re.compile(r"[0-9 ()+./:-]+")
-_PERSON_OR_FIRM = re.compile(rf"[{_HAN}]{{2,3}}|.+(?:公司|集团|银行|厂|店)|[ -~]+")
-_SHORT_CHINESE = re.compile(f"[{_HAN}]{{2,3}}")
+_RUN = lazy_pattern(r"(?<![A-Za-z])(?:[A-Za-z]{1,3}-[0-9]{3,}|[A-Za-z]*[0-9]+)")
+_ADDRESS = lazy_pattern(r"@|://|\.[a-z]{2,6}(?:/|$)")
+_FIRM = lazy_pattern(rf".{{2,}}(?:公司|集团|银行)|\S.* (?:{NAME_ENDING.pattern})", re.IGNORECASE)
+_DAY = lazy_pattern(r"20[0-9]{2}-[01][0-9]-[0-3][0-9]")
+_PHONE_OR_DATE = lazy_pattern(r"[0-9 ()+./:-]+")
+_PERSON_OR_FIRM = lazy_pattern(rf"[{_HAN}]{{2,3}}|.+(?:公司|集团|银行|厂|店)|[ -~]+")
+_SHORT_CHINESE = lazy_pattern(f"[{_HAN}]{{2,3}}")
 _LONGEST = 500
 
 

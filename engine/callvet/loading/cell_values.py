@@ -9,6 +9,7 @@ from typing import Any
 
 from callvet.data.quoting import quote
 from callvet.reading.dates import day_readings
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.numbers import readings, spelled
 from callvet.reading.text import narrow, visible
 from callvet.sources import typing_slips
@@ -21,7 +22,7 @@ _ROUNDED = re.compile(r"[0-9](?:[.,][0-9]+E\+?|E\+)[0-9]{2}", re.IGNORECASE)
 # Exponents up to E+10 are read as numbers. From E+11 on, a spreadsheet has rounded a number too long to show.
 _SMALL_EXPONENT = re.compile(r"-?[0-9](?:\.[0-9]{1,20})?[Ee](?:-[0-9]{1,2}|\+?(?:0?[0-9]|10))")
 _CURRENCY = re.compile(r"[A-Z]{0,2}[$¥￥€£]|元|\b(?:CNY|RMB|USD|EUR|GBP|HKD|JPY|CHF)\b")
-_FORMAT_PART = re.compile(r'"([^"]*)"|\\(.)|[_*].|\[[^\]$]*\]|(.)')
+_FORMAT_PART = lazy_pattern(r'"([^"]*)"|\\(.)|[_*].|\[[^\]$]*\]|(.)')
 _DAY_NUMBERS = range(32874, 73416)  # 1990 to 2100, as a spreadsheet counts days
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "1", "是", "✓", "✔", "√", "wahr", "vrai"), True)
 _BOOLEANS |= dict.fromkeys(("false", "no", "n", "0", "否", "✗", "✘", "×", "falsch", "faux"), False)

@@ -9,6 +9,7 @@ from callvet.data.diagnostics import Place
 from callvet.data.quoting import quote
 from callvet.loading import blocklists
 from callvet.reading.entries import Entries, Row
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.text import fold, narrow, visible
 from callvet.sources.mistakes import Mistake, Mistakes
 from callvet.wording import Phrase
@@ -19,7 +20,7 @@ _MOST_COMPARED = 200  # rows with one alias, such as an entry's contracts, month
 _WIDE = re.compile("[０-９Ａ-Ｚａ-ｚ\u3000]")
 _HYPHENS = str.maketrans(dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-"))
 # Joiners and selectors are part of a word in Persian and in Indian scripts, and part of an emoji.
-_NEEDED_MARK = re.compile(
+_NEEDED_MARK = lazy_pattern(
     "((?<=[\u0600-\u0dff\u2190-\u2bff\ufe0f\U0001f000-\U0001faff])[\u200c\u200d\ufe0f\U000e0020-\U000e007f]+"
     "|(?<=[\u3400-\u9fff])[\U000e0100-\U000e01ef])"
 )

@@ -12,6 +12,7 @@ from callvet.data.quoting import quote
 from callvet.loading.cell_values import CellError, ColumnReader, damage, is_blank, shown
 from callvet.loading.list_settings import Column, ListSettings, header_form
 from callvet.loading.listing import cleaned
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.names import is_code
 from callvet.reading.text import narrow
 from callvet.schemas.patterns import whole_matcher
@@ -20,12 +21,12 @@ from callvet.sources.csv_reader import read_csv
 from callvet.sources.mistakes import Mistakes
 
 HEADER_ROWS = 100  # the headers are looked for this far down
-_ROW_NUMBER = re.compile("[0-9]{1,3}")
+_ROW_NUMBER = lazy_pattern("[0-9]{1,3}")
 TOTAL = re.compile(
     r" *(?:(?P<chinese>[合总總小共]\s*[计計])|(?:grand |sub-?)?totals?|sum|summe|gesamt)[\s:：]*", re.I
 )
 # What a row of units may hold. One that would scale the numbers, such as 万元, is not among them.
-_UNIT = re.compile(
+_UNIT = lazy_pattern(
     r"[(（\[]?(?:[-—/$¥￥€£]+|元|人民币|美元|CNY|RMB|USD|EUR|GBP|(?i:[ymd]{1,4}(?:[-/.][ymd]{1,4}){2}))[)）\]]?"
 )
 

@@ -4,8 +4,10 @@ import re
 from collections.abc import Callable
 from functools import cache
 
+from callvet.reading.lazy_pattern import lazy_pattern
+
 HAN = "\u3005-\u3007\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # for a character class
-HAN_TEXT = re.compile(f"[{HAN}]+")
+HAN_TEXT = lazy_pattern(f"[{HAN}]+")
 
 
 @cache

@@ -6,17 +6,18 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from dateutil.relativedelta import relativedelta
 
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.text import narrow
 
 _TIME = r"[0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?:[Zz]|[+-][0-9]{2}:?[0-5][0-9])?"
-_ISO_TIME = re.compile(rf"[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}[Tt ]{_TIME}")
+_ISO_TIME = lazy_pattern(rf"[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}[Tt ]{_TIME}")
 _WITH_TIME = re.compile(rf"(?P<day>.*?)(?:(?<=[0-9])t|,? |(?<=[日号號天]))(?P<time>{_TIME})")
 _YEAR, _DAY = "(?P<year>[0-9]{4})", "(?P<day>[0-9]{1,2})"
 _SPELLINGS = [
     re.compile(rf"{_YEAR}([-/.])(?P<month>[0-9]{{1,2}})\2{_DAY}"),
-    re.compile(rf"{_YEAR} ?年 ?(?P<month>[0-9]{{1,2}}) ?月 ?{_DAY} ?[日号號]?"),
-    re.compile(rf"(?P<month>[a-z]+)\.? {_DAY}(?:st|nd|rd|th)?(?:, ?| ){_YEAR}"),
-    re.compile(rf"{_DAY}(?:st|nd|rd|th)?[ -](?P<month>[a-z]+)\.?,?[ -]{_YEAR}"),
+    lazy_pattern(rf"{_YEAR} ?年 ?(?P<month>[0-9]{{1,2}}) ?月 ?{_DAY} ?[日号號]?"),
+    lazy_pattern(rf"(?P<month>[a-z]+)\.? {_DAY}(?:st|nd|rd|th)?(?:, ?| ){_YEAR}"),
+    lazy_pattern(rf"{_DAY}(?:st|nd|rd|th)?[ -](?P<month>[a-z]+)\.?,?[ -]{_YEAR}"),
 ]
 _YEAR_LAST = re.compile(r"([0-9]{1,2})([-/.]) ?([0-9]{1,2})\2 ?([0-9]{4})")
 _WHOLE_DAY = re.compile(r"[t ](?:0?0:00(?::00)?|23:59(?::59)?|12:00(?::00)? am)(?:\.[0-9]+)?$")

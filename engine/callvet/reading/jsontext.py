@@ -11,6 +11,7 @@ import jsonschema_rs
 
 from callvet.data import limits
 from callvet.data.limits import LimitError
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.plain import NotJSONError, plain, same
 
 # Text that matches one of these is parsed with exact numbers and then checked by `plain`, since jiter alone would let
@@ -27,15 +28,15 @@ _is_suspect = jsonschema_rs.Draft4Validator(
 _FEW_ENOUGH_VALUES = limits.ARGUMENT_VALUES * 2  # bytes: a value and its comma take two
 _WITHIN_LIMIT = slice(limits.ARGUMENT_BYTES + 1)
 
-_FENCE = re.compile(r"```(?:json5?|python|javascript|js)?(.*)```", re.DOTALL | re.IGNORECASE)
-_STRAY_OBJECT = re.compile(r"\{\s*\}\s*(?=\{)")
+_FENCE = lazy_pattern(r"```(?:json5?|python|javascript|js)?(.*)```", re.DOTALL | re.IGNORECASE)
+_STRAY_OBJECT = lazy_pattern(r"\{\s*\}\s*(?=\{)")
 # A string with no closing quote runs to the end, so that no text is scanned twice.
-_TOKEN = re.compile(
+_TOKEN = lazy_pattern(
     r""" "[^"\\]*(?:\\.[^"\\]*)*"? | '[^'\\]*(?:\\.[^'\\]*)*(?P<closed>')?
        | [\[{]\s*, | ,\s*(?P<end>[\]}]) | \b(?:True|False|None)\b """,
     re.DOTALL | re.VERBOSE,
 )
-_PYTHON_ESCAPES = re.compile(r"""\\[\\'"bfnrtxuU]""")
+_PYTHON_ESCAPES = lazy_pattern(r"""\\[\\'"bfnrtxuU]""")
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 
 

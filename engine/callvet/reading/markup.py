@@ -4,6 +4,7 @@ import re
 from collections.abc import Container
 
 from callvet.reading.chinese import HAN
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.text import squash
 
 # Markup that only a model writes.
@@ -29,21 +30,21 @@ _TAG = r"""
 _QUOTED = r"""
     ```.*?``` | \"\"\".*?\"\"\" | `[^`\n]*` | (?<!\d)"[^"\n]*+(?<!name=)" | (?<!\w)'[^'\n]*'
 """
-_MARKUP = re.compile(f"{_TOKEN}|{_TAG}", re.VERBOSE)
-_UNQUOTED_MARKUP = re.compile(f"(?P<token>{_TOKEN})|(?P<tag>{_TAG})|{_QUOTED}", re.VERBOSE | re.DOTALL)
-_ONLY_CLOSINGS = re.compile(r"(?:[\s},\]\"]|</[\w:]{1,60}>|commentary|analysis|final|assistant)*+\Z")
+_MARKUP = lazy_pattern(f"{_TOKEN}|{_TAG}", re.VERBOSE)
+_UNQUOTED_MARKUP = lazy_pattern(f"(?P<token>{_TOKEN})|(?P<tag>{_TAG})|{_QUOTED}", re.VERBOSE | re.DOTALL)
+_ONLY_CLOSINGS = lazy_pattern(r"(?:[\s},\]\"]|</[\w:]{1,60}>|commentary|analysis|final|assistant)*+\Z")
 # The start of another argument or call, in the middle of a value that was never closed.
-_NEXT_ARGUMENT = re.compile(
+_NEXT_ARGUMENT = lazy_pattern(
     r"""<[^<>\s]{0,30}(?:param|argument)\w*(?:=|\ name=")(?P<a>[^"<>]{1,200})
       | <\w{0,20}arg_key>(?P<b>[^<]{1,200})
       | (?:<\|"\|>|<escape>|<ctrl46>),\s*(?P<c>\w{1,200}):""",
     re.VERBOSE,
 )
-_NEXT_CALL = re.compile(r"\[TOOL_CALLS\](?:\[\{|[\w.-]{1,200}[\[{])")
-_NEXT_MARKUP = re.compile(rf"\s*(?:{_TOKEN}|{_TAG})", re.VERBOSE)
+_NEXT_CALL = lazy_pattern(r"\[TOOL_CALLS\](?:\[\{|[\w.-]{1,200}[\[{])")
+_NEXT_MARKUP = lazy_pattern(rf"\s*(?:{_TOKEN}|{_TAG})", re.VERBOSE)
 # The end of the model's turn, and the start of another.
-_ENDS_TURN = re.compile(r"end|eo[mst]|call\||return|<turn\|", re.IGNORECASE)
-_NEXT_TURN = re.compile(
+_ENDS_TURN = lazy_pattern(r"end|eo[mst]|call\||return|<turn\|", re.IGNORECASE)
+_NEXT_TURN = lazy_pattern(
     r"""(?:\s*<\|\w{1,40}\|>){0,2}?\s*
     (?: (?:<\|(?:im_start|start|start_header_id|header_start)\|>|<start_of_turn>|<\|turn>)\s*[a-z]
       | <[|｜](?i:(?:im_)?(?:user|assistant|system)|observation|channel|start_of_turn_token)[|｜]>
@@ -51,24 +52,24 @@ _NEXT_TURN = re.compile(
     )""",
     re.VERBOSE,
 )
-_TEMPLATE_SLOT = re.compile(r"\{[{%]|\{\w{1,60}\}")
+_TEMPLATE_SLOT = lazy_pattern(r"\{[{%]|\{\w{1,60}\}")
 # What stands before or after a token that is a word of a sentence.
-_WORD_BEFORE = re.compile(r"(?:[^\W\d_]\d{0,4}|[:=,-]) \Z")
-_WORDS_AFTER = re.compile(rf" (?:[a-z]+ \w|[{HAN}]{{4}})")
+_WORD_BEFORE = lazy_pattern(r"(?:[^\W\d_]\d{0,4}|[:=,-]) \Z")
+_WORDS_AFTER = lazy_pattern(rf" (?:[a-z]+ \w|[{HAN}]{{4}})")
 _SENTENCE_ENDS = tuple(".!?。！？")
 _LONGEST_LEAD = 8  # characters before a token that are searched for a word or a sentence's end
-_ANY_TAG = re.compile(r"<(/?)([\w:.-]{1,200})")
-_AFTER_OWN_TAG = re.compile(r"\s*<(?P<closing>/?)(?P<name>[^<>\s]{0,200})|[\s},\]\"]*+\Z")
-_CHAT_TEMPLATE = re.compile(
+_ANY_TAG = lazy_pattern(r"<(/?)([\w:.-]{1,200})")
+_AFTER_OWN_TAG = lazy_pattern(r"\s*<(?P<closing>/?)(?P<name>[^<>\s]{0,200})|[\s},\]\"]*+\Z")
+_CHAT_TEMPLATE = lazy_pattern(
     r"\s*(?:<\|im_start\|>(?:system|user)|<start_of_turn>user|<\|begin_of_text\|>|<s>\[INST)"
 )
 
-_MASK = re.compile(r"(?:(?:Bearer|Basic) )?\*\*\*|\w+://\S*(?::\*\*\*@|=\*\*\*(?![^&]))\S*")
-_PLACEHOLDER = re.compile(r"(?:<<?|\$?\{\{?|\[)(?P<inside>[\w .-]+)(?:>>?|\}\}?|\])|(?ai:your)[_-][\w-]+")
+_MASK = lazy_pattern(r"(?:(?:Bearer|Basic) )?\*\*\*|\w+://\S*(?::\*\*\*@|=\*\*\*(?![^&]))\S*")
+_PLACEHOLDER = lazy_pattern(r"(?:<<?|\$?\{\{?|\[)(?P<inside>[\w .-]+)(?:>>?|\}\}?|\])|(?ai:your)[_-][\w-]+")
 _LONGEST_STAND_IN = 300
 
 # All debris holds one of these, and most text does not. Both Python and JSON Schema read this pattern.
-SIGN = re.compile(r"[<\[{]|\*\*\*|[Yy][Oo][Uu][Rr][_-]")
+SIGN = lazy_pattern(r"[<\[{]|\*\*\*|[Yy][Oo][Uu][Rr][_-]")
 
 
 def holds_markup(key: str) -> bool:

@@ -4,6 +4,7 @@ import re
 import string
 
 from callvet.reading.chinese import HAN_TEXT, simplified
+from callvet.reading.lazy_pattern import lazy_pattern
 
 # What follows a comma inside the name of a company or a person: `Acme, Inc.`, `Acme Co.,Ltd`, `John Smith, Jr.`
 NAME_ENDING = re.compile(
@@ -11,7 +12,7 @@ NAME_ENDING = re.compile(
     r"|co\.|(?:[a-z]\. ?){2,4}|[a-z]\.[a-z]|s\.a\. de c\.v\.",
     re.IGNORECASE,
 )
-_CODE = re.compile(
+_CODE = lazy_pattern(
     r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+"
     r"|[A-Za-z]{1,3}(?:[-_][0-9]{3}|[0-9]{4})[\w-]*"
     r"|(?=(?:[A-Za-z_-]*[0-9]){6}|[A-Za-z][A-Za-z_-]*[0-9]{5})\w[\w-]*",

@@ -5,6 +5,7 @@ from decimal import Context, Decimal, DivisionByZero, Inexact, InvalidOperation,
 from fractions import Fraction
 
 from callvet.data import limits
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.text import narrow
 
 # Arithmetic that raises where it would round, whatever the host has done to decimal's own context.
@@ -15,9 +16,9 @@ EXACT = Context(
     traps=[Inexact, InvalidOperation, Overflow, DivisionByZero],
 )
 
-PLAIN = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
+PLAIN = lazy_pattern(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 # One comma and no point ("1,234") is a decimal comma in much of the world.
-_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}(?:(?:,[0-9]{3})+\.[0-9]+|(?:,[0-9]{3}){2,})")
+_GROUPED = lazy_pattern(r"-?[1-9][0-9]{0,2}(?:(?:,[0-9]{3})+\.[0-9]+|(?:,[0-9]{3}){2,})")
 _UNITS = {"万": 4, "萬": 4, "亿": 8, "億": 8}
 # A number as a sheet shows it, by its decimal mark. Groups are of three digits or, in India, of two and then three.
 _BY_MARK = {

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from callvet.reading.chinese import simplified
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.text import fold, minus_signs, normalized, visible
 from callvet.reading.typography import unescaped
 
@@ -12,17 +13,17 @@ _Index = dict[str, tuple[str, ...]]  # a form, and the spellings that have it
 
 _LONGEST_GROUPED = 8  # 1-23 is not 12-3, but a card's number is the same in any groups
 # Accents, and the optional vowel points of Hebrew and Arabic. The marks of other scripts make other letters.
-_ACCENTS = re.compile("[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u0591-\u05c7\u0640\u064b-\u065f\u0670]+")
+_ACCENTS = lazy_pattern("[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u0591-\u05c7\u0640\u064b-\u065f\u0670]+")
 # Letters whose accent Unicode does not take apart.
 _LETTERS = dict(zip("øłđðħŧıæœþ", [*"olddhti", "ae", "oe", "th"], strict=True))
-_LETTER = re.compile(f"[{''.join(_LETTERS)}]")
+_LETTER = lazy_pattern(f"[{''.join(_LETTERS)}]")
 # What is written out where it cannot be typed: Mueller, Birch and Sons.
 _WRITTEN_OUT = {"&": "and", "ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"}
-_WRITABLE = re.compile(f"[{''.join(_WRITTEN_OUT)}]")
+_WRITABLE = lazy_pattern(f"[{''.join(_WRITTEN_OUT)}]")
 _MARK = r"""[()\[\]{}'"《》〈〉【】〔〕〖〗.,;:!?/\\&#·。、¡¿®©،؛؟।]"""
 # Punctuation that only parts two groups of digits, as in (415)5550100. A lone . , : or / means more there.
-_BETWEEN_GROUPS = re.compile(rf"{_MARK}(?<=\d.)(?:(?<![.,:/])|{_MARK}+)(?=\d)")
-_IDLE_PUNCTUATION = re.compile(
+_BETWEEN_GROUPS = lazy_pattern(rf"{_MARK}(?<=\d.)(?:(?<![.,:/])|{_MARK}+)(?=\d)")
+_IDLE_PUNCTUATION = lazy_pattern(
     rf"""{_MARK}
     (?<! \d[.,:/](?=\d) )                 # 1.5 is not 15
     (?<! ^\.(?=\w) ) (?<! -\.(?=\d) )     # .NET is not NET, nor -.5 -5
@@ -31,9 +32,9 @@ _IDLE_PUNCTUATION = re.compile(
     re.VERBOSE,
 )
 # A tax or telephone number in groups, such as 12.345.678/0001-95, but no IP address.
-_LONG_NUMBER = re.compile(r"(?!(?:\d{1,3}\.){3})\+?\d+(?:[ ./]\d+){2,}")
-_GAP_IN_NUMBER = re.compile(r"[ ./]")
-_PADDING = re.compile(r"[\W_]+")
+_LONG_NUMBER = lazy_pattern(r"(?!(?:\d{1,3}\.){3})\+?\d+(?:[ ./]\d+){2,}")
+_GAP_IN_NUMBER = lazy_pattern(r"[ ./]")
+_PADDING = lazy_pattern(r"[\W_]+")
 
 
 def blocklist_form(text: str) -> str:

@@ -9,6 +9,7 @@ from typing import Literal
 
 from rapidfuzz.distance import OSA
 
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.typography import plain_marks, unescaped
 
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: 0x20}
@@ -22,11 +23,11 @@ _INNER_SEPARATORS = re.compile(r"[\s_-](?<=[^\s_-][\s_-])[\s_-]*+(?=[^\s_-])")
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\da-zA-Z_]+")
 _SPACE_OUTSIDE_NUMBER = re.compile(r" (?:(?<!\d )|(?!\d))")
 # A `-` that is a minus and no separator: `floor -1`, `UTC-8`, `1e-5`, `A- grade`.
-_MINUS = re.compile(
+_MINUS = lazy_pattern(
     r"(?:(?<![\w-])|(?<![a-z])(?:utc|gmt)[\s_]{0,3}|(?<![\w.])[\d.]{1,30}e)-(?=\.?\d)"
     r"|(?<![a-z])(?:utc|gmt) ?-(?= \d)|(?<=[^\W\d_])-(?=[\s)\]])"
 )
-_DASH_BEFORE_DIGIT = re.compile(r"-(?=\d)")
+_DASH_BEFORE_DIGIT = lazy_pattern(r"-(?=\d)")
 LONGEST_NAME = 200
 _PIECE = 1000
 

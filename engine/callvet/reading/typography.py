@@ -2,6 +2,8 @@
 
 import re
 
+from callvet.reading.lazy_pattern import lazy_pattern
+
 _SHAPES = {
     "'": "`´‘’‚‛′‵‹›ʹʻʼʽʾʿˈ՚׳ꞌ❛❜＇｀",
     '"': "“”„‟″‶«»ʺ״❝❞〝〞〟「」『』｢｣＂",
@@ -11,7 +13,7 @@ _SHAPES = {
 _PLAIN = {shape: plain for plain, shapes in _SHAPES.items() for shape in shapes}
 _SHAPE = re.compile(f"[{''.join(_SHAPES.values())}]")
 # The semicolon is required, or `Print&copy` would hold a ©. Text is often escaped twice: `&amp;amp;`.
-_ENTITY = re.compile(r"&(?:amp;)*(#[0-9]{1,7};|#x[0-9a-f]{1,6};|[a-z][a-z0-9]{1,31};)", re.I | re.A)
+_ENTITY = lazy_pattern(r"&(?:amp;)*(#[0-9]{1,7};|#x[0-9a-f]{1,6};|[a-z][a-z0-9]{1,31};)", re.I | re.A)
 
 
 def unescaped(text: str) -> str:

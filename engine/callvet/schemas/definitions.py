@@ -5,7 +5,6 @@ A function or a pydantic model is a definition too.
 
 import contextlib
 import json
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from callvet.data.limits import LimitError
 from callvet.data.paths import Path
 from callvet.data.plugins import JSON_TYPES
 from callvet.data.quoting import quote
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.plain import NotJSONError, plain
 from callvet.schemas.annotations import tool_name
 from callvet.schemas.dialects import standardise
@@ -39,8 +39,8 @@ _PLAIN_KEYS = frozenset(
     | {"response", "responseJsonSchema", "response_json_schema", "outputSchema", "output_schema"}
     | {*_SCHEMA_KEYS, *_OPTIONS}
 )
-_ANTHROPIC_TYPE = re.compile(r"\w+_\d{8}|mcp_toolset|tool_search_tool_\w+")
-_RUN_BY_THE_HOST = re.compile(r"(bash|text_editor|computer|memory)_\d{8}|custom")
+_ANTHROPIC_TYPE = lazy_pattern(r"\w+_\d{8}|mcp_toolset|tool_search_tool_\w+")
+_RUN_BY_THE_HOST = lazy_pattern(r"(bash|text_editor|computer|memory)_\d{8}|custom")
 _GEMINI_TOOLS = frozenset(
     {"retrieval", "computeruse", "filesearch", "googlesearch", "googlemaps", "codeexecution", "urlcontext"}
     | {"enterprisewebsearch", "googlesearchretrieval", "parallelaisearch", "exaaisearch", "mcpservers"}

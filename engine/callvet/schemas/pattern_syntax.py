@@ -9,6 +9,8 @@ import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from callvet.reading.lazy_pattern import lazy_pattern
+
 _SPACE = r"\t-\r\x20\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
 _SETS = {"d": "0-9", "w": "0-9A-Za-z_", "s": _SPACE}
 _UNICODE_WORD = r"\p{L}\p{M}\p{N}\p{Pc}"
@@ -35,10 +37,10 @@ _DEEPEST = 50
 
 _REPEAT = re.compile(r"(?:([*+?])|\{(?=[0-9,])([0-9]*)(,?)([0-9]*)\})([?+]?)")
 _FLAGS = re.compile(r"\(\?([aimsux]*)(?:-([imsx]+))?([:)])")
-_GROUP = re.compile(r"\((?:\?(?:(<?[=!]|>)|P?<([\w$]+)>|\((\w+)\))|(?!\?))")
-_REFERENCE = re.compile(r"\(\?P=(\w+)\)|\\k<([\w$]+)>|\\(?![0-3][0-7]{2})([1-9][0-9]?)")
+_GROUP = lazy_pattern(r"\((?:\?(?:(<?[=!]|>)|P?<([\w$]+)>|\((\w+)\))|(?!\?))")
+_REFERENCE = lazy_pattern(r"\(\?P=(\w+)\)|\\k<([\w$]+)>|\\(?![0-3][0-7]{2})([1-9][0-9]?)")
 _COMMENT = re.compile(r"\(\?#[^)]*\)")
-_FILLER = re.compile(r"[ \t-\r]+|#.*")
+_FILLER = lazy_pattern(r"[ \t-\r]+|#.*")
 _POSIX_CLASS = re.compile(rf"\[:({'|'.join(_POSIX)}):\]")
 _ESCAPE = re.compile(
     r"""\\(?: u(?P<high>[dD][89abAB]HH) \\u(?P<low>[dD][c-fC-F]HH)

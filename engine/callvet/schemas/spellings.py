@@ -9,20 +9,21 @@ from urllib.parse import quote
 
 import jsonschema_rs
 
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.schemas.keywords import LOCAL_TIME, PYTHON_TYPE
 
 _NUMBER = r"\d{1,20}(?:[.,]\d{1,20})?"
 _CLOCK = r"(\d\d:\d\d)(?::[0-5]\d(?:[.,]\d+)?)?([Zz]|[+-](?:[01]\d|2[0-3]):?[0-5]\d)?"
-_TIME = re.compile(_CLOCK, re.ASCII)
-_DATE_TIME = re.compile(rf"(\d{{4}}-\d\d-\d\d)(?:[Tt ]{_CLOCK})?", re.ASCII)
-_DURATION = re.compile(
+_TIME = lazy_pattern(_CLOCK, re.ASCII)
+_DATE_TIME = lazy_pattern(rf"(\d{{4}}-\d\d-\d\d)(?:[Tt ]{_CLOCK})?", re.ASCII)
+_DURATION = lazy_pattern(
     rf"[+-]?P(?=.)(?:{_NUMBER}Y)?(?:{_NUMBER}M)?(?:{_NUMBER}W)?(?:{_NUMBER}D)?"
     rf"(?:T(?=.)(?:{_NUMBER}H)?(?:{_NUMBER}M)?(?:{_NUMBER}S)?)?",
     re.ASCII,
 )
 # A URL up to the end of its host, if it has one, and the rest.
-_AFTER_HOST = re.compile(r"([^/?#]*//[^/?#]*+|(?i:mailto|data|tel|sms|urn|file):)(.*)")
-_UNESCAPED = re.compile(r'[ "<>\[\]^`{|}#]|%(?![0-9A-Fa-f]{2})')
+_AFTER_HOST = lazy_pattern(r"([^/?#]*//[^/?#]*+|(?i:mailto|data|tel|sms|urn|file):)(.*)")
+_UNESCAPED = lazy_pattern(r'[ "<>\[\]^`{|}#]|%(?![0-9A-Fa-f]{2})')
 _LONGEST_PATTERN = 10_000
 
 

@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Literal
 
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.text import squash
 
 Format = Literal["openai", "openai-responses", "anthropic", "gemini", "bedrock", "mcp"]
 
 # What providers and chat templates leave on a name: a namespace, a channel marker, a call's index or brackets.
-_DEBRIS = re.compile(r"^(?:functions|default_api)[.:/]|<\|.*|:[0-9]+$|\(\)$", re.DOTALL)
+_DEBRIS = lazy_pattern(r"^(?:functions|default_api)[.:/]|<\|.*|:[0-9]+$|\(\)$", re.DOTALL)
 _LONGEST_SENT = 300
 _PLAIN = re.compile("[^A-Za-z0-9_-]")
 # What may not stand in a name, and its greatest length.

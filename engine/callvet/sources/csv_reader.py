@@ -9,6 +9,7 @@ from itertools import islice, pairwise
 from typing import Any
 
 from callvet.data.diagnostics import Place
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.names import NAME_ENDING
 from callvet.sources.cells import Cell, Sheet
 from callvet.sources.mistakes import Mistakes
@@ -24,7 +25,7 @@ _REFUSED = {"big5hkscs": 1, "cp932": 1, "shift_jis_2004": 1, "cp949": 1, "cp1251
 _LEAST_CONFIDENCE = 0.005
 # Some Chinese names in GBK are also valid UTF-8, for a word like this: 鲁迅 gives ³Ѹ.
 # The library looks no further than valid UTF-8, so it cannot tell these.
-_SHORT_WORD = re.compile("(?<![A-Za-z\xa1-\u07ff])[\xa1-\u07ff]{2,}(?![A-Za-z\xa1-\u07ff])")
+_SHORT_WORD = lazy_pattern("(?<![A-Za-z\xa1-\u07ff])[\xa1-\u07ff]{2,}(?![A-Za-z\xa1-\u07ff])")
 
 
 def read_csv(

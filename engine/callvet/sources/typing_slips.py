@@ -7,6 +7,7 @@ import yaml
 
 from callvet.data.diagnostics import Place
 from callvet.data.quoting import clip, quote
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.names import NAME_ENDING
 from callvet.reading.numbers import EXACT, readings, spelled
 from callvet.reading.text import fold, narrow, words
@@ -16,25 +17,25 @@ from callvet.wording import Phrase
 
 # Each is tried on the lines that the parser points at, in this order.
 _SYNTAX = [
-    (re.compile(r"^(?:<{7}|={7}|>{7})"), "slip_conflict"),
-    (re.compile("^```"), "slip_fence"),
-    (re.compile(r"^ *\t"), "slip_tab"),
-    (re.compile(r"^[ -]*[\u3000\xa0]"), "slip_wide_space"),
-    (re.compile(r"^[ -]*(?:message|en|zh|description): +(?:\{|[^'\"].*: )"), "slip_quote_message"),
+    (lazy_pattern(r"^(?:<{7}|={7}|>{7})"), "slip_conflict"),
+    (lazy_pattern("^```"), "slip_fence"),
+    (lazy_pattern(r"^ *\t"), "slip_tab"),
+    (lazy_pattern(r"^[ -]*[\u3000\xa0]"), "slip_wide_space"),
+    (lazy_pattern(r"^[ -]*(?:message|en|zh|description): +(?:\{|[^'\"].*: )"), "slip_quote_message"),
     (
-        re.compile(r"""^[ -]*(?:require|when|sum|\w+): +(?:(['"]).*\1 *[^ #,\]}]|\[.*\] *[^ #,\]}])"""),
+        lazy_pattern(r"""^[ -]*(?:require|when|sum|\w+): +(?:(['"]).*\1 *[^ #,\]}]|\[.*\] *[^ #,\]}])"""),
         "slip_quote",
     ),
     (
-        re.compile(r"^[^#'\"]*?[\w\]}]：|^[^#'\"]*[\[{][^'\"]*，|^[^#'\"]*[【】］｝]|^ *[－—–]"),
+        lazy_pattern(r"^[^#'\"]*?[\w\]}]：|^[^#'\"]*[\[{][^'\"]*，|^[^#'\"]*[【】］｝]|^ *[－—–]"),
         "slip_full_width",
     ),
-    (re.compile(r"^ *-[^ -]"), "slip_dash"),
-    (re.compile(r"^[ -]*\w+:[^ /]"), "slip_colon"),
-    (re.compile(r'"[^"]*\\[^"\\ntu]'), "slip_backslash"),
-    (re.compile(r"(?:: +|- +|[\[,] *)[*@`%!>&]"), "slip_sign"),
+    (lazy_pattern(r"^ *-[^ -]"), "slip_dash"),
+    (lazy_pattern(r"^[ -]*\w+:[^ /]"), "slip_colon"),
+    (lazy_pattern(r'"[^"]*\\[^"\\ntu]'), "slip_backslash"),
+    (lazy_pattern(r"(?:: +|- +|[\[,] *)[*@`%!>&]"), "slip_sign"),
 ]
-_MISTYPED_NUMBER = re.compile(
+_MISTYPED_NUMBER = lazy_pattern(
     r"-?[0-9]{1,3}(?:[, _'][0-9]{3})+(?:\.[0-9]+)?|[0-9]+,[0-9]+|[$¥￥€£] ?[0-9][0-9.,]*|[0-9][0-9.,]* ?[万亿千元块]+"
     r"|[1-9][0-9]{0,2}(?:(?:\.[0-9]{3})+,[0-9]+|(?:\.[0-9]{3})+\.000)"
 )

@@ -12,6 +12,7 @@ from callvet.data.findings import MASKED
 from callvet.data.limits import LimitError
 from callvet.data.paths import EVERY, Path
 from callvet.reading import jsontext
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.plain import NotJSONError
 from callvet.reading.text import squash
 from callvet.schemas.shape import Shape
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from callvet.checking.masking.mask import Mask
 
 # Whole names, without letter case or separators. A card number is not among them: it may be where the money goes.
-_SECRET_NAME = re.compile(
+_SECRET_NAME = lazy_pattern(
     """(old|new|current|confirm|user|admin|db)?(password|passwd|pwd) | passphrase | passcode | pin | cv[vc]2?
     | (client|api|app)?secret | (x?api|secret|private|(secret)?access)key | credentials?
     | (access|refresh|auth|api|bearer|session)?token | jwt | authorization | cookie

@@ -5,22 +5,23 @@ from collections.abc import Iterator
 from typing import Any
 
 from callvet.data.findings import MASKED
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.text import narrow
 
 # What follows `://user:` up to the `@` before the host. Digits and then a slash are a port.
-_URL_PASSWORD = re.compile(
+_URL_PASSWORD = lazy_pattern(
     r"""://[^\s/:?#"\[]*+:(?!\d++[/?,"])((?:(?!://)[^\s@"])++(?:@[^\s@/?#",]*+(?=@))*+)@"""
 )
 _GAP = r"[ \xa0\u3000-]"
 _MANY_DIGITS = re.compile(r"\d[\d \xa0\u3000-]{13}")
 # As typed or printed on a card, and not as part of a longer word or a fraction. A last short group may be a CVV.
-_CARD_LAYOUT = re.compile(
+_CARD_LAYOUT = lazy_pattern(
     rf"""(?<![\da-zA-Z])(?<!\d\.)(?=
         (\d{{14,19}} | \d{{4}}(?:{_GAP}\d{{4}}){{3}} | \d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}} | \d{{6}}{_GAP}\d{{13}})
         (?![\da-zA-Z]) ({_GAP}\d{{1,3}}(?!\d))? )""",
     re.VERBOSE,
 )
-_ISSUED = re.compile(
+_ISSUED = lazy_pattern(
     r"""(?=\d{16}$) (4                                          # Visa
         | 5[1-5] | 222[1-9] | 22[3-9] | 2[3-6] | 27[01] | 2720  # Mastercard
         | 6011 | 64[4-9] | 65 | 352[89] | 35[3-8] | 220[0-4])   # Discover, JCB, Mir
@@ -29,7 +30,9 @@ _ISSUED = re.compile(
     | (?=\d{16,19}$) 62                                         # UnionPay""",
     re.VERBOSE,
 )
-_STARTS_WITH_A_DATE = re.compile(r"2\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")  # as order numbers do: 260601...
+_STARTS_WITH_A_DATE = lazy_pattern(
+    r"2\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
+)  # as order numbers do: 260601...
 _DOUBLED = str.maketrans("0123456789", "0246813579")
 SMALLEST_CARD = 3 * 10**13
 

@@ -7,16 +7,17 @@ from typing import Any
 
 from callvet.checking.masking.by_value import hide_spans, secret_spans
 from callvet.checking.masking.signs import is_name
+from callvet.reading.lazy_pattern import lazy_pattern
 
 _LONGEST_TEXT = 2000
 # A match of fewer characters than this is taken for chance, unless it is a whole value that stands alone.
 _SHORT = 4
 # A match this long is masked even inside a word. Eight is too few: "connection" shares eight with "Connecticut".
 _LONG = 9
-_ESCAPE = re.compile(r"\\+(?:x[0-9a-f]{2}|u[0-9a-f]{4}|.)?|%[0-9a-f]{2}|&#?\w{2,8};")
-_WORD_AROUND_ESCAPES = re.compile(r"[a-z0-9\0]+")
-_WHOLE_WORDS = re.compile(rf"(?<![a-z0-9])(?=([a-z0-9].{{{_SHORT - 2},{_LONG}}}?[a-z0-9])(?![a-z0-9]))")
-_NOT_ENGLISH = re.compile(r"[^a-z ]")
+_ESCAPE = lazy_pattern(r"\\+(?:x[0-9a-f]{2}|u[0-9a-f]{4}|.)?|%[0-9a-f]{2}|&#?\w{2,8};")
+_WORD_AROUND_ESCAPES = lazy_pattern(r"[a-z0-9\0]+")
+_WHOLE_WORDS = lazy_pattern(rf"(?<![a-z0-9])(?=([a-z0-9].{{{_SHORT - 2},{_LONG}}}?[a-z0-9])(?![a-z0-9]))")
+_NOT_ENGLISH = lazy_pattern(r"[^a-z ]")
 
 
 def _fold(text: str) -> str:

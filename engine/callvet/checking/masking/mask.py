@@ -1,7 +1,6 @@
 """Walking a call with its schema, to hide what is secret in it."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -25,13 +24,14 @@ from callvet.data.findings import MASKED
 from callvet.data.limits import LimitError
 from callvet.data.paths import Path, Pattern
 from callvet.reading import jsontext
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.plain import NotJSONError
 from callvet.reading.text import misspelt, squash
 from callvet.schemas.shape import CONTAINERS, Shape
 
 _WRAPPERS = frozenset({"arguments", "args", "parameters", "params", "input", "properties", "kwargs"})
-_BARE_VALUE = re.compile(r"""[^\s"'&,;\\}]+""")
-_CALL_IN_NAME = re.compile(r"""[({=](?!\)$)|["']""")
+_BARE_VALUE = lazy_pattern(r"""[^\s"'&,;\\}]+""")
+_CALL_IN_NAME = lazy_pattern(r"""[({=](?!\)$)|["']""")
 _TEXTS_IN_TEXT = 8
 _NUMBERS = (int, float)
 

@@ -18,6 +18,7 @@ from rapidfuzz.distance import OSA
 from callvet.checking.masking.by_value import SMALLEST_CARD, are_plain_numbers, is_card_number, secret_spans
 from callvet.data.findings import MASKED
 from callvet.expressions.objects import as_data, in_memory
+from callvet.reading.lazy_pattern import lazy_pattern
 from callvet.reading.text import misspelt, narrow, words
 
 _ANYWHERE = re.compile("password|passwd|passphrase|passcode|secret(?!ar)|credential|密码|密钥|秘钥|口令|令牌")
@@ -44,14 +45,14 @@ _HARMLESS = frozenset(
 _ABOUT = frozenset({"length", "name", "type", "policy", "count", "expiry", "required", "enabled"})
 _LABELS = ("name", "field", "key")  # what a `value` beside one of these is: {"name": "token", "value": ...}
 
-_KEY_IN_TEXT = re.compile(
+_KEY_IN_TEXT = lazy_pattern(
     r"(?<![\w-])((?:(?:api|access|private|card|seed|recovery|verification|security|one-time) )?[\w-]++)"
     r"""\\*+["']?\s*+[:=：]\s*+\\*+["']?""",
     re.IGNORECASE,
 )
-WORD = re.compile(r"[\w-]+")
-_ESCAPE = re.compile(r"(?<!\\)\\++u([0-9a-fA-F]{4})")
-_LIKE_A_NAME = re.compile(r"(?!(?:\D*\d){4})[$@]?[^\W\d][\w .-]{0,63}")
+WORD = lazy_pattern(r"[\w-]+")
+_ESCAPE = lazy_pattern(r"(?<!\\)\\++u([0-9a-fA-F]{4})")
+_LIKE_A_NAME = lazy_pattern(r"(?!(?:\D*\d){4})[$@]?[^\W\d][\w .-]{0,63}")
 _HOST_VALUES = 5000
 _CONTAINERS = (dict, list)
 _NUMBERS = (int, float)

@@ -197,7 +197,7 @@ def _holds(root: PurePath, place: PurePath) -> bool:
 
 
 def _windows_case(name: str) -> str:
-    """Windows pairs letters one to one, so `ß` is not `ss` and the Kelvin sign is not `k`."""
+    """Fold letter case as Windows does, one letter at a time, so `ß` is not `ss` and the Kelvin sign is not `k`."""
     return "".join(letter.upper() if letter.upper().lower() == letter else letter for letter in name)
 
 
@@ -210,7 +210,7 @@ def _real_root(root: PurePath) -> list[PurePath]:
 
 
 def _real_places(whole: PurePath) -> list[PurePath]:
-    """Where the last name is, and where it leads if it is a link: one is deleted, the other is opened."""
+    """The path's own real place and, if it is a link, its target. A tool may delete the one or open the other."""
     if isinstance(whole, PureWindowsPath):
         return [
             PureWindowsPath(os.path.realpath(whole.parent), whole.name),

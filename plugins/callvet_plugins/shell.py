@@ -214,7 +214,7 @@ def expansions(word: Word) -> list[Word]:
 
 
 def _numbers(first: str, last: str) -> list[Word]:
-    """A bound with a leading zero pads every number."""
+    """The numbers of a range such as `{01..10}`. A bound with a leading zero pads every number."""
     low, high = sorted([int(first), int(last)])
     width = max(len(first), len(last)) if any(re.match("0.", bound) for bound in (first, last)) else 1
     return [Word(text, text) for text in (str(number).zfill(width) for number in range(low, high + 1))]

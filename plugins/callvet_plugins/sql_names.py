@@ -118,7 +118,7 @@ _SYNTAX = _words("""
 
 @cache
 def pure_functions(dialect: str) -> frozenset[str]:
-    """With no dialect, the functions of the three commonest databases."""
+    """The functions that have no side effects. With no dialect, those of the three commonest databases."""
     names = set(_MORE | TABLE_FUNCTIONS)
     for name in [dialect] if dialect else ["postgres", "mysql", "sqlite"]:
         parser = Dialect.get_or_raise(name).parser_class

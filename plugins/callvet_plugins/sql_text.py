@@ -196,7 +196,7 @@ def _check_size(tokens: Sequence[Token]) -> None:
 
 
 def _check_between_tokens(text: str, tokens: Sequence[Token], dialect: str) -> None:
-    """What sqlglot skipped must be what the database skips."""
+    """Refuse anything between tokens that sqlglot skips, but that a database might run."""
     starts = [r"--(?=[ \t\r\n]|\Z)" if dialect in (*_MYSQL, "") else "--"]
     starts += ["#"] * (dialect in ("mysql", "bigquery")) + ["//"] * (dialect == "snowflake")
     # In Spark, a backslash at the end of a comment carries it on to the next line.

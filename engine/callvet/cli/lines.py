@@ -54,7 +54,7 @@ def _not_blank(lines: Numbered) -> Numbered:
 
 
 def encoding_of(file: Any) -> str:
-    """By a BOM alone."""
+    """The file's encoding, as its byte order mark gives it."""
     return json.detect_encoding(file.peek(3)[:3])
 
 

@@ -146,7 +146,7 @@ class _Window:
         return None
 
     def _side(self, day: date, moment: datetime | None, end: Any) -> int:
-        """Against an instant, a date counts as its whole day."""
+        """On which side of the bound the value lies. Compared with an instant, a date counts as its whole day."""
         value, end = (moment, end) if moment else (day, end.astimezone(self.zone).date())
         return int(value > end) - int(value < end)
 

@@ -34,7 +34,7 @@ _LONG_NAME = 16  # a pattern that takes this much of a name refuses the rest onl
 
 
 class FieldCheckBuilder:
-    """Each method raises Abandon or ExpressionError."""
+    """Turns a field rule's options into its check. Each method may raise Abandon or ExpressionError."""
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class FieldCheckBuilder:
         return bool(self._expressions)
 
     def build(self, compiler: Compiler | None = None) -> FieldCheck:
-        """The compiler is needed if it `has_expressions`."""
+        """Make the check. A compiler must be given if some option is an expression."""
         fixed = {}
         for name, node in self._nodes.items():
             if name not in self._expressions:
@@ -137,7 +137,7 @@ class FieldCheckBuilder:
         return checker
 
     def _made(self, arguments: Mapping[str, Any]) -> FieldCheck:
-        """Raises whatever the factory does."""
+        """Call the kind's factory with these options. Whatever it raises is passed on."""
         kind, field = self._options.kind, self._field
         if not self._varying:
             return FieldCheck(self._call(field, **arguments), kind.types, arguments)
@@ -173,7 +173,7 @@ class FieldCheckBuilder:
         return self._mistakes.add(place, "plugin_options", name=name, detail=detail)
 
     def _place_of(self, options: str | tuple[str, ...]) -> Place:
-        """Of options that clash, one from another file's `values` is likeliest to have just been edited."""
+        """Where to report options that clash. One from another file's `values` was most likely just edited."""
         names = [options] if isinstance(options, str) else options
         places = [self._nodes[name].place for name in names if name in self._nodes] or [self._node.place]
         return next((place for place in places if place.file != self._node.place.file), places[0])
@@ -191,7 +191,7 @@ class FieldCheckBuilder:
             checker.blocked.prepare_blocking()
 
     def _check_entries(self, entries: Entries, blocked: bool) -> None:
-        """An entry that the field's own schema refuses could never be sent, so it is most likely mistyped."""
+        """Report each entry that the field's schema refuses. It could never be sent, so it is most likely mistyped."""
         shape = self._shape
         constraints = [{key: part.raw.get(key) for key in (*ASSERTIONS, "not")} for part in shape.everything]
         test, passed = (

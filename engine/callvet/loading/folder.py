@@ -89,7 +89,7 @@ class Folder:
 
     @cached_property
     def tool_names(self) -> list[str]:
-        """Of every tool that is defined, whether or not it may be called."""
+        """The name of every tool that is defined, whether or not it may be called."""
         return list(dict.fromkeys([*self.tools, *self.imported]))
 
     def twice(self, name: str, place: Place, other: Place) -> Abandon:
@@ -119,7 +119,7 @@ class Folder:
         return name
 
     def value_at(self, origin: Origin) -> Node:
-        """The node of `values`, a name, and keys; as far as they go."""
+        """The node that a path such as `values.caps.USD` leads to, or the last one on the way that exists."""
         return self._values[origin[1]].node.trail(origin[2:])[-1]
 
     def locate(self, origin: Origin, member: Any) -> Place:
@@ -140,7 +140,7 @@ class Folder:
                 yield Mistake(named.place, Phrase("value_unused", name=quote(name)))
 
     def traced(self, mistake: Mistake) -> Mistake:
-        """An expression that got text from another file's `values` is that file's mistake: staff look there."""
+        """Move a mistake to the values file that gave an expression the wrong text, since staff will look there."""
         if mistake.phrase.key in ("expression_kind", "expression_mismatch"):
             for name in re.findall(r"\bvalues((?:\.\w+)+)", str(mistake.phrase.parameters["part"])):
                 first, *rest = name[1:].split(".")

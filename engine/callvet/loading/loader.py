@@ -72,14 +72,14 @@ class Loader:
         return self.locations.scan(self.imports)
 
     def load(self, snapshot: Snapshot) -> RuleSet:
-        """Raises LoadError. The snapshot is brought up to date with the files that it imports."""
+        """Compile the files, or raise LoadError. The files that they import are added to the snapshot."""
         try:
             return self.attempt(snapshot)
         finally:
             self.keep_only(snapshot)
 
     def keep_only(self, *snapshots: Mapping[str, Content]) -> None:
-        """Forget what was read from any other content."""
+        """Forget the parsed form of every file whose content is in none of these snapshots."""
         wanted = {item for snapshot in snapshots for item in snapshot.items()}
         self._parsed = {key: kept for key, kept in self._parsed.items() if key in wanted}
         self._lists = {key: kept for key, kept in self._lists.items() if key in wanted}
@@ -90,7 +90,7 @@ class Loader:
         return layer, inside.split("/")
 
     def list_of(self, name: str) -> str | None:
-        """For a file among the lists, what it shares with any other file of the same list and layer."""
+        """A key for the list and layer that this file belongs to, or None if it is not under `lists/`."""
         layer, inside = self.locations.split(name)
         return f"{layer}:{files.list_name(name)}" if files.is_list(inside) else None
 
@@ -135,7 +135,7 @@ class Loader:
         more_rows: Mapping[str, Sequence[Row]] = {},
         allowlists: Collection[str] = (),
     ) -> RuleSet:
-        """As `load`, but nothing is forgotten.
+        """As `load`, but files that were parsed for earlier loads stay in the cache.
 
         `more_rows` are added to blocklists, without the checks on their files. `allowlists` must not allow them.
         """
@@ -226,7 +226,7 @@ class Loader:
         )
 
     def _rule_files(self, snapshot: Mapping[str, Content], imports: Collection[str]) -> list[list[Source]]:
-        """By layer."""
+        """The parsed rule files of each layer."""
         data = self.locations.data
         by_layer = [[data[layer]] if layer in data else [] for layer in range(self.locations.count)]
         for name in snapshot:
@@ -236,7 +236,7 @@ class Loader:
         return by_layer
 
     def _replaced_lists(self) -> dict[Place, Place]:
-        """Each list's file that gives way to a later layer's, with that one."""
+        """Maps each list file that a later layer replaces to the file that replaces it."""
         read = [name for name, file in self.list_files.items() if isinstance(file.content, bytes)]
         last = {files.list_name(name): name for name in sorted(read, key=self.order)}
         return {
@@ -320,7 +320,7 @@ def _all_compiled(mistakes: Mistakes, rule_files: list[Source]) -> bool:
 
 
 def _without_vague(mistakes: list[Mistake]) -> list[Mistake]:
-    """That a value does not fit its pattern, its field or its rule is not worth saying where the cause is known."""
+    """Drop a general mistake, such as "does not fit the pattern", where another at that place gives the cause."""
     vague = ("entry_pattern", "entry_refused", "table_cell", "limit_not_number")
     explained = {mistake.place for mistake in mistakes if mistake.phrase.key not in vague}
     return [each for each in mistakes if each.phrase.key not in vague or each.place not in explained]

@@ -55,7 +55,7 @@ class Holdback:
         self._waiting: set[str] = set()
 
     def load(self, snapshot: Snapshot) -> Outcome:
-        """Raises LoadError. The snapshot is brought up to date with the files that it imports."""
+        """Compile the files around their faults, or raise LoadError. Imported files are added to the snapshot."""
         loader = self._loader
         first: RuleSet | LoadError
         try:
@@ -127,7 +127,7 @@ class Holdback:
         ]
 
     def _content(self, held: Collection[str]) -> Snapshot:
-        """A held file that is new has no last good content, and is left out."""
+        """The files to load: the held parts as they were last good. A held file that is new is left out."""
         names = {name for part in held for name in self._changed[part]}
         content = {name: each for name, each in self._files.items() if name not in names}
         content |= {name: self._good.files[name] for name in names if name in self._good.files}
@@ -167,7 +167,7 @@ class Holdback:
         return rules, held
 
     def _enough_to_hold(self, error: LoadError, held: set[str]) -> tuple[RuleSet, set[str]] | None:
-        """First the parts that the mistakes name. A mistake may also show elsewhere, as when a value is deleted."""
+        """Find parts whose holding back lets the folder load. Those that the mistakes name are tried first."""
         while named := {part for part in self._changed if self._names(error.diagnostics, part)} - held:
             held |= named
             result = self._try(held)
@@ -295,7 +295,7 @@ class Holdback:
         return rules, in_force
 
     def _rules_key(self, content: Mapping[str, Content]) -> str:
-        """It stands for which files there are, and for what the rule files hold."""
+        """The acceptance key for the names of all the files, and the content of the rule files."""
         rule_files = {name: _bytes(content[name]) for name in self._rule_files(content)}
         return acceptance_key(dict.fromkeys(content, b"") | rule_files)
 

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 def archive_of(loader: Loader, in_default_store: bool) -> Archive:
-    """The default store is the first folder's own, so the two can move together."""
+    """Where the folder's last good files are kept. In the default store the key has no path, so both can move."""
     return Archive(repr(("" if in_default_store else str(loader.root), loader.locations.labels)))
 
 
@@ -39,13 +39,13 @@ class LastGoodKeeper:
         self._failing = False
 
     def recall(self, snapshot: Snapshot) -> None:
-        """Start from what the store has."""
+        """Read the last good files from the state store, if it has any."""
         known = [content for content in snapshot.values() if isinstance(content, bytes)]
         if self._saves and (good := self._ask(lambda store: self._archive.read(store, known), create=False)):
             self.good = good
 
     def load(self, snapshot: Snapshot, accept: bool = False) -> Outcome:
-        """Raises LoadError. Call `keep` if the outcome is put into force."""
+        """Load the files, holding back any faulty staff file. Raises LoadError. Call `keep` if the result goes live."""
 
         def is_accepted(key: str) -> bool:
             self._saves = True
@@ -88,7 +88,7 @@ class LastGoodKeeper:
         return True
 
     def _ask(self, work: Callable[[Store], T], create: bool = True) -> T | None:
-        """None if the store cannot be used, which is logged once until it can again."""
+        """Run `work` on the store. None if the store cannot be used, which is logged once until it can again."""
         try:
             store = self._state.store() if create else self._state.store_in_use()
             result = None if store is None else work(store)

@@ -44,7 +44,7 @@ def _status_of(outcome: Outcome) -> EngineStatus:
 
 
 class LiveRules:
-    """`report` hears of each swap and each refusal."""
+    """The rules in force, and their reloading. `report` is called after each swap and each refused edit."""
 
     def __init__(
         self, loader: Loader, state: EngineState, report: Callable[[EngineStatus], None], watch: bool

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmarks import job, rivals, traffic
+from benchmarks import job, rivals, startup, traffic
 from callvet import Engine
 
 ROUNDS = 21
@@ -192,6 +192,7 @@ def edit_to_effect(scratch: Path) -> None:
 
 PARTS = (
     against_pydantic,
+    startup.starting,
     long_log,
     against_rivals,
     with_feedback,

@@ -40,7 +40,7 @@ CALLS = [
 def write_log(path: Path, lines: int) -> None:
     """Real lines from an engine, repeated with a new number each time, and a torn one at the end."""
     path.unlink(missing_ok=True)
-    with Engine(RULES, log=path) as engine:
+    with Engine(RULES, log=path, state=":memory:") as engine:
         for tool, arguments, conversation in CALLS:
             engine.check(tool, json.dumps(arguments), conversation=UNIQUE + conversation)
     block = path.read_text("utf-8")

@@ -43,7 +43,7 @@ def source_of(node: Node) -> str:
 
 
 def paths_of(rule: Node, mistakes: Mistakes) -> list[Node | None]:
-    """The paths that a rule is built for. A rule with no usable path is still built once, to show its mistakes."""
+    """The paths that a rule is built for. One with no usable path is still built once, to show its mistakes."""
     if (field := rule.get("field")) and field.value == []:
         mistakes.add(field.place, "no_fields")
     found: list[Node | None] = [*{path.value: path for path in rule.each("field")}.values()]
@@ -106,7 +106,7 @@ class RuleBuilder:
         return list(allowed.names) if allowed and always and allowed not in self._lists else None
 
     def build(self, environment: Environment) -> Rule:
-        """Compile the rule, trying every part so that one load shows all mistakes. Raises Abandon or ExpressionError."""
+        """Compile every part, so that one load shows all the mistakes. Raises Abandon or ExpressionError."""
         if self._cached:
             return self._cached[0]
         node, mistakes, before = self._node, self._mistakes, len(self._mistakes)

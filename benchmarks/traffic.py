@@ -23,7 +23,7 @@ from callvet.cli.workers import cores
 
 RULES = Path(__file__).parent.parent / "rules"
 # The passes that commit 302809f takes, in its one process. docs/performance.md gives the method.
-BASELINE = {"report": 7.8, "replay": 15.1}
+BASELINE = {"report": 8.3, "replay": 13.8}
 TICKET = {"title": "VPN is down", "priority": "P2", "team": "网络组"}
 LINES = 1_000_000
 UNIQUE = "uniq0000000"

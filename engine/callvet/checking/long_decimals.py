@@ -43,9 +43,16 @@ def check(run: Run, judge: Callable[[Run], Run]) -> None:
     if run.rejected or not (paths := list(islice(_places(run.corrected, digits), _MOST_NAMED))):
         return
     # An approver would be shown the nearest float, and so would approve another number.
-    if run.needs_approval_for or not all(_is_alike(run, judge, side) for side in (-math.inf, math.inf)):
+    could_matter = run.needs_approval_for or (len(paths) > 1 and _relates_fields(run))
+    if could_matter or not all(_is_alike(run, judge, side) for side in (-math.inf, math.inf)):
         run.findings = [Finding(path, _TOO_LONG, name="json") for path in paths]
         run.demands = ()
+
+
+def _relates_fields(run: Run) -> bool:
+    """Whether a rule may compare two arguments. Moving both to the next float would not show which is really larger."""
+    tool = run.tool_rules
+    return bool(tool.requirements) or any(rule.reads_more for rule in tool.field_rules)
 
 
 def _is_alike(run: Run, judge: Callable[[Run], Run], side: float) -> bool:

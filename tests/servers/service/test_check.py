@@ -130,6 +130,16 @@ def test_a_number_that_would_be_rounded_is_refused_and_has_no_effect(connect, fo
     assert check(client, "t", {"n": 100}, conversation="c")["status"] in ("pass", "confirm")
 
 
+@pytest.mark.parametrize("cap", ["100.0", "100.0000000000000000001"])
+@pytest.mark.parametrize(
+    "rule", [{"require": "n <= cap"}, {"field": "n", "schema": {"maximum": 1}, "when": "n > cap"}]
+)
+def test_two_numbers_that_are_one_float_are_not_taken_for_equal(connect, rule, cap):
+    client = connect(tool(obj("n", "cap", n="number", cap="number"), rule), state=":memory:")
+    answer = post(client, f'{{"tool": "t", "arguments": {{"n": {JUST_OVER}, "cap": {cap}}}}}').json()
+    assert (answer["status"], set(codes(answer))) == ("reject", {"invalid_json"})
+
+
 def test_a_number_that_would_be_rounded_uses_no_approval(client):
     token = check(client, "wipe", {"size": 100.0})["approval"]
     body = f'{{"tool": "wipe", "approved": "{token}", "arguments": {{"size": {JUST_OVER}}}}}'

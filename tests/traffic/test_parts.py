@@ -111,7 +111,7 @@ def test_any_cutting_gives_the_same_output(seed, command, lines, log, run, monke
 
     monkeypatch.setattr("callvet.cli.logs.in_workers", in_this_process)
     monkeypatch.setattr("callvet.cli.lines._PART_BYTES", chance.choice([300, 2000, 20_000]))
-    monkeypatch.setattr("callvet.traffic.rows._LOOK_AHEAD", chance.choice([1, 4, 30]))
+    monkeypatch.setattr("callvet.traffic.rows.LOOK_AHEAD", chance.choice([1, 4, 30]))
     monkeypatch.setattr("callvet.traffic.replay._MOST_GROUPS", chance.choice([2, 2000]))
     monkeypatch.setattr("callvet.traffic.retries._MOST_WAITING", chance.choice([3, 100]))
     monkeypatch.setattr("callvet.traffic.figures.Tally", SmallTally if seed % 2 else Tally)

@@ -76,7 +76,7 @@ def test_lines_that_are_not_rows_are_counted(command, log, run_json):
     ],
 )
 def test_a_dry_run_and_its_real_check_are_one_call(checks, calls, command, log, run_json, monkeypatch):
-    monkeypatch.setattr("callvet.traffic.rows._LOOK_AHEAD", 3)
+    monkeypatch.setattr("callvet.traffic.rows.LOOK_AHEAD", 3)
     changes = {
         "real": {"arguments": json.loads(GOOD["arguments"])},
         "dry": {"dry_run": True},

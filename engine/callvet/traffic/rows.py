@@ -16,7 +16,7 @@ from callvet.data.findings import Status
 
 VERSION = 1
 
-_LOOK_AHEAD = 1000  # rows, from a dry run to the check that repeats it
+LOOK_AHEAD = 1000  # rows, from a dry run to the check that repeats it
 _STATUSES = frozenset(status.value for status in Status)
 _REQUIRED = itemgetter("revision", "tool", "arguments", "status", "problems", "corrections")  # as in Row
 _TYPES: dict[str, type | UnionType] = {
@@ -134,11 +134,11 @@ def each_call_once(rows: Iterable[Row], following: Iterable[Row] = ()) -> Iterat
             yield row
             continue
         window.append((row, note(row)))
-        if len(window) > _LOOK_AHEAD:
+        if len(window) > LOOK_AHEAD:
             yield from oldest()
-    for ahead, row in enumerate(islice(following, _LOOK_AHEAD if window else 0), 1):
+    for ahead, row in enumerate(islice(following, LOOK_AHEAD if window else 0), 1):
         note(row)
-        if len(window) + ahead > _LOOK_AHEAD:
+        if len(window) + ahead > LOOK_AHEAD:
             yield from oldest()
     while window:
         yield from oldest()

@@ -19,10 +19,10 @@ from callvet.reading.text import fold
 from callvet.traffic.counters import UNKNOWN
 from callvet.traffic.facts import is_word
 from callvet.traffic.retries import Refused, Rejection, Retries, final_value
-from callvet.traffic.rows import Row, arguments_text
+from callvet.traffic.rows import LOOK_AHEAD, Row, arguments_text
 
 _BATCH_BYTES = 2**21
-_LOOK_AHEAD = 1000  # calls, from a dry run to the check that repeats it, as in `each_call_once`
+
 _LINES_BETWEEN_PAUSES = 8
 _MOST_REFUSALS = 5  # of one call
 
@@ -82,7 +82,7 @@ class Batch:
             self._dry_runs.setdefault(digest, []).append((number, id_, conversation))
             return
         for dry_run in self._dry_runs.pop(digest, ()):
-            if number - dry_run[0] > _LOOK_AHEAD:
+            if number - dry_run[0] > LOOK_AHEAD:
                 continue
             if dry_run[2] in (conversation, _digest(None)):  # it may not have been told the conversation
                 self._repeated.append(dry_run[1])
@@ -138,7 +138,7 @@ class Batch:
                 (number, id_, digest, conversation)
                 for digest, dry_runs in self._dry_runs.items()
                 for number, id_, conversation in dry_runs
-                if calls - number < _LOOK_AHEAD
+                if calls - number < LOOK_AHEAD
             ],
         )
 

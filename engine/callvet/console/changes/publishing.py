@@ -1,7 +1,7 @@
 """Writing a draft into the files: all of it or none of it, even across a crash.
 
-The new contents are first written beside the files, under hidden names. The history then notes what is about to
-happen, and only after that is each renamed into place. A watching engine waits for the folder to stand still, so it
+The history first notes what is about to happen. The new contents are then written beside the files, under hidden
+names, and only after that is each renamed into place. A watching engine waits for the folder to stand still, so it
 sees them all at once.
 """
 
